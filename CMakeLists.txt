@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.22)
+project(fanbus VERSION 0.1.0 LANGUAGES C)
+
+option(FANBUS_TESTS "Build the tests and the load generator" OFF)
+option(FANBUS_WERROR "Treat warnings as errors" OFF)
+set(FANBUS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE FANBUS_VERSION="${PROJECT_VERSION}")
+add_compile_options(
+  -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings
+  -Wstrict-prototypes -Wmissing-prototypes $<$<BOOL:${FANBUS_WERROR}>:-Werror>)
+if(FANBUS_SANITIZE)
+  add_compile_options(-fsanitize=${FANBUS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${FANBUS_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+# Makes the library fanbus_<folder> from every C file below the calling folder, except main.c.
+function(add_layer folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  add_library(fanbus_${folder} STATIC ${sources})
+  target_link_libraries(fanbus_${folder} PUBLIC ${ARGN})
+endfunction()
+
+add_subdirectory(common)
+
+if(FANBUS_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

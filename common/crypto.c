@@ -1,0 +1,27 @@
+#include "common/crypto.h"
+
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
+#include <openssl/rand.h>
+
+#include "common/base.h"
+
+void crypto_random(void *out, size_t size)
+{
+    CHECK(RAND_bytes(out, (int)size) == 1);
+}
+
+struct crypto_mac crypto_sign(struct slice key, struct slice message)
+{
+    struct crypto_mac mac;
+    CHECK(HMAC(EVP_sha256(), key.size > 0 ? key.data : "", (int)key.size,
+               (const unsigned char *)message.data, message.size, (unsigned char *)mac.bytes,
+               NULL) != NULL);
+    return mac;
+}
+
+bool crypto_verify(struct slice key, struct slice message, struct slice mac)
+{
+    struct crypto_mac expected = crypto_sign(key, message);
+    return mac.size == CRYPTO_MAC_SIZE && CRYPTO_memcmp(expected.bytes, mac.data, mac.size) == 0;
+}

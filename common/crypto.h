@@ -1,0 +1,18 @@
+/* Randomness and message authentication, from OpenSSL. */
+#pragma once
+
+#include "common/slice.h"
+
+#define CRYPTO_MAC_SIZE 32
+
+struct crypto_mac {
+    char bytes[CRYPTO_MAC_SIZE];
+};
+
+void crypto_random(void *out, size_t size);
+
+/* HMAC-SHA256. The key may be empty. */
+struct crypto_mac crypto_sign(struct slice key, struct slice message);
+
+/* Whether `mac` is the signature of `message`, in a time that does not tell how close it was. */
+bool crypto_verify(struct slice key, struct slice message, struct slice mac);

@@ -1,0 +1,38 @@
+#include "common/slice.h"
+
+#include <errno.h>
+#include <strings.h>
+
+#include "common/memory.h"
+
+bool slice_is_word(struct slice slice, const char *word)
+{
+    return slice.size == strlen(word) && strncasecmp(slice.data, word, slice.size) == 0;
+}
+
+int slice_to_integer(struct slice slice, int64_t *value)
+{
+    bool negative = slice.size > 0 && slice.data[0] == '-';
+    if (negative)
+        slice_take(&slice, 1);
+    if (slice.size == 0 || (slice.data[0] == '0' && (slice.size > 1 || negative)))
+        return -EINVAL;
+
+    int64_t sum = 0;
+    for (size_t i = 0; i < slice.size; i++) {
+        int digit = slice.data[i] - '0';
+        if (digit < 0 || digit > 9 || __builtin_mul_overflow(sum, 10, &sum) ||
+            __builtin_add_overflow(sum, negative ? -digit : digit, &sum))
+            return -EINVAL;
+    }
+    *value = sum;
+    return 0;
+}
+
+char *slice_to_string(struct slice slice)
+{
+    char *string = memory_new_zeroed(slice.size + 1, 1);
+    if (slice.size > 0)
+        memcpy(string, slice.data, slice.size);
+    return string;
+}

@@ -1,0 +1,43 @@
+/* A view of bytes that someone else owns. It may hold NULs and is not terminated. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+struct slice {
+    const char *data;
+    size_t size;
+};
+
+#define SLICE(literal) ((struct slice){"" literal, sizeof(literal) - 1})
+
+static inline struct slice slice_of(const char *string)
+{
+    return (struct slice){string, strlen(string)};
+}
+
+static inline bool slice_equal(struct slice a, struct slice b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+/* Removes the first `size` bytes, which must be there, and returns them. */
+static inline struct slice slice_take(struct slice *slice, size_t size)
+{
+    struct slice front = {slice->data, size};
+    slice->data += size;
+    slice->size -= size;
+    return front;
+}
+
+/* Whether `slice` is `word` in any ASCII letter case. */
+bool slice_is_word(struct slice slice, const char *word);
+
+/* Reads a whole decimal integer in its one plain spelling: no '+', spaces or leading zeros.
+ * Returns -EINVAL otherwise. */
+int slice_to_integer(struct slice slice, int64_t *value);
+
+/* A terminated copy, to be freed by the caller. */
+char *slice_to_string(struct slice slice);

@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} fanbus_common PkgConfig::cmocka)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
