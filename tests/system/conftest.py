@@ -1,0 +1,97 @@
+"""Options and fixtures for the system tests.
+
+Name the folder first, so that pytest knows these options by the time it meets them:
+
+    /usr/bin/python3 -m pytest tests/system --fanbus build/fanbus -n 2
+"""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.cluster import Cluster, Program  # noqa: E402
+from harness.process import REPOSITORY  # noqa: E402
+
+LOG_TAIL_CHARACTERS = 20_000
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fanbus", type=Path, default=REPOSITORY / "build/fanbus", metavar="PATH",
+                     help="the binary under test (default: build/fanbus)")
+    parser.addoption("--threads", type=int, metavar="N", help="worker threads of every node")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """Adds to a failure the logs of every process that the test's fixtures hold."""
+    report = (yield).get_result()
+    if report.failed:
+        logs = {}
+        for fixture in (item.funcargs or {}).values():
+            logs |= fixture.logs() if hasattr(fixture, "logs") else {}
+        report.sections += [(f"log of {name}", log[-LOG_TAIL_CHARACTERS:])
+                            for name, log in logs.items()]
+
+
+@pytest.fixture(scope="session")
+def program(pytestconfig):
+    path = pytestconfig.getoption("fanbus").resolve()
+    assert path.is_file(), f"{path} does not exist: run scripts/build, or give --fanbus"
+    return Program(path, {"drain_time": "0s", "threads": pytestconfig.getoption("threads")})
+
+
+class Clusters(ExitStack):
+    """Makes clusters, and at its end checks that every node exits cleanly."""
+
+    def __init__(self, program, directories):
+        super().__init__()
+        self._program = program
+        self._directories = directories
+        self._clusters = []
+
+    def __call__(self, size=3, **flags):
+        """Returns `size` nodes that have met. With 0, the test makes and starts its own."""
+        cluster = Cluster(self._program, self._directories.mktemp("cluster"), **flags)
+        self._clusters.append(cluster)
+        self.callback(cluster.finish)
+        for _ in range(size):
+            cluster.new_node()
+        cluster.start()
+        return cluster
+
+    def logs(self):
+        return {name: log for cluster in self._clusters for name, log in cluster.logs().items()}
+
+
+@pytest.fixture
+def new_cluster(program, tmp_path_factory):
+    """`new_cluster(3, publish_ack="local")` gives nodes that are this test's to break."""
+    with Clusters(program, tmp_path_factory) as clusters:
+        yield clusters
+
+
+@pytest.fixture(scope="module")
+def shared_cluster(program, tmp_path_factory):
+    # A busy machine may stall a node, and these tests want exact counts all the same.
+    with Clusters(program, tmp_path_factory) as clusters:
+        yield clusters(3, member_timeout="20s")
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    """Three nodes with no clients. The module's tests share them, so leave them running."""
+    yield shared_cluster
+    shared_cluster.disconnect_clients()
+
+
+@pytest.fixture
+def node(cluster):
+    return cluster[0]
+
+
+@pytest.fixture(params=[2, 3], ids=["resp2", "resp3"])
+def protocol(request):
+    return request.param

@@ -1,0 +1,1 @@
+"""What the system tests share: real processes on free ports, and ways to talk to them."""
