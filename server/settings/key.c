@@ -1,0 +1,81 @@
+#include "server/settings/key.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "common/quote.h"
+
+#define MAX_NAME_SIZE 64
+#define MAX_TYPOS 2
+
+struct match {
+    struct key key;
+    size_t distance;
+    char name[MAX_NAME_SIZE];
+};
+
+static int fold(char letter)
+{
+    return letter == '_' ? '-' : tolower((unsigned char)letter);
+}
+
+/* The number of letters to add, drop or change to turn `name` into `known`. */
+static size_t edit_distance(struct slice name, struct slice known)
+{
+    size_t row[MAX_NAME_SIZE] = {0};
+    for (size_t j = 0; j <= known.size; j++)
+        row[j] = j;
+    for (size_t i = 0; i < name.size; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 0; j < known.size; j++) {
+            size_t changed = diagonal + (fold(name.data[i]) != known.data[j]);
+            diagonal = row[j + 1];
+            row[j + 1] = MIN(changed, MIN(row[j], diagonal) + 1);
+        }
+    }
+    return row[known.size];
+}
+
+static void keep_if_closer(struct match *best, struct key key, struct slice name)
+{
+    struct match match = {.key = key};
+    snprintf(match.name, sizeof(match.name), "%s%s", key.setting->name,
+             key.names_file ? SECRET_FILE_SUFFIX : "");
+    match.distance = edit_distance(name, slice_of(match.name));
+    if (match.distance < best->distance)
+        *best = match;
+}
+
+static struct match find_nearest(const struct setting_table *table, struct slice name)
+{
+    struct match best = {.distance = SIZE_MAX};
+    for (size_t i = 0; i < table->count && name.size < MAX_NAME_SIZE; i++) {
+        keep_if_closer(&best, (struct key){&table->rows[i], false}, name);
+        if (table->rows[i].secret)
+            keep_if_closer(&best, (struct key){&table->rows[i], true}, name);
+    }
+    return best;
+}
+
+struct key key_find(const struct setting_table *table, struct slice name)
+{
+    struct match match = find_nearest(table, name);
+    return match.distance == 0 ? match.key : (struct key){0};
+}
+
+void key_write_unknown(const struct setting_table *table, struct slice name, struct buffer *out)
+{
+    /* A slip such as "cluster-secret:abc" makes the value part of the name. */
+    struct slice shown = {name.data, 0};
+    while (shown.size < name.size && !strchr(":= \t", name.data[shown.size]))
+        shown.size++;
+    buffer_printf(out, "%s%s", quote(shown).text, shown.size < name.size ? "..." : "");
+
+    struct match match = find_nearest(table, name);
+    if (match.distance <= MAX_TYPOS)
+        buffer_printf(out, "; did you mean %s?", match.name);
+    else if (key_find(table, shown).setting)
+        buffer_append(out, SLICE("; the name has run together with its value"));
+    else
+        buffer_append(out, SLICE("; --help lists them all"));
+}

@@ -1,0 +1,15 @@
+/* Finds a setting by a name that a user wrote, in any letter case and with '_' for '-'. */
+#pragma once
+
+#include "common/buffer.h"
+#include "server/settings/table.h"
+
+struct key {
+    const struct setting *setting; /* NULL if the name is unknown */
+    bool names_file;               /* the name is a secret's, with SECRET_FILE_SUFFIX */
+};
+
+struct key key_find(const struct setting_table *table, struct slice name);
+
+/* Writes `name` in quotes, and the known name that it is close to, if any. */
+void key_write_unknown(const struct setting_table *table, struct slice name, struct buffer *out);

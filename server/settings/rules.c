@@ -1,0 +1,67 @@
+#include "server/settings/rules.h"
+
+#include <errno.h>
+
+#define MIN_SECRET_SIZE 16
+
+static void derive(struct settings *settings, const struct choices *choices)
+{
+    settings->clustered = choices_has(choices, "cluster-port") || choices_has(choices, "peers");
+    if (!settings->cluster_bind)
+        settings->cluster_bind = slice_to_string(slice_of(settings->bind));
+    if (settings->cluster_advertise.port == 0)
+        settings->cluster_advertise.port = settings->cluster_port;
+}
+
+/* Of two settings that may be at fault, blames one that the user wrote. */
+static struct buffer *blame_either(struct choices *choices, const char *first, const char *second)
+{
+    return choices_blame(choices, choices_has(choices, first) ? first : second);
+}
+
+static int check_ports(const struct settings *settings, struct choices *choices)
+{
+    if (!settings->clustered || settings->port != settings->cluster_port)
+        return 0;
+    buffer_printf(blame_either(choices, "cluster-port", "port"),
+                  "port and cluster-port must differ, but both are %u", settings->port);
+    return -EINVAL;
+}
+
+static bool is_loopback(const char *host)
+{
+    struct address address;
+    return address_parse(&address, slice_of(host), 1) == 0 && address_is_loopback(&address);
+}
+
+static int check_cluster_secret(const struct settings *settings, struct choices *choices)
+{
+    const char *secret = settings->cluster_secret;
+    if (!settings->clustered || is_loopback(settings->cluster_bind) ||
+        (secret && strlen(secret) >= MIN_SECRET_SIZE))
+        return 0;
+    buffer_printf(secret ? choices_blame(choices, "cluster-secret")
+                         : blame_either(choices, "cluster-bind", "bind"),
+                  "a bus on %s needs a cluster-secret of at least %d characters, the same on every "
+                  "node; make one with: openssl rand -hex 32",
+                  settings->cluster_bind, MIN_SECRET_SIZE);
+    return -EINVAL;
+}
+
+static int check_client_memory(const struct settings *settings, struct choices *choices)
+{
+    if (settings->max_client_memory >= 2 * settings->max_message_size)
+        return 0;
+    buffer_printf(choices_blame(choices, "max-client-memory"),
+                  "expected at least twice max-message-size, which makes %zu bytes, got %zu",
+                  2 * settings->max_message_size, settings->max_client_memory);
+    return -EINVAL;
+}
+
+int rules_apply(struct settings *settings, struct choices *choices)
+{
+    derive(settings, choices);
+    if (check_ports(settings, choices) < 0 || check_cluster_secret(settings, choices) < 0)
+        return -EINVAL;
+    return check_client_memory(settings, choices);
+}

@@ -1,0 +1,65 @@
+/* What the operator chose, from flags, FANBUS_* variables and a YAML file, in that order of rank.
+ * To add a setting, add a field here and a row in table.c. */
+#pragma once
+
+#include "common/address.h"
+#include "common/buffer.h"
+#include "common/log.h"
+
+enum publish_ack {
+    PUBLISH_ACK_CLUSTER,
+    PUBLISH_ACK_LOCAL,
+};
+
+struct address_list {
+    struct address *items;
+    size_t count;
+};
+
+/* Text is NULL when unset. */
+struct settings {
+    char *config;
+    char *bind; /* a numeric address */
+    uint16_t port;
+    bool clustered;     /* cluster-port or peers was given */
+    char *cluster_bind; /* a numeric address, never NULL */
+    uint16_t cluster_port;
+    struct address cluster_advertise; /* the host is empty when unset */
+    struct address_list peers;
+    char *cluster_secret;
+    char *node_name; /* never NULL */
+    enum publish_ack publish_ack;
+    uint64_t member_timeout_us;
+    unsigned threads; /* 0 for "auto" */
+    size_t max_message_size;
+    size_t max_clients;
+    size_t max_subscriptions;
+    size_t max_outbox_size;
+    size_t max_client_memory;
+    size_t replay_log_size;
+    uint64_t drain_time_us;
+    enum log_level log_level;
+};
+
+enum settings_action {
+    SETTINGS_RUN,
+    SETTINGS_HELP,
+    SETTINGS_VERSION,
+    SETTINGS_CHECK,
+};
+
+/* `argv` and `environment` are as main() gets them: both end with NULL, and argv[0] is skipped.
+ * Returns 0, or -EINVAL with one line in `error`, without a newline or a terminator. Call
+ * settings_fini() either way. For SETTINGS_HELP and SETTINGS_VERSION, `settings` stays zeroed. */
+int settings_load(struct settings *settings, enum settings_action *action, char *const *argv,
+                  char *const *environment, struct buffer *error);
+
+void settings_fini(struct settings *settings);
+
+void settings_write_help(struct buffer *out);
+
+/* For CONFIG GET: every setting but the secret ones, with its value as text (sizes in bytes, empty
+ * when unset). The value lasts until `visit` returns. */
+void settings_visit(const struct settings *settings,
+                    void (*visit)(void *context, const char *name, struct slice value),
+                    void *context);

@@ -1,0 +1,56 @@
+#include "server/settings/table.h"
+
+#include "server/settings/settings.h"
+#include "server/settings/value.h"
+
+#define FIELD(field) SETTING_FIELD(struct settings, field)
+#define RANGE(from, to) .least = (from), .most = (to)
+#define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
+
+#define MAX_MEMORY (1024 * (uint64_t)GIB)
+
+static const struct setting rows[] = {
+    {"config", &value_path, FIELD(config), .help = "YAML file to read settings from."},
+    {"bind", &value_ip, FIELD(bind), .preset = "127.0.0.1",
+     .help = "Address that clients connect to."},
+    {"port", &value_port, FIELD(port), .preset = "6379", RANGE(1, UINT16_MAX),
+     .help = "Port that clients connect to."},
+    {"cluster-bind", &value_ip, FIELD(cluster_bind),
+     .help = "Address that the bus listens on; that of bind unless given."},
+    {"cluster-port", &value_port, FIELD(cluster_port), .preset = "7379", RANGE(1, UINT16_MAX),
+     .help = "Port of the bus. Giving it turns the bus on."},
+    {"cluster-advertise", &value_address, FIELD(cluster_advertise),
+     .help = "Address that peers dial to reach this node; on cluster-port unless it has a port."},
+    {"peers", &value_address_list, FIELD(peers), RANGE(1, 64),
+     .help = "Nodes to join, on port 7379 unless they have one. Giving them turns the bus on."},
+    {"cluster-secret", &value_secret, FIELD(cluster_secret), RANGE(1, 1024), .secret = true,
+     .help = "Shared by all nodes. A bus beyond loopback needs 16 characters or more."},
+    {"node-name", &value_name, FIELD(node_name), RANGE(1, 128),
+     .help = "What this node is called; the host name unless given."},
+    {"publish-ack", &value_word, FIELD(publish_ack), .preset = "cluster", WORDS("cluster", "local"),
+     .help = "Whether the reply to PUBLISH waits for every member or only for this node."},
+    {"member-timeout", &value_duration, FIELD(member_timeout_us), .preset = "1s",
+     RANGE(100 * MILLISECOND_US, 20 * SECOND_US),
+     .help = "How long replies wait for a member that does not answer."},
+    {"threads", &value_count_or_auto, FIELD(threads), .preset = "auto", RANGE(1, 64),
+     .help = "Worker threads; auto follows the CPUs that the node may use."},
+    {"max-message-size", &value_size, FIELD(max_message_size), .preset = "32MiB",
+     RANGE(KIB, 512 * MIB), .help = "Largest message."},
+    {"max-clients", &value_count, FIELD(max_clients), .preset = "100000", RANGE(1, 10000000),
+     .help = "Most clients on this node."},
+    {"max-subscriptions", &value_count, FIELD(max_subscriptions), .preset = "10000000",
+     RANGE(1, 1000000000), .help = "Most subscriptions on this node."},
+    {"max-outbox-size", &value_size, FIELD(max_outbox_size), .preset = "64MiB",
+     RANGE(KIB, MAX_MEMORY), .help = "Most unsent bytes for one client."},
+    {"max-client-memory", &value_size, FIELD(max_client_memory), .preset = "1GiB",
+     RANGE(2 * KIB, MAX_MEMORY),
+     .help = "Most bytes in all client buffers together; at least twice max-message-size."},
+    {"replay-log-size", &value_size, FIELD(replay_log_size), .preset = "256MiB",
+     RANGE(MIB, MAX_MEMORY), .help = "Most bytes kept for members that have fallen behind."},
+    {"drain-time", &value_duration, FIELD(drain_time_us), .preset = "1s", RANGE(0, 300 * SECOND_US),
+     .help = "At shutdown, clients are closed spread over this time."},
+    {"log-level", &value_word, FIELD(log_level), .preset = "info",
+     WORDS("debug", "info", "warning", "error"), .help = "Least level that is logged."},
+};
+
+const struct setting_table settings_table = {rows, COUNT_OF(rows)};

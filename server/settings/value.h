@@ -1,0 +1,48 @@
+/* The types that a setting can have: how each is read from text, shown and explained. */
+#pragma once
+
+#include "common/buffer.h"
+#include "server/settings/table.h"
+
+struct value_input {
+    struct slice text; /* a type may narrow it to the part that it refuses */
+    const char *cause; /* why it was refused, where the type's description does not tell */
+};
+
+struct value_type {
+    const char *placeholder; /* for --help; NULL if the bare flag means "yes" */
+    bool is_list;            /* the text is items between commas */
+    const char *noun;        /* for the type's own `describe` */
+    const struct scale *scale;
+
+    /* Fills a zeroed field. Returns 0 or -EINVAL. */
+    int (*parse)(const struct setting *setting, struct value_input *input, void *field);
+    void (*write)(const struct setting *setting, const void *field, struct buffer *out);
+    /* Writes what would follow "expected". */
+    void (*describe)(const struct setting *setting, struct buffer *out);
+    void (*fini)(void *field); /* may be NULL */
+};
+
+/* In an unsigned integer or an enum of any width, or a bool. */
+extern const struct value_type value_count;
+extern const struct value_type value_count_or_auto; /* "auto" is 0 */
+extern const struct value_type value_port;
+extern const struct value_type value_size;
+extern const struct value_type value_duration;
+extern const struct value_type value_word;
+extern const struct value_type value_boolean;
+
+/* In a char pointer. */
+extern const struct value_type value_path;
+extern const struct value_type value_name;
+extern const struct value_type value_secret;
+extern const struct value_type value_ip;
+
+/* In a struct address and a struct address_list. */
+extern const struct value_type value_address;
+extern const struct value_type value_address_list;
+
+static inline bool value_is_in_range(const struct setting *setting, uint64_t value)
+{
+    return value >= setting->least && value <= setting->most;
+}
