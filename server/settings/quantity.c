@@ -111,8 +111,10 @@ int quantity_parse(const struct scale *scale, struct slice text, uint64_t *value
     if (take_mark(&text, ','))
         return refuse(cause, "a comma could mark decimals or thousands");
 
-    bool is_bare_zero = number.digits == 0 && text.size == 0;
-    const struct unit *unit = is_bare_zero ? scale->units : find_unit(scale, text);
+    *value = 0;
+    if (number.digits == 0 && text.size == 0)
+        return 0;
+    const struct unit *unit = find_unit(scale, text);
     if (!unit)
         return refuse(cause, scale->unit_advice);
     if (unit->factor == 1 && number.divisor > 1)

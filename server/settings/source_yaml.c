@@ -36,21 +36,44 @@ static struct buffer *blame(const struct reader *reader, size_t line)
     return reader->choices->error;
 }
 
-static int refuse_encoding(const struct reader *reader, const yaml_parser_t *parser)
+static size_t line_at(struct slice contents, size_t offset)
 {
     size_t line = 1;
-    for (size_t i = 0; i < MIN(parser->problem_offset, reader->contents.size); i++)
-        line += reader->contents.data[i] == '\n';
-    buffer_printf(blame(reader, line), "%s; save the file as UTF-8 text", parser->problem);
-    return -EINVAL;
+    for (size_t i = 0; i < MIN(offset, contents.size); i++)
+        line += contents.data[i] == '\n';
+    return line;
+}
+
+/* Adds to an error the likely causes that are hard to see, or that libyaml does not name. */
+static void write_suspects(struct slice contents, struct buffer *error)
+{
+    static const struct {
+        const char *bytes;
+        const char *name;
+    } suspects[] = {
+        {"\n\t", "is indented with a tab"},
+        {"\xc2\xa0", "has a no-break space"},
+        {"```", "has a Markdown code fence"},
+        {" [::", "has an IPv6 address in brackets, which needs quotes"},
+    };
+    for (size_t i = 0; i < COUNT_OF(suspects); i++) {
+        struct slice bytes = slice_of(suspects[i].bytes);
+        const char *found = memmem(contents.data, contents.size, bytes.data, bytes.size);
+        if (found)
+            buffer_printf(error, "; line %zu %s",
+                          line_at(contents, (size_t)(found - contents.data) + 1), suspects[i].name);
+    }
 }
 
 /* libyaml's messages are fixed texts, so they cannot show a secret. */
 static int refuse_syntax(const struct reader *reader, const yaml_parser_t *parser)
 {
     CHECK(parser->error != YAML_MEMORY_ERROR);
-    if (parser->error == YAML_READER_ERROR)
-        return refuse_encoding(reader, parser);
+    if (parser->error == YAML_READER_ERROR) {
+        buffer_printf(blame(reader, line_at(reader->contents, parser->problem_offset)),
+                      "%s; save the file as UTF-8 text", parser->problem);
+        return -EINVAL;
+    }
 
     struct buffer *error = blame(reader, line_of(parser->problem_mark));
     buffer_printf(error, "not valid YAML at column %zu: %s", parser->problem_mark.column + 1,
@@ -58,8 +81,7 @@ static int refuse_syntax(const struct reader *reader, const yaml_parser_t *parse
     if (parser->context)
         buffer_printf(error, " (%s, from line %zu)", parser->context,
                       line_of(parser->context_mark));
-    if (memmem(reader->contents.data, reader->contents.size, "\n\t", 2))
-        buffer_append(error, SLICE("; indent with spaces, not tabs"));
+    write_suspects(reader->contents, error);
     return -EINVAL;
 }
 
@@ -171,6 +193,7 @@ static int refuse_shape(const struct reader *reader, const yaml_node_t *node)
 {
     buffer_append(blame(reader, line_of(node->start_mark)),
                   SLICE("expected \"name: value\", with a space after the colon"));
+    write_suspects(reader->contents, reader->choices->error);
     return -EINVAL;
 }
 

@@ -1,0 +1,328 @@
+#include <errno.h>
+#include <unistd.h>
+
+#include "server/settings/settings.h"
+#include "tests/testing.h"
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define FLAGS(...) LIST("fanbus", __VA_ARGS__)
+#define NO_FLAGS LIST("fanbus")
+#define NO_VARIABLES ((const char *const[]){NULL})
+#define SECRET "hunter2hunter2hu"
+
+/* The tests run in a folder of their own, which can hold the files "f.yaml" and "key". */
+struct fixture {
+    char folder[sizeof("/tmp/fanbus-settings-XXXXXX")];
+    struct settings settings;
+    enum settings_action action;
+    struct buffer text; /* the error, or else "\nname=value" for each setting; terminated */
+};
+
+struct example {
+    const char *input;
+    const char *expected; /* a part of the fixture's text */
+};
+
+static int set_up(void **state)
+{
+    static struct fixture fixture = {.folder = "/tmp/fanbus-settings-XXXXXX"};
+    *state = &fixture;
+    return mkdtemp(fixture.folder) ? chdir(fixture.folder) : -1;
+}
+
+static int tear_down(void **state)
+{
+    struct fixture *fixture = *state;
+    settings_fini(&fixture->settings);
+    buffer_fini(&fixture->text);
+    unlink("f.yaml");
+    unlink("key");
+    return rmdir(fixture->folder);
+}
+
+static void write_file(const char *path, struct slice contents)
+{
+    FILE *file = fopen(path, "wb");
+    assert_non_null(file);
+    assert_int_equal(fwrite(contents.data, 1, contents.size, file), contents.size);
+    assert_int_equal(fclose(file), 0);
+}
+
+static void on_setting(void *context, const char *name, struct slice value)
+{
+    buffer_printf(context, "\n%s=%.*s", name, (int)value.size, value.data);
+}
+
+/* Every load also checks that an error is one line, and that the secret is never shown. */
+static int load(struct fixture *fixture, const char *const *flags, const char *const *variables)
+{
+    settings_fini(&fixture->settings);
+    fixture->text.size = 0;
+    int result = settings_load(&fixture->settings, &fixture->action, (char *const *)flags,
+                               (char *const *)variables, &fixture->text);
+    if (result == 0) {
+        settings_visit(&fixture->settings, on_setting, &fixture->text);
+    } else {
+        assert_int_equal(result, -EINVAL);
+        assert_true(fixture->text.size > 0);
+        for (size_t i = 0; i < fixture->text.size; i++)
+            assert_in_range(fixture->text.data[i], ' ', '~');
+    }
+    buffer_append(&fixture->text, SLICE("\n\0"));
+    assert_null(strstr(fixture->text.data, "hunter2"));
+    return result;
+}
+
+static int load_yaml(struct fixture *fixture, struct slice contents)
+{
+    write_file("f.yaml", contents);
+    return load(fixture, FLAGS("--config", "f.yaml"), NO_VARIABLES);
+}
+
+static void assert_says(const struct fixture *fixture, const char *part)
+{
+    if (!strstr(fixture->text.data, part))
+        fail_msg("no <%s> in <%s>", part, fixture->text.data);
+}
+
+static void assert_refused(struct fixture *fixture, const char *const *flags, const char *part)
+{
+    assert_int_equal(load(fixture, flags, NO_VARIABLES), -EINVAL);
+    assert_says(fixture, part);
+}
+
+static void assert_files(struct fixture *fixture, const struct example *examples, size_t count,
+                         int expected_result)
+{
+    for (size_t i = 0; i < count; i++) {
+        int result = load_yaml(fixture, slice_of(examples[i].input));
+        assert_says(fixture, examples[i].expected);
+        assert_int_equal(result, expected_result);
+    }
+}
+
+static void test_defaults_make_one_node_on_loopback(void **state)
+{
+    struct fixture *fixture = *state;
+    const struct settings *settings = &fixture->settings;
+    char host[256] = "";
+    assert_int_equal(gethostname(host, sizeof(host) - 1), 0);
+
+    assert_int_equal(load(fixture, NO_FLAGS, NO_VARIABLES), 0);
+    assert_int_equal(fixture->action, SETTINGS_RUN);
+    assert_string_equal(settings->bind, "127.0.0.1");
+    assert_int_equal(settings->port, 6379);
+    assert_false(settings->clustered);
+    assert_null(settings->config);
+    assert_null(settings->cluster_secret);
+    assert_string_equal(settings->cluster_advertise.host, "");
+    assert_string_equal(settings->node_name, host);
+    assert_int_equal(settings->publish_ack, PUBLISH_ACK_CLUSTER);
+    assert_int_equal(settings->member_timeout_us, SECOND_US);
+    assert_int_equal(settings->threads, 0);
+    assert_int_equal(settings->max_message_size, 32 * MIB);
+    assert_int_equal(settings->log_level, LOG_INFO);
+}
+
+static void test_flag_beats_variable_beats_file(void **state)
+{
+    struct fixture *fixture = *state;
+    write_file("f.yaml", SLICE("port: 1\nthreads: 1\nmax-clients: 1\npeers: [a, b]\n"));
+
+    assert_int_equal(load(fixture, FLAGS("--port", "9", "--port=3", "--peers", "d", "--peers=e"),
+                          LIST("FANBUS_CONFIG=f.yaml", "FANBUS_PORT=2", "FANBUS_THREADS=2",
+                               "FANBUS_MAX_CLIENTS=", "FANBUS_PEERS=c",
+                               "FANBUS_SERVICE_HOST=10.0.0.1", "BIND=x")),
+                     0);
+    assert_int_equal(fixture->settings.port, 3);
+    assert_int_equal(fixture->settings.threads, 2);
+    assert_int_equal(fixture->settings.max_clients, 1);
+    assert_says(fixture, "\npeers=d:7379,e:7379\n");
+}
+
+static void test_help_and_version_need_no_valid_settings(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_int_equal(load(fixture, FLAGS("--help"), LIST("FANBUS_PORT=x")), 0);
+    assert_int_equal(fixture->action, SETTINGS_HELP);
+    assert_int_equal(load(fixture, FLAGS("--version"), LIST("FANBUS_PORT=x")), 0);
+    assert_int_equal(fixture->action, SETTINGS_VERSION);
+    assert_int_equal(load(fixture, FLAGS("--check-config", "--port=1"), NO_VARIABLES), 0);
+    assert_int_equal(fixture->action, SETTINGS_CHECK);
+    assert_refused(fixture, FLAGS("--check-config", "--port=x"), "--port: expected a port");
+}
+
+static void test_bad_flags_and_variables_are_named(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_refused(fixture, FLAGS("--prot=1"), "unknown flag \"prot\"; did you mean port?");
+    assert_refused(fixture, FLAGS("--port"), "--port: needs a value");
+    assert_refused(fixture, FLAGS("--port="), "--port: needs a value");
+    assert_refused(fixture, FLAGS("--port", "--cluster-secret=hunter2"), "--port: needs a value");
+    assert_refused(fixture, FLAGS("--cluster-secret hunter2"), "run together with its value");
+    assert_refused(fixture, FLAGS("--cluster-secret", "a", "hunter2"), "argument 3 is not a flag");
+    assert_refused(fixture, FLAGS("--config=none"), "--config: cannot read \"none\": No such file");
+    assert_refused(fixture, FLAGS("--config=."), "Is a directory");
+
+    assert_int_equal(load(fixture, NO_FLAGS, LIST("FANBUS_PORT=tcp://10.0.0.1:6379")), -EINVAL);
+    assert_says(fixture, "FANBUS_PORT: expected a port");
+    assert_says(fixture, "Kubernetes service links");
+}
+
+static void test_files_read_as_people_write_them(void **state)
+{
+    static const struct example examples[] = {
+        {"", "\nport=6379\n"},
+        {"# nothing\n---\n", "\nport=6379\n"},
+        {"port:\nbind: ~\n", "\nbind=127.0.0.1\nport=6379\n"},
+        {"\xef\xbb\xbfPort: '1' # one\r\nCLUSTER_BIND: \"[0::1]\"\r\n", "=1\ncluster-bind=::1\n"},
+        {"---\nbind: &ip 127.0.0.2\ncluster-bind: *ip\n---\n", "\ncluster-bind=127.0.0.2\n"},
+        {"bind: LocalHost", "\nbind=127.0.0.1\n"},
+        {"bind: 127.0.0.3", "\ncluster-bind=127.0.0.3\n"},
+        {"cluster-advertise: a\ncluster-port: 9", "\ncluster-advertise=a:9\n"},
+        {"cluster-advertise: a:1", "\ncluster-advertise=a:1\n"},
+        {"peers: A, b:1,\ncluster-port: 9", "\npeers=a:7379,b:1\n"},
+        {"peers:\n- a:1\n- '[::1]:2'\n- ::1", "\npeers=a:1,[::1]:2,[::1]:7379\n"},
+        {"publish-ack: LOCAL", "\npublish-ack=local\n"},
+        {"threads: Auto", "\nthreads=auto\n"},
+        {"max-clients: 20_000", "\nmax-clients=20000\n"},
+        {"max-message-size: 64mb", "\nmax-message-size=67108864\n"},
+        {"max-message-size: 64 MiB", "\nmax-message-size=67108864\n"},
+        {"max-message-size: 1.5Ki", "\nmax-message-size=1536\n"},
+        {"max-message-size: 1024", "\nmax-message-size=1024\n"},
+        {"replay-log-size: 8GB", "\nreplay-log-size=8589934592\n"},
+        {"member-timeout: 1.5s", "\nmember-timeout=1500ms\n"},
+        {"member-timeout: 500 ms", "\nmember-timeout=500ms\n"},
+        {"drain-time: 0", "\ndrain-time=0\n"},
+        {"drain-time: 5 Minutes", "\ndrain-time=5m\n"},
+    };
+    struct fixture *fixture = *state;
+    assert_files(fixture, examples, COUNT_OF(examples), 0);
+
+    assert_int_equal(load_yaml(fixture, SLICE("\xff\xfep\0o\0r\0t\0:\0 \0\x37\0")), 0);
+    assert_int_equal(fixture->settings.port, 7);
+}
+
+static void test_mistakes_in_files_name_place_and_cause(void **state)
+{
+    static const struct example examples[] = {
+        {"\nport: 0", "\"f.yaml\" line 2: port: expected a port from 1 to 65535, got \"0\"\n"},
+        {"port: 65536", "expected a port"},
+        {"port: 18446744073709551617", "expected a port"},
+        {"port: 0700", "octal"},
+        {"port: \"a\\nb\"", "got \"a\\x0ab\""},
+        {"port: [1]", "line 1: port: expected a port from 1 to 65535, got a list"},
+        {"port: 1\n\nPORT: 1", "line 3: PORT: already given on line 1"},
+        {"\npers: a", "line 2: unknown setting \"pers\"; did you mean peers?"},
+        {"config: f.yaml", "cannot name another"},
+        {"bind: example.org", "expected one IPv4 or IPv6 address"},
+        {"bind: 127.0.0.1:1", "the port is a setting of its own"},
+        {"peers: [a, 'b:x', c]", "got \"b:x\""},
+        {"peers:\n- a: 1", "got a mapping"},
+        {"cluster-advertise: 0.0.0.0", "wildcard"},
+        {"node-name: a b", "without spaces"},
+        {"log-level: loud", "expected debug, info, warning or error"},
+        {"threads: 0", "expected auto or a number from 1 to 64"},
+        {"max-clients: 100.000", "whole"},
+        {"max-message-size: 64m", "the unit must be"},
+        {"max-message-size: 513mb", "a size from 1KiB to 512MiB"},
+        {"max-message-size: 16777216.001tb", "a size from 1KiB to 512MiB"},
+        {"member-timeout: 500", "needs one unit"},
+        {"member-timeout: 1,5s", "comma"},
+        {"member-timeout: 99ms", "a duration from 100ms to 20s"},
+        {"cluster-secret:hunter2", "line 1: expected \"name: value\""},
+        {"{cluster-secret=hunter2}", "run together"},
+        {"cluster-secret: \"hunter2\n", "not valid YAML"},
+        {"cluster-secret: \"hunter2\\0\"", "NUL"},
+        {"cluster-secret: !hunter2", "YAML tag"},
+        {"peers:\n\t- a", "line 2 is indented with a tab"},
+        {"port:\xc2\xa0x", "line 1 has a no-break space"},
+        {"```yaml\nport: 1\n```", "line 1 has a Markdown code fence"},
+        {"peers:\n- [::1]:1\n", "needs quotes"},
+        {"port: 1\n# caf\xe9 au lait\n", "line 2: invalid trailing UTF-8 octet; save the file as"},
+        {"port: [[[[[[[[[[[[[[[[", "16 levels"},
+        {"peers: a\nport: 7379", "line 2: port: port and cluster-port must differ"},
+        {"max-client-memory: 63mb", "line 1: max-client-memory: expected at least twice"},
+    };
+    assert_files(*state, examples, COUNT_OF(examples), -EINVAL);
+}
+
+static int load_repeated(struct fixture *fixture, const char *start, const char *item, size_t count)
+{
+    struct buffer contents = {0};
+    buffer_append(&contents, slice_of(start));
+    for (size_t i = 0; i < count; i++)
+        buffer_append(&contents, slice_of(item));
+    int result = load_yaml(fixture, buffer_slice(&contents));
+    buffer_fini(&contents);
+    return result;
+}
+
+static void test_limits_are_exact(void **state)
+{
+    static const struct {
+        const char *start, *item;
+        size_t most;
+        const char *expected;
+    } limits[] = {
+        {"", "#", MIB, "the limit is 1024KiB"},         {"", "--- &a\n", 100, "100 anchors"},
+        {"peers:\n", "- a\n", 64, "1 to 64 addresses"}, {"node-name: ", "n", 128, "1 to 128"},
+        {"cluster-secret: ", "s", 1024, "1 to 1024"},
+    };
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        const char *start = limits[i].start;
+        assert_int_equal(load_repeated(*state, start, limits[i].item, limits[i].most), 0);
+        assert_int_equal(load_repeated(*state, start, limits[i].item, limits[i].most + 1), -EINVAL);
+        assert_says(*state, limits[i].expected);
+    }
+}
+
+static void test_secret_comes_from_a_file_without_its_newline(void **state)
+{
+    struct fixture *fixture = *state;
+    const char *const *flags = FLAGS("--cluster-secret-file", "key");
+
+    write_file("key", SLICE(" " SECRET "\r\n"));
+    assert_int_equal(load(fixture, flags, LIST("FANBUS_CLUSTER_SECRET=outranked")), 0);
+    assert_string_equal(fixture->settings.cluster_secret, " " SECRET);
+
+    write_file("key", SLICE("a\n\n"));
+    assert_int_equal(load(fixture, flags, NO_VARIABLES), 0);
+    assert_string_equal(fixture->settings.cluster_secret, "a\n");
+
+    write_file("key", SLICE("\n"));
+    assert_refused(fixture, flags, "it is empty");
+    assert_refused(fixture, FLAGS("--cluster-secret=hunter2", "--cluster-secret-file=key"),
+                   "not both");
+}
+
+static void test_bus_beyond_loopback_needs_a_long_secret(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_refused(fixture, FLAGS("--bind=0.0.0.0", "--peers=a"), "--bind: a bus on 0.0.0.0 needs");
+    assert_refused(fixture,
+                   FLAGS("--cluster-bind=::", "--peers=a", "--cluster-secret=hunter2hunter2h"),
+                   "--cluster-secret: a bus on :: needs a cluster-secret of at least 16");
+
+    const char *const *open_bus = FLAGS("--bind=::", "--cluster-port=7379");
+    assert_int_equal(load(fixture, open_bus, LIST("FANBUS_CLUSTER_SECRET=" SECRET)), 0);
+    assert_true(fixture->settings.clustered);
+    assert_int_equal(load(fixture, open_bus, LIST("FANBUS_CLUSTER_BIND=::1")), 0);
+    assert_int_equal(load(fixture, FLAGS("--bind=::", "--port=7379"), NO_VARIABLES), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_defaults_make_one_node_on_loopback),
+        cmocka_unit_test(test_flag_beats_variable_beats_file),
+        cmocka_unit_test(test_help_and_version_need_no_valid_settings),
+        cmocka_unit_test(test_bad_flags_and_variables_are_named),
+        cmocka_unit_test(test_files_read_as_people_write_them),
+        cmocka_unit_test(test_mistakes_in_files_name_place_and_cause),
+        cmocka_unit_test(test_limits_are_exact),
+        cmocka_unit_test(test_secret_comes_from_a_file_without_its_newline),
+        cmocka_unit_test(test_bus_beyond_loopback_needs_a_long_secret),
+    };
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}
