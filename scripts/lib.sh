@@ -1,0 +1,63 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing this moves to the top of the repository.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+build_packages=(gcc libc6-dev make cmake pkg-config libuv1-dev libnng-dev libyaml-dev libssl-dev
+    libxxhash-dev libjemalloc-dev)
+
+fail() {
+    echo "$0: $*" >&2
+    exit 1
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    else
+        sudo "$@"
+    fi
+}
+
+# need_packages PACKAGE...: installs those of the Debian packages that are missing.
+need_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian, so make sure yourself that you have the likes of: $*" >&2
+        return
+    fi
+    local package missing=()
+    for package; do
+        [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    echo "Installing: ${missing[*]}" >&2
+    as_root apt-get -qq update >&2
+    # Debian starts a package's service when it installs it, unless this file says no.
+    local policy=/usr/sbin/policy-rc.d
+    (
+        if [[ ! -e $policy ]]; then
+            trap 'as_root rm -f "$policy"' EXIT
+            printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy"
+        fi
+        as_root env DEBIAN_FRONTEND=noninteractive \
+            apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+    )
+    # Nor should it start at the next boot: the tests run these programs themselves.
+    for package in "${missing[@]}"; do
+        if [[ -e /lib/systemd/system/$package.service && -d /run/systemd/system ]]; then
+            as_root systemctl --quiet disable "$package.service"
+        fi
+    done
+}
+
+# build_tree FOLDER [CMAKE OPTION...]: configures and builds, and prints only what goes wrong.
+build_tree() {
+    need_packages "${build_packages[@]}"
+    [[ $* != *FANBUS_TESTS=ON* ]] || need_packages libcmocka-dev
+    echo "Building in $1" >&2
+    cmake -B "$@" >/dev/null
+    cmake --build "$1" --parallel "$(nproc)" >/dev/null
+}
