@@ -36,6 +36,7 @@ function(add_layer folder)
 endfunction()
 
 add_subdirectory(common)
+add_subdirectory(cluster)
 add_subdirectory(server)
 
 if(FANBUS_TESTS)

@@ -1,0 +1,158 @@
+/* One node's part in the cluster, as a state machine with no I/O: network events and the time go
+ * in, frames and calls come out. docs/architecture.md explains the protocol.
+ *
+ * A call is a run of bytes that every other member is given once, in order, and may answer. What
+ * the bytes mean is the application's business.
+ *
+ * Use a cluster from one thread. Pass a freshly read time to each function: the ages that decide
+ * who gets a replayed message depend on it. Callbacks may call only cluster_answer(). */
+#pragma once
+
+#include "common/address.h"
+#include "common/blob.h"
+#include "common/log.h"
+
+#define CLUSTER_MAX_FRAME_SIZE (256 * KIB)
+#define CLUSTER_MAX_NAME_SIZE 128
+#define CLUSTER_MAX_MEMBERS 128
+
+/* A link is a connection that we dial, to send on; the cluster numbers those, never twice the
+ * same. A pipe is a connection to our inbox, to receive on; the network numbers those. */
+enum link_kind {
+    LINK_DIRECT,
+    LINK_BROADCAST,
+};
+
+/* The network may drop, delay or repeat any frame. It reports back through cluster_on_*(), later,
+ * never from inside one of these. Frames are only borrowed. */
+struct cluster_network {
+    void *context;
+    /* Makes one attempt. */
+    void (*dial)(void *context, uint64_t link, enum link_kind kind, const struct address *address);
+    /* Called once for each dial, even if the link has failed. */
+    void (*hang_up)(void *context, uint64_t link);
+    void (*send)(void *context, uint64_t direct_link, struct slice frame);
+    /* Sends on every broadcast link that is up. */
+    void (*broadcast)(void *context, struct slice frame);
+    void (*close_pipe)(void *context, uint64_t pipe);
+};
+
+/* Identifies another member's call until it is answered. */
+struct cluster_ticket {
+    uint64_t origin;
+    uint64_t position;
+    uint64_t tie;
+    bool wants_answer; /* if not, the origin is not waiting and the answer may be empty */
+};
+
+struct cluster_application {
+    void *context;
+
+    /* Runs another member's call, which is only borrowed. Each ticket must go to cluster_answer(),
+     * now or later, in the order given. The call was made at `made_us` on our clock or before, so
+     * subscriptions younger than that must not see it. */
+    void (*on_call)(void *context, struct blob *call, uint64_t made_us,
+                    struct cluster_ticket ticket);
+    /* One member's answer to our call, only borrowed. */
+    void (*on_answer)(void *context, void *token, struct slice answer);
+    /* No more answers will come for this call. Calls settle in the order they were made. */
+    void (*on_settled)(void *context, void *token);
+    /* Calls made up to `until_us` will never arrive: whoever has been subscribed since then or
+     * longer must be disconnected, before any later call is run. */
+    void (*on_loss)(void *context, uint64_t until_us);
+
+    /* A node with no subscribers skips what it missed. */
+    bool (*has_subscribers)(void *context);
+    /* Whether subscribers need a pause before more is replayed to them. */
+    bool (*is_congested)(void *context);
+};
+
+/* Everything it points to must outlive the cluster. */
+struct cluster_options {
+    const char *name;
+    /* What others dial. With a wildcard host, each is told the address that we reach it from. */
+    struct address address;
+    struct slice secret;
+    uint64_t member_timeout_us;
+    size_t replay_log_size;
+    /* Random for each start. The incarnation and every challenge are derived from it. */
+    char entropy[32];
+    struct log *log;
+    struct cluster_network network;
+    struct cluster_application application;
+};
+
+enum member_state {
+    MEMBER_LAGGING,     /* nobody waits for it, and the log keeps what it misses */
+    MEMBER_CATCHING_UP, /* the log is being replayed to it */
+    MEMBER_IN_STEP,     /* calls wait for its answer */
+};
+
+struct cluster_member_status {
+    uint64_t incarnation;
+    char name[CLUSTER_MAX_NAME_SIZE + 1];
+    struct address address;
+    enum member_state state;
+    uint64_t round_trip_us;
+    uint64_t backlog_bytes; /* of our calls that it has not acknowledged */
+};
+
+struct cluster_status {
+    uint64_t incarnation;
+    size_t members_in_step; /* this node included */
+    size_t log_bytes;
+    uint64_t frames_sent;
+    uint64_t frames_received;
+    uint64_t frames_refused;  /* malformed, of another version or with a wrong signature */
+    uint64_t replayed_bytes;  /* sent again */
+    uint64_t overflown_bytes; /* dropped from a full log while a member still needed them */
+    uint64_t times_lagging;   /* a member fell out of step */
+};
+
+struct cluster *cluster_new(const struct cluster_options *options, uint64_t now_us);
+
+/* Hangs up every link. Calls that have not settled never will. */
+void cluster_free(struct cluster *cluster);
+
+/* Replaces the addresses at which members are sought. `complete` says that every name has been
+ * looked up at least once; a node does not count as joined before that. */
+void cluster_set_seeds(struct cluster *cluster, const struct address *seeds, size_t count,
+                       bool complete);
+
+/* Takes a reference to `call`. Nothing is sent before cluster_advance(). The caller must bound the
+ * bytes in calls that have not settled. */
+void cluster_call(struct cluster *cluster, struct blob *call, void *token, uint64_t now_us);
+
+void cluster_answer(struct cluster *cluster, struct cluster_ticket ticket, struct slice answer);
+
+/* Sends what is due and settles calls. Call it after each round of events and calls, and at least
+ * every cluster_tick_us(). */
+void cluster_advance(struct cluster *cluster, uint64_t now_us);
+
+uint64_t cluster_tick_us(const struct cluster *cluster);
+
+/* `local` is our own end of the link. */
+void cluster_on_link_up(struct cluster *cluster, uint64_t link, const struct address *local,
+                        uint64_t now_us);
+/* The dial failed or the connection ended. */
+void cluster_on_link_down(struct cluster *cluster, uint64_t link, uint64_t now_us);
+void cluster_on_pipe_open(struct cluster *cluster, uint64_t pipe, const struct address *remote,
+                          uint64_t now_us);
+void cluster_on_pipe_closed(struct cluster *cluster, uint64_t pipe);
+void cluster_on_frame(struct cluster *cluster, uint64_t pipe, struct slice frame, uint64_t now_us);
+
+/* Whether clients may be served: every member we know of waits for us, or we have waited long
+ * enough. Once true, it stays true. */
+bool cluster_has_joined(const struct cluster *cluster);
+
+/* Waits for acknowledgements and says goodbye, each with a deadline. Make no more calls. */
+void cluster_leave(struct cluster *cluster);
+bool cluster_has_left(const struct cluster *cluster);
+
+struct cluster_status cluster_status(const struct cluster *cluster);
+
+/* Describes the other members, from index 0, and returns false after the last. */
+bool cluster_member_status(const struct cluster *cluster, size_t index,
+                           struct cluster_member_status *status);
+
+const char *member_state_name(enum member_state state);

@@ -1,0 +1,138 @@
+#include "cluster/feed.h"
+
+#include "cluster/members.h"
+#include "cluster/origin.h"
+#include "cluster/update.h"
+
+/* With the member's mail, a round must fit NNG's queue for the direct link. */
+#define ROUND_FRAMES 8
+#define WINDOW_BYTES (WINDOW_FRAMES * CLUSTER_MAX_FRAME_SIZE)
+/* So that one slow subscriber cannot keep its whole node out of step. */
+#define MAX_ROUND_PAUSE_US (500 * MILLISECOND_US)
+
+void feed_on_progress(struct cluster *cluster, struct member *member, uint64_t position,
+                      struct slice answer)
+{
+    struct feed *feed = &member->feed;
+    if (position > cluster->origin.sent || (feed->has_reported && position <= feed->acked))
+        return;
+    feed->has_reported = true;
+    feed->acked = position;
+    feed->advanced_at = cluster->awake_us;
+    if (answer.size > 0)
+        origin_on_answer(cluster, position, answer);
+
+    if (feed->state == MEMBER_LAGGING && member_is_linked(member) &&
+        position < cluster->origin.sent) {
+        feed->state = MEMBER_CATCHING_UP;
+        feed->replayed = 0;
+        log_info(cluster->options.log, "member %s is catching up, %zu bytes behind",
+                 member_label(member).text, (size_t)(cluster->origin.sent - position));
+    }
+}
+
+void feed_lag(struct cluster *cluster, struct member *member, const char *reason)
+{
+    if (member->feed.state == MEMBER_LAGGING)
+        return;
+    if (member->feed.state == MEMBER_IN_STEP)
+        cluster->status.times_lagging++;
+    member->feed.state = MEMBER_LAGGING;
+    log_warning(cluster->options.log, "member %s is lagging: %s", member_label(member).text,
+                reason);
+}
+
+/* Whether it has lately shown that it hears us. Its own heartbeats do not show that. */
+static bool is_listening(const struct cluster *cluster, const struct member *member)
+{
+    uint64_t patience_us = cluster->options.member_timeout_us + 2 * heartbeat_us(cluster);
+    return member->echo_us > 0 && awake_since(cluster, member->echoed_at) < patience_us;
+}
+
+/* Under full load a member's reports are always more than a window old by the time they arrive, so
+ * being only a moment behind counts as near too. */
+static bool is_near(const struct cluster *cluster, const struct feed *feed)
+{
+    const struct journal_entry *next = journal_find(&cluster->origin.log, feed->acked);
+    return cluster->origin.sent - feed->acked <= WINDOW_BYTES ||
+           (next && uptime_us(cluster) - next->tag < cluster->options.member_timeout_us / 20);
+}
+
+/* Waiting for a member that would only time out again would delay replies over and over. */
+static bool is_fit_to_wait_for(const struct cluster *cluster, const struct member *member)
+{
+    const struct feed *feed = &member->feed;
+    uint64_t timeout_us = cluster->options.member_timeout_us;
+    if (member->echo_us == 0 || uptime_us(cluster) - member->echo_us >= timeout_us ||
+        member->round_trip_us >= timeout_us / 2)
+        return false;
+    return feed->acked == cluster->origin.sent ||
+           (feed->state == MEMBER_CATCHING_UP && is_near(cluster, feed));
+}
+
+static void take_in_step(struct cluster *cluster, struct member *member)
+{
+    struct feed *feed = &member->feed;
+    feed->state = MEMBER_IN_STEP;
+    feed->waits_from = cluster->origin.sent;
+    feed->repair_until = cluster->origin.sent;
+    member->is_roster_due = true;
+    log_info(cluster->options.log, "member %s is in step", member_label(member).text);
+}
+
+static void replay_round(struct cluster *cluster, struct member *member)
+{
+    struct feed *feed = &member->feed;
+    uint64_t from = MAX(feed->acked, cluster->origin.log.floor);
+    feed->replayed = from;
+    feed->replayed_at = cluster->awake_us;
+    for (int i = 0; i < ROUND_FRAMES && feed->replayed < cluster->origin.sent; i++)
+        feed->replayed = update_send(cluster, member, feed->replayed, cluster->origin.sent);
+    cluster->status.replayed_bytes += feed->replayed - from;
+}
+
+/* Pausing protects outboxes, but not at the price of the log overtaking the member. */
+static bool should_pause(const struct cluster *cluster, const struct feed *feed)
+{
+    return feed->state == MEMBER_CATCHING_UP && feed->is_congested &&
+           awake_since(cluster, feed->replayed_at) < MAX_ROUND_PAUSE_US &&
+           cluster->origin.log.head - feed->acked < cluster->options.replay_log_size / 8 * 7;
+}
+
+void feed_advance(struct cluster *cluster, struct member *member)
+{
+    struct feed *feed = &member->feed;
+    if (feed->acked == cluster->origin.sent || should_pause(cluster, feed))
+        feed->advanced_at = cluster->awake_us;
+    if (!member_is_linked(member) || !feed->has_reported)
+        return;
+    if (feed->state != MEMBER_IN_STEP && is_fit_to_wait_for(cluster, member))
+        take_in_step(cluster, member);
+
+    uint64_t wanted = feed->state == MEMBER_IN_STEP ? feed->repair_until : cluster->origin.sent;
+    if (feed->state != MEMBER_LAGGING && feed->acked >= feed->replayed && feed->acked < wanted &&
+        !should_pause(cluster, feed))
+        replay_round(cluster, member);
+}
+
+void feed_tick(struct cluster *cluster, struct member *member)
+{
+    struct feed *feed = &member->feed;
+    /* Less one tick, so that the timeout is a bound and not an average. */
+    uint64_t timeout_us = cluster->options.member_timeout_us - cluster_tick_us(cluster);
+    uint64_t stalled_us = awake_since(cluster, feed->advanced_at);
+    uint64_t waited_us =
+        feed->state == MEMBER_IN_STEP ? origin_time_waited_us(cluster, feed) : stalled_us;
+
+    if (feed->acked < cluster->origin.sent && waited_us >= timeout_us)
+        feed_lag(cluster, member, "it has not answered within member-timeout");
+    else if (feed->state == MEMBER_IN_STEP && !is_listening(cluster, member))
+        feed_lag(cluster, member, "it does not answer heartbeats");
+
+    if (member_is_linked(member) && feed->has_reported && feed->acked < cluster->origin.sent &&
+        is_listening(cluster, member) &&
+        MIN(stalled_us, awake_since(cluster, feed->replayed_at)) >= resend_us(cluster)) {
+        feed->repair_until = cluster->origin.sent;
+        replay_round(cluster, member);
+    }
+}

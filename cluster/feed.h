@@ -1,0 +1,17 @@
+/* A member as the receiver of our calls: whether we wait for it, and sending it again whatever the
+ * broadcast did not bring it. */
+#pragma once
+
+#include "cluster/state.h"
+
+/* The member has run our calls up to `position`; `answer` is for the call that ends there. */
+void feed_on_progress(struct cluster *cluster, struct member *member, uint64_t position,
+                      struct slice answer);
+
+/* Stops waiting for the member. `reason` completes "member X is lagging: ". */
+void feed_lag(struct cluster *cluster, struct member *member, const char *reason);
+
+/* Takes the member in step if it is near enough, and sends the next round of replay. */
+void feed_advance(struct cluster *cluster, struct member *member);
+
+void feed_tick(struct cluster *cluster, struct member *member);

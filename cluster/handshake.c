@@ -1,0 +1,258 @@
+#include "cluster/handshake.h"
+
+#include "cluster/feed.h"
+#include "cluster/members.h"
+#include "cluster/seeds.h"
+#include "cluster/update.h"
+#include "common/crypto.h"
+
+uint64_t handshake_timeout_us(const struct cluster *cluster)
+{
+    return MAX(3 * SECOND_US, 2 * cluster->options.member_timeout_us);
+}
+
+uint64_t handshake_new_challenge(struct cluster *cluster)
+{
+    uint64_t serial = ++cluster->serial;
+    struct slice entropy = {cluster->options.entropy, sizeof(cluster->options.entropy)};
+    struct crypto_mac mac = crypto_sign(entropy, (struct slice){(char *)&serial, sizeof(serial)});
+    struct decoder random = {.rest = {mac.bytes, sizeof(mac.bytes)}};
+    return decode_u64(&random) | 1;
+}
+
+uint64_t handshake_dial(struct cluster *cluster, enum link_kind kind, const struct address *address)
+{
+    uint64_t link = ++cluster->serial;
+    cluster->options.network.dial(cluster->options.network.context, link, kind, address);
+    return link;
+}
+
+void handshake_drop_link(struct cluster *cluster, uint64_t *link)
+{
+    if (*link != 0)
+        cluster->options.network.hang_up(cluster->options.network.context, *link);
+    *link = 0;
+}
+
+/* Fills in who we are, signs the hello and sends it. */
+static void send_hello(struct cluster *cluster, uint64_t link, const struct address *local,
+                       struct wire_hello *hello)
+{
+    hello->from = cluster->status.incarnation;
+    hello->serial = ++cluster->serial;
+    hello->uptime_us = uptime_us(cluster);
+    hello->name = slice_of(cluster->options.name);
+    hello->address =
+        address_is_wildcard(&cluster->options.address) ? *local : cluster->options.address;
+    hello->address.port = cluster->options.address.port;
+
+    cluster->frame.size = 0;
+    wire_encode_hello(&cluster->frame, hello, cluster->options.secret);
+    update_transmit(cluster, hello->link_kind == LINK_DIRECT ? link : UPDATE_TO_ALL);
+}
+
+void handshake_knock(struct cluster *cluster, uint64_t link, const struct address *local,
+                     uint64_t challenge)
+{
+    send_hello(cluster, link, local, &(struct wire_hello){.challenge = challenge});
+}
+
+static void greet(struct cluster *cluster, struct member *member, enum link_kind kind,
+                  bool wants_reply)
+{
+    struct links *links = &member->links;
+    if (links->stage < LINKS_GREETING || (kind == LINK_BROADCAST && !links->broadcast_is_up))
+        return;
+    if (wants_reply)
+        links->greeted_at = cluster->awake_us;
+    send_hello(cluster, links->link[kind], &links->local,
+               &(struct wire_hello){
+                   .to = member->incarnation,
+                   .tie = member->tie,
+                   .challenge = links->challenge,
+                   .echo = links->their_challenge,
+                   .knock = links->their_knock,
+                   .link_kind = (uint8_t)kind,
+                   .wants_reply = wants_reply,
+                   .hears_broadcast = links->hears_broadcast,
+               });
+}
+
+static void enter(struct cluster *cluster, struct member *member, enum link_stage stage)
+{
+    member->links.stage = stage;
+    member->links.stage_at = cluster->awake_us;
+}
+
+void handshake_start(struct cluster *cluster, struct member *member)
+{
+    member->links.challenge = handshake_new_challenge(cluster);
+    member->links.link[LINK_DIRECT] = handshake_dial(cluster, LINK_DIRECT, &member->address);
+    enter(cluster, member, LINKS_DIALING);
+}
+
+void handshake_hang_up(struct cluster *cluster, struct member *member)
+{
+    handshake_drop_link(cluster, &member->links.link[LINK_DIRECT]);
+    handshake_drop_link(cluster, &member->links.link[LINK_BROADCAST]);
+    member->links.broadcast_is_up = false;
+    enter(cluster, member, LINKS_DOWN);
+}
+
+static struct member *owner_of(const struct cluster *cluster, uint64_t id)
+{
+    LIST_FOR_EACH (link, &cluster->members) {
+        const struct links *links = &member_of(link)->links;
+        if (links->link[LINK_DIRECT] == id || links->link[LINK_BROADCAST] == id)
+            return member_of(link);
+    }
+    return NULL;
+}
+
+void handshake_on_link_up(struct cluster *cluster, uint64_t link, const struct address *local)
+{
+    struct member *member = owner_of(cluster, link);
+    if (!member)
+        return;
+    if (link == member->links.link[LINK_BROADCAST]) {
+        member->links.broadcast_is_up = true;
+        greet(cluster, member, LINK_BROADCAST, true);
+        return;
+    }
+    member->links.local = *local;
+    enter(cluster, member, LINKS_GREETING);
+    greet(cluster, member, LINK_DIRECT, true);
+}
+
+void handshake_on_link_down(struct cluster *cluster, uint64_t link)
+{
+    struct member *member = owner_of(cluster, link);
+    if (!member)
+        return;
+    handshake_hang_up(cluster, member);
+    if (cluster->phase < PHASE_PARTING)
+        feed_lag(cluster, member, "the connection closed");
+}
+
+static void remove_predecessors(struct cluster *cluster, const struct member *member)
+{
+    LIST_FOR_EACH (link, &cluster->members) {
+        struct member *other = member_of(link);
+        if (other != member && !member_is_linked(other) &&
+            address_equal(&other->address, &member->address))
+            members_remove(cluster, other, DEPARTURE_REPLACED);
+    }
+}
+
+/* The hello echoes our challenge and is newer than any before it, so it is no recording. */
+static void on_proof(struct cluster *cluster, struct member *member, struct pipe *pipe,
+                     const struct wire_hello *hello)
+{
+    struct links *links = &member->links;
+    if (!member->has_proved) {
+        memcpy(member->name, hello->name.data, hello->name.size);
+        members_admit(cluster, member, hello->uptime_us);
+    } else if (hello->tie > member->their_tie) {
+        members_retie(cluster, member);
+    }
+    member->their_tie = hello->tie;
+    member->heard_at = cluster->awake_us;
+    pipes_prove(cluster, pipe, member, hello->link_kind);
+    if (hello->link_kind == LINK_BROADCAST && hello->challenge == links->their_challenge)
+        links->hears_broadcast = true;
+
+    if (links->stage == LINKS_GREETING) {
+        links->link[LINK_BROADCAST] = handshake_dial(cluster, LINK_BROADCAST, &member->address);
+        enter(cluster, member, LINKS_ATTACHING);
+        remove_predecessors(cluster, member);
+    } else if (links->stage == LINKS_ATTACHING && hello->hears_broadcast) {
+        enter(cluster, member, LINKS_READY);
+        member->is_note_due = true;
+    }
+}
+
+/* A member that speaks up is worth dialing at once, at the address that it gives itself. */
+static void follow(struct cluster *cluster, struct member *member, const struct address *address)
+{
+    if (member->links.stage < LINKS_ATTACHING && !address_equal(&member->address, address)) {
+        handshake_hang_up(cluster, member);
+        member->address = *address;
+    }
+    if (member->links.stage == LINKS_DOWN && cluster->phase < PHASE_PARTING)
+        handshake_start(cluster, member);
+}
+
+static void on_greeting(struct cluster *cluster, struct member *member, struct pipe *pipe,
+                        const struct wire_hello *hello)
+{
+    struct links *links = &member->links;
+    uint64_t *serial = &links->their_serial[hello->link_kind];
+    if (hello->serial <= *serial || hello->tie < member->their_tie)
+        return;
+    *serial = hello->serial;
+
+    bool is_newest = hello->serial >= MAX(links->their_serial[0], links->their_serial[1]);
+    bool has_new_challenge = is_newest && hello->challenge != links->their_challenge;
+    if (has_new_challenge) {
+        links->their_challenge = hello->challenge;
+        links->hears_broadcast = false;
+        follow(cluster, member, &hello->address);
+    }
+
+    bool is_proof = hello->echo == links->challenge;
+    if (is_proof)
+        on_proof(cluster, member, pipe, hello);
+    /* A member that echoed an old challenge has to try again with the one in our reply. */
+    if (hello->wants_reply)
+        greet(cluster, member, LINK_DIRECT, !is_proof);
+    if (has_new_challenge && links->stage == LINKS_ATTACHING)
+        greet(cluster, member, LINK_BROADCAST, true);
+}
+
+void handshake_on_hello(struct cluster *cluster, struct pipe *pipe, const struct wire_hello *hello)
+{
+    bool is_for_us = hello->to == cluster->status.incarnation;
+    if (hello->from == cluster->status.incarnation) {
+        seeds_on_answer(cluster, hello->challenge, hello->from);
+        return;
+    }
+    if ((!is_for_us && hello->link_kind == LINK_BROADCAST) ||
+        (pipe->member && pipe->member->incarnation != hello->from))
+        return;
+    struct member *member = members_meet(cluster, hello->from, &hello->address);
+    if (!member)
+        return;
+
+    if (is_for_us) {
+        /* Proved again below if it should be; a new tie closes the pipes proved under the old. */
+        if (hello->tie > member->their_tie)
+            pipe->member = NULL;
+        seeds_on_answer(cluster, hello->knock, hello->from);
+        on_greeting(cluster, member, pipe, hello);
+        return;
+    }
+    /* A hello for whoever had our address before us is as good as a knock. */
+    member->links.their_knock = hello->challenge;
+    greet(cluster, member, LINK_DIRECT, false);
+}
+
+void handshake_tick(struct cluster *cluster, struct member *member)
+{
+    struct links *links = &member->links;
+    uint64_t in_stage_us = awake_since(cluster, links->stage_at);
+
+    if (links->stage == LINKS_DOWN) {
+        if (in_stage_us >= REDIAL_US && cluster->phase < PHASE_PARTING)
+            handshake_start(cluster, member);
+    } else if (links->stage == LINKS_READY) {
+        /* After a long partition TCP takes minutes to try again; a new connection does not. */
+        uint64_t unheard_us = MIN(in_stage_us, awake_since(cluster, member->echoed_at));
+        if (unheard_us > 2 * handshake_timeout_us(cluster))
+            handshake_on_link_down(cluster, links->link[LINK_DIRECT]);
+    } else if (in_stage_us > handshake_timeout_us(cluster)) {
+        handshake_hang_up(cluster, member);
+    } else if (awake_since(cluster, links->greeted_at) >= REDIAL_US) {
+        greet(cluster, member, LINK_DIRECT, true);
+        greet(cluster, member, LINK_BROADCAST, true);
+    }
+}

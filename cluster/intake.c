@@ -1,0 +1,124 @@
+#include "cluster/intake.h"
+
+#include "cluster/mail.h"
+#include "cluster/members.h"
+
+/* Bare progress is not worth piling up for a member that is not reading its mail. */
+#define MAX_REPORT_BACKLOG_BYTES (16 * KIB)
+
+/* The latest that the member's time `their_us` can have been on our clock. Only its age crosses
+ * the wire. Time in transit is left out and a little is taken off for clocks that run at different
+ * speeds, so the error is always towards "later": towards delivering, and towards disconnecting. */
+static uint64_t latest_local_time(const struct cluster *cluster, const struct wire_update *update,
+                                  uint64_t their_us)
+{
+    uint64_t age_us = update->sent_us - MIN(their_us, update->sent_us);
+    age_us -= age_us / 512;
+    return cluster->now_us - MIN(age_us, cluster->now_us);
+}
+
+/* Never goes back, or a subscriber could be given one old call and then denied the next. */
+static uint64_t advance_made(struct intake *intake, uint64_t made_us)
+{
+    intake->made_us = MAX(intake->made_us, made_us);
+    return intake->made_us;
+}
+
+void intake_report_loss(struct cluster *cluster, struct member *member, uint64_t until_us)
+{
+    const struct cluster_application *application = &cluster->options.application;
+    application->on_loss(application->context, advance_made(&member->intake, until_us));
+}
+
+static bool has_subscribers(const struct cluster *cluster)
+{
+    return cluster->options.application.has_subscribers(cluster->options.application.context);
+}
+
+static void skip_lost(struct cluster *cluster, struct member *member, uint64_t position,
+                      uint64_t until_us)
+{
+    if (position <= member->intake.calls.position)
+        return;
+    if (has_subscribers(cluster)) {
+        /* At a first meeting this is usual, and concerns only subscribers older than the log. */
+        if (member->intake.has_started)
+            log_warning(cluster->options.log, "messages from member %s can no longer be replayed",
+                        member_label(member).text);
+        intake_report_loss(cluster, member, until_us);
+    }
+    assembler_skip(&member->intake.calls, position);
+}
+
+static void run_call(struct cluster *cluster, struct member *member,
+                     const struct wire_update *update, const struct assembled *call)
+{
+    const struct cluster_application *application = &cluster->options.application;
+    struct intake *intake = &member->intake;
+    struct cluster_ticket ticket = {
+        .origin = member->incarnation,
+        .position = call->end,
+        .tie = member->tie,
+        .wants_answer = intake->is_waited_for && call->end > intake->waits_from,
+    };
+    if (intake->unanswered++ == 0)
+        intake->answered = call->start;
+    uint64_t made_us = advance_made(intake, latest_local_time(cluster, update, call->tag));
+    application->on_call(application->context, call->body, made_us, ticket);
+}
+
+void intake_on_update(struct cluster *cluster, struct member *member,
+                      const struct wire_update *update)
+{
+    struct intake *intake = &member->intake;
+    if (update->settled > intake->settled) {
+        intake->settled = update->settled;
+        intake->settled_us = cluster->now_us;
+    }
+    skip_lost(cluster, member, update->floor, latest_local_time(cluster, update, update->floor_us));
+    if (intake->settled > intake->calls.position && !has_subscribers(cluster))
+        assembler_skip(&intake->calls, intake->settled);
+    intake->has_started = true;
+
+    struct wire_segment segment = update->calls;
+    struct assembled call;
+    while (assembler_next(&intake->calls, &segment, &call)) {
+        run_call(cluster, member, update, &call);
+        blob_unref(call.body);
+    }
+    /* For a member that is not waited for, the broadcast is too far ahead to be of use. */
+    if (intake->is_waited_for)
+        assembler_keep(&intake->calls, segment);
+}
+
+static void post_progress(struct cluster *cluster, struct member *member, uint64_t position,
+                          struct slice answer)
+{
+    mail_post(cluster, member, position, answer);
+    member->intake.reported = position;
+    member->intake.has_reported = true;
+}
+
+void intake_on_answer(struct cluster *cluster, struct member *member, struct cluster_ticket ticket,
+                      struct slice answer)
+{
+    CHECK(member->intake.unanswered > 0);
+    member->intake.unanswered--;
+    member->intake.answered = ticket.position;
+    if (ticket.wants_answer)
+        post_progress(cluster, member, ticket.position, answer);
+}
+
+void intake_report(struct cluster *cluster, struct member *member)
+{
+    const struct intake *intake = &member->intake;
+    uint64_t done = intake->unanswered > 0 ? intake->answered : intake->calls.position;
+    if (intake->has_started && (!intake->has_reported || done > intake->reported) &&
+        mail_backlog(&member->mail) < MAX_REPORT_BACKLOG_BYTES)
+        post_progress(cluster, member, done, SLICE(""));
+}
+
+void intake_close(struct cluster *cluster, struct member *member)
+{
+    skip_lost(cluster, member, member->intake.settled, member->intake.settled_us);
+}

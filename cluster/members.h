@@ -1,0 +1,37 @@
+/* Who is in the cluster, and the little that is remembered of those who were. */
+#pragma once
+
+#include "cluster/state.h"
+
+enum departure {
+    DEPARTURE_GOODBYE,
+    DEPARTURE_REPLACED, /* another process answers at its address */
+    DEPARTURE_SILENCE,
+};
+
+void members_init(struct cluster *cluster);
+void members_fini(struct cluster *cluster);
+
+/* NULL if unknown. */
+struct member *members_find(const struct cluster *cluster, uint64_t incarnation);
+
+/* Finds the member, or adds it and starts the handshake. Returns NULL for this node itself, for one
+ * that has said goodbye, and when there are too many. */
+struct member *members_meet(struct cluster *cluster, uint64_t incarnation,
+                            const struct address *address);
+
+/* The member has proved the secret for the first time, and has been running for `uptime_us`. */
+void members_admit(struct cluster *cluster, struct member *member, uint64_t uptime_us);
+
+/* The member had given us up: starts everything afresh but our place in its calls. */
+void members_retie(struct cluster *cluster, struct member *member);
+
+/* Frees the member. */
+void members_remove(struct cluster *cluster, struct member *member, enum departure departure);
+
+struct member_label {
+    char text[512];
+};
+
+/* The name and address, for the log. */
+struct member_label member_label(const struct member *member);

@@ -1,0 +1,172 @@
+#include "cluster/seeds.h"
+
+#include "cluster/handshake.h"
+#include "common/memory.h"
+
+#define MAX_LOST 16
+#define LOST_REDIAL_US (2 * SECOND_US)
+
+struct seed {
+    struct list link;
+    struct address address;
+    bool is_listed; /* in the settings, as opposed to where a member was lost */
+    bool has_failed;
+    uint64_t incarnation; /* of whoever last answered */
+
+    uint64_t dialed; /* the link, or zero */
+    bool is_up;
+    struct address local;
+    uint64_t challenge;
+    uint64_t dialed_at;
+    uint64_t retry_at;
+};
+
+static struct seed *seed_of(struct list *link)
+{
+    return CONTAINER_OF(link, struct seed, link);
+}
+
+static void seed_free(struct cluster *cluster, struct seed *seed)
+{
+    handshake_drop_link(cluster, &seed->dialed);
+    list_remove(&seed->link);
+    free(seed);
+}
+
+void seeds_fini(struct cluster *cluster)
+{
+    LIST_FOR_EACH (link, &cluster->seeds)
+        seed_free(cluster, seed_of(link));
+}
+
+static struct seed *find_or_add(struct cluster *cluster, const struct address *address)
+{
+    LIST_FOR_EACH (link, &cluster->seeds)
+        if (address_equal(&seed_of(link)->address, address))
+            return seed_of(link);
+    struct seed *seed = NEW(struct seed);
+    seed->address = *address;
+    list_append(&cluster->seeds, &seed->link);
+    return seed;
+}
+
+void seeds_replace(struct cluster *cluster, const struct address *addresses, size_t count)
+{
+    LIST_FOR_EACH (link, &cluster->seeds) {
+        bool stays = !seed_of(link)->is_listed;
+        for (size_t i = 0; i < count && !stays; i++)
+            stays = address_equal(&seed_of(link)->address, &addresses[i]);
+        if (!stays)
+            seed_free(cluster, seed_of(link));
+    }
+    for (size_t i = 0; i < count; i++)
+        find_or_add(cluster, &addresses[i])->is_listed = true;
+}
+
+void seeds_add_lost(struct cluster *cluster, const struct address *address)
+{
+    find_or_add(cluster, address);
+    struct seed *oldest = NULL;
+    size_t lost = 0;
+    LIST_FOR_EACH (link, &cluster->seeds)
+        if (!seed_of(link)->is_listed && lost++ == 0)
+            oldest = seed_of(link);
+    if (lost > MAX_LOST)
+        seed_free(cluster, oldest);
+}
+
+static bool is_found(const struct cluster *cluster, const struct seed *seed)
+{
+    LIST_FOR_EACH (link, &cluster->members) {
+        const struct member *member = member_of(link);
+        if (member_is_linked(member) && (member->incarnation == seed->incarnation ||
+                                         address_equal(&member->address, &seed->address)))
+            return true;
+    }
+    return seed->incarnation == cluster->status.incarnation;
+}
+
+static void knock(struct cluster *cluster, struct seed *seed)
+{
+    handshake_knock(cluster, seed->dialed, &seed->local, seed->challenge);
+    seed->retry_at = cluster->awake_us + REDIAL_US;
+}
+
+static void give_up(struct cluster *cluster, struct seed *seed)
+{
+    handshake_drop_link(cluster, &seed->dialed);
+    seed->has_failed = true;
+    seed->retry_at = cluster->awake_us + (seed->is_listed ? REDIAL_US : LOST_REDIAL_US);
+}
+
+void seeds_on_link_up(struct cluster *cluster, uint64_t id, const struct address *local)
+{
+    LIST_FOR_EACH (link, &cluster->seeds) {
+        struct seed *seed = seed_of(link);
+        if (seed->dialed != id)
+            continue;
+        seed->is_up = true;
+        seed->local = *local;
+        knock(cluster, seed);
+    }
+}
+
+void seeds_on_link_down(struct cluster *cluster, uint64_t id)
+{
+    LIST_FOR_EACH (link, &cluster->seeds)
+        if (seed_of(link)->dialed == id)
+            give_up(cluster, seed_of(link));
+}
+
+void seeds_on_answer(struct cluster *cluster, uint64_t challenge, uint64_t incarnation)
+{
+    LIST_FOR_EACH (link, &cluster->seeds)
+        if (challenge != 0 && seed_of(link)->challenge == challenge)
+            seed_of(link)->incarnation = incarnation;
+}
+
+static void pursue(struct cluster *cluster, struct seed *seed)
+{
+    if (seed->dialed && awake_since(cluster, seed->dialed_at) > handshake_timeout_us(cluster))
+        give_up(cluster, seed);
+    if (cluster->awake_us < seed->retry_at)
+        return;
+
+    if (!seed->dialed) {
+        seed->is_up = false;
+        seed->challenge = handshake_new_challenge(cluster);
+        seed->dialed = handshake_dial(cluster, LINK_DIRECT, &seed->address);
+        seed->dialed_at = cluster->awake_us;
+    } else if (seed->is_up) {
+        knock(cluster, seed);
+    }
+}
+
+void seeds_tick(struct cluster *cluster)
+{
+    LIST_FOR_EACH (link, &cluster->seeds) {
+        struct seed *seed = seed_of(link);
+        if (cluster->phase < PHASE_FLUSHING && !is_found(cluster, seed))
+            pursue(cluster, seed);
+        else if (seed->is_listed)
+            handshake_drop_link(cluster, &seed->dialed);
+        else
+            seed_free(cluster, seed);
+    }
+}
+
+bool seeds_are_all_tried(const struct cluster *cluster)
+{
+    LIST_FOR_EACH (link, &cluster->seeds)
+        if (!seed_of(link)->has_failed && !is_found(cluster, seed_of(link)))
+            return false;
+    return cluster->seeds_are_complete;
+}
+
+bool seeds_are_all_found(const struct cluster *cluster)
+{
+    LIST_FOR_EACH (link, &cluster->seeds)
+        if (seed_of(link)->is_listed && !is_found(cluster, seed_of(link)))
+            return false;
+    return cluster->seeds_are_complete;
+}

@@ -1,0 +1,27 @@
+/* Addresses at which there may be a member. Each is knocked at until it turns out to be this node
+ * or a member that we are linked to, and again whenever that stops being so. */
+#pragma once
+
+#include "cluster/state.h"
+
+void seeds_fini(struct cluster *cluster);
+
+void seeds_replace(struct cluster *cluster, const struct address *addresses, size_t count);
+
+/* Keeps trying a silent member's address, which may be the only way back after a long partition. */
+void seeds_add_lost(struct cluster *cluster, const struct address *address);
+
+/* Both ignore a link that is no seed's. */
+void seeds_on_link_up(struct cluster *cluster, uint64_t link, const struct address *local);
+void seeds_on_link_down(struct cluster *cluster, uint64_t link);
+
+/* The knock with this challenge reached `incarnation`, which may be our own. */
+void seeds_on_answer(struct cluster *cluster, uint64_t challenge, uint64_t incarnation);
+
+void seeds_tick(struct cluster *cluster);
+
+/* Whether each seed has answered or has been found to have nobody. */
+bool seeds_are_all_tried(const struct cluster *cluster);
+
+/* Whether each seed is this node or a member that we are linked to. */
+bool seeds_are_all_found(const struct cluster *cluster);

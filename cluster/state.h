@@ -1,0 +1,186 @@
+/* The state that the parts of the cluster share. Private to cluster/.
+ *
+ * There are two clocks. Ages use `now_us`, the real time. Deadlines use `awake_us`, which stands
+ * still while our own loop is stalled, so that our stall is not held against the members; fields
+ * on that clock end in `_at`. */
+#pragma once
+
+#include "cluster/assembler.h"
+#include "cluster/cluster.h"
+#include "common/list.h"
+
+/* NNG silently drops what does not fit its queue of 16 frames. Heartbeats need the rest. */
+#define WINDOW_FRAMES 12
+#define GONE_AFTER_US (60 * SECOND_US)
+#define REDIAL_US (200 * MILLISECOND_US)
+
+enum link_stage {
+    LINKS_DOWN,
+    LINKS_DIALING,   /* the direct link */
+    LINKS_GREETING,  /* until the member echoes our challenge */
+    LINKS_ATTACHING, /* the broadcast link, until the member says that it hears it */
+    LINKS_READY,
+};
+
+/* Our two links to a member and its two pipes to us, by enum link_kind. See handshake.c. */
+struct links {
+    enum link_stage stage;
+    uint64_t stage_at;
+    uint64_t greeted_at;
+    uint64_t link[2];
+    bool broadcast_is_up;
+    struct address local; /* our end of the direct link */
+    uint64_t challenge;
+    uint64_t their_challenge;
+    uint64_t their_knock;
+    uint64_t their_serial[2];
+    bool hears_broadcast; /* under `their_challenge` */
+};
+
+/* A member as the receiver of our calls. See feed.c. */
+struct feed {
+    enum member_state state;
+    bool has_reported; /* `acked` is meaningful */
+    bool is_congested;
+    uint64_t acked;
+    uint64_t waits_from;   /* while it is in step */
+    uint64_t replayed;     /* where the last round of replay ended */
+    uint64_t repair_until; /* while it is in step: up to where the broadcast did not serve it */
+    uint64_t advanced_at;  /* it last acknowledged something, or had nothing to acknowledge */
+    uint64_t replayed_at;
+};
+
+/* A member as the origin of calls that we run. See intake.c. */
+struct intake {
+    struct assembler calls;
+    bool has_started; /* we have had an update, and so know where to begin */
+    bool has_reported;
+    uint64_t reported;
+    size_t unanswered;
+    uint64_t answered; /* where the last answered call ends */
+    bool is_waited_for;
+    uint64_t waits_from;
+    uint64_t settled;
+    uint64_t settled_us; /* when we learned of `settled` */
+    uint64_t made_us;    /* the highest that we have given out */
+};
+
+/* A reliable stream each way between us and one member. See mail.c. */
+struct mail {
+    struct journal out;
+    uint64_t acked;
+    uint64_t sent;        /* on any link */
+    uint64_t sent_direct; /* on the direct link, where segments cannot overtake each other */
+    uint64_t advanced_at;
+    struct assembler in;
+    uint64_t in_acked;
+};
+
+struct member {
+    struct list link;
+    uint64_t incarnation;
+    char name[CLUSTER_MAX_NAME_SIZE + 1];
+    struct address address;
+    bool has_proved; /* that it knows the secret; until then it is only a rumour */
+
+    /* A tie numbers one side's record of the other. A node that gave a member up and meets it again
+     * has a higher one, which tells the member to start its mail afresh too. */
+    uint64_t tie;
+    uint64_t their_tie;
+
+    uint64_t heard_at;
+    uint64_t serial;        /* of its newest update */
+    uint64_t their_sent_us; /* in that update, on its clock */
+    uint64_t received_us;   /* when that came */
+    uint64_t echo_us;       /* our newest `sent_us` that it has confirmed */
+    uint64_t echoed_at;
+    uint64_t round_trip_us;
+    bool has_welcomed; /* it waits for us, and has told us who else there is */
+    bool is_note_due;
+    bool is_roster_due;
+
+    struct links links;
+    struct feed feed;
+    struct intake intake;
+    struct mail mail;
+};
+
+/* Our own calls. See origin.c. */
+struct origin {
+    struct journal log; /* tagged with the uptime at which each was made */
+    struct ring calls;  /* those not settled */
+    struct ring window; /* broadcast frames that a member in step has not acknowledged */
+    uint64_t sent;
+    uint64_t settled;
+};
+
+enum cluster_phase {
+    PHASE_JOINING,
+    PHASE_SERVING,
+    PHASE_FLUSHING, /* leaving: until the members have all our calls */
+    PHASE_PARTING,  /* leaving: until they have heard our goodbye */
+    PHASE_LEFT,
+};
+
+struct cluster {
+    struct cluster_options options;
+    struct cluster_status status;
+    enum cluster_phase phase;
+    uint64_t phase_at;
+
+    uint64_t started_us;
+    uint64_t now_us;
+    uint64_t awake_us;
+    uint64_t ticked_at;
+    uint64_t heartbeat_at;
+    uint64_t serial; /* the last one used, for a frame, link, tie or challenge */
+    bool is_congested;
+
+    struct list members;
+    size_t member_count;
+    struct ring departed;
+    uint64_t forgotten_us; /* when the last member left whose record no longer fitted there */
+
+    struct list pipes;
+    struct list seeds;
+    bool seeds_are_complete;
+
+    struct origin origin;
+
+    /* Scratch space for composing frames. */
+    struct buffer frame;
+    struct buffer notes;
+    struct buffer roster;
+    struct buffer mail;
+};
+
+static inline struct member *member_of(struct list *link)
+{
+    return CONTAINER_OF(link, struct member, link);
+}
+
+static inline bool member_is_linked(const struct member *member)
+{
+    return member->links.stage == LINKS_READY;
+}
+
+static inline uint64_t uptime_us(const struct cluster *cluster)
+{
+    return cluster->now_us - cluster->started_us;
+}
+
+static inline uint64_t awake_since(const struct cluster *cluster, uint64_t at)
+{
+    return cluster->awake_us - at;
+}
+
+static inline uint64_t heartbeat_us(const struct cluster *cluster)
+{
+    return cluster->options.member_timeout_us / 5;
+}
+
+/* Longer than a heartbeat, which may be what carries an acknowledgement. */
+static inline uint64_t resend_us(const struct cluster *cluster)
+{
+    return cluster->options.member_timeout_us / 4;
+}

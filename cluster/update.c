@@ -1,0 +1,172 @@
+#include "cluster/update.h"
+
+#include "cluster/feed.h"
+#include "cluster/intake.h"
+#include "cluster/mail.h"
+#include "cluster/members.h"
+
+void update_transmit(struct cluster *cluster, uint64_t link)
+{
+    const struct cluster_network *network = &cluster->options.network;
+    CHECK(cluster->frame.size <= CLUSTER_MAX_FRAME_SIZE);
+    cluster->status.frames_sent++;
+    if (link == UPDATE_TO_ALL)
+        network->broadcast(network->context, buffer_slice(&cluster->frame));
+    else
+        network->send(network->context, link, buffer_slice(&cluster->frame));
+}
+
+static void add_note(struct cluster *cluster, struct member *member, enum link_kind kind)
+{
+    struct wire_note note = {
+        .to = member->incarnation,
+        .tie = member->their_tie,
+        .waiting = member->feed.state == MEMBER_IN_STEP,
+        .waits_from = member->feed.waits_from,
+        .congested = cluster->is_congested,
+        .heard_us = member->their_sent_us,
+        .held_us = cluster->now_us - member->received_us,
+    };
+    mail_write_note(&member->mail, kind, &note, &cluster->mail);
+    wire_encode_note(&cluster->notes, &note);
+    member->is_note_due = false;
+}
+
+static struct slice write_roster(struct cluster *cluster)
+{
+    cluster->roster.size = 0;
+    LIST_FOR_EACH (link, &cluster->members) {
+        const struct member *member = member_of(link);
+        if (member->feed.state == MEMBER_IN_STEP)
+            wire_encode_peer(&cluster->roster,
+                             &(struct wire_peer){member->incarnation, member->address});
+    }
+    return buffer_slice(&cluster->roster);
+}
+
+static uint64_t send_with_notes(struct cluster *cluster, uint64_t link, bool has_roster,
+                                uint64_t from, uint64_t to)
+{
+    const struct origin *origin = &cluster->origin;
+    struct wire_update update = {
+        .serial = ++cluster->serial,
+        .sent_us = uptime_us(cluster),
+        .settled = origin->settled,
+        .floor = origin->log.floor,
+        .floor_us = origin->log.floor_tag,
+        .goodbye = cluster->phase >= PHASE_PARTING,
+        .has_roster = has_roster,
+        .roster = has_roster ? write_roster(cluster) : SLICE(""),
+        .notes = buffer_slice(&cluster->notes),
+        .calls.position = from,
+    };
+    cluster->frame.size = 0;
+    wire_encode_update(&cluster->frame, &update);
+    to = MIN(to, from + CLUSTER_MAX_FRAME_SIZE - cluster->frame.size);
+    if (from < to)
+        journal_read(&origin->log, from, to, &cluster->frame);
+    update_transmit(cluster, link);
+    cluster->notes.size = 0;
+    return to;
+}
+
+static bool is_heartbeat_due(const struct cluster *cluster)
+{
+    return awake_since(cluster, cluster->heartbeat_at) >= heartbeat_us(cluster);
+}
+
+uint64_t update_broadcast(struct cluster *cluster, uint64_t from, uint64_t to)
+{
+    bool is_heartbeat = is_heartbeat_due(cluster);
+    if (is_heartbeat)
+        cluster->heartbeat_at = cluster->awake_us;
+    LIST_FOR_EACH (link, &cluster->members)
+        if (member_is_linked(member_of(link)))
+            add_note(cluster, member_of(link), LINK_BROADCAST);
+    if (cluster->notes.size == 0)
+        return to;
+    return send_with_notes(cluster, UPDATE_TO_ALL, is_heartbeat, from, to);
+}
+
+uint64_t update_send(struct cluster *cluster, struct member *member, uint64_t from, uint64_t to)
+{
+    bool has_roster = member->is_roster_due;
+    member->is_roster_due = false;
+    add_note(cluster, member, LINK_DIRECT);
+    return send_with_notes(cluster, member->links.link[LINK_DIRECT], has_roster, from, to);
+}
+
+void update_send_due(struct cluster *cluster)
+{
+    if (is_heartbeat_due(cluster))
+        update_broadcast(cluster, 0, 0);
+    LIST_FOR_EACH (link, &cluster->members) {
+        struct member *member = member_of(link);
+        while (member_is_linked(member) &&
+               (member->is_note_due || member->is_roster_due || mail_is_due(&member->mail) ||
+                mail_is_ack_due(&member->mail)))
+            update_send(cluster, member, 0, 0);
+    }
+}
+
+static bool find_our_note(const struct cluster *cluster, const struct member *member,
+                          struct slice notes, struct wire_note *note)
+{
+    while (wire_next_note(&notes, note))
+        if (note->to == cluster->status.incarnation)
+            return note->tie == member->tie;
+    return false;
+}
+
+/* What only the newest update may tell us, since the two pipes overtake each other. */
+static void take_news(struct cluster *cluster, struct member *member,
+                      const struct wire_update *update, const struct wire_note *note)
+{
+    /* The first echo is what lets the member measure the round trip and take us in step. */
+    if (member->serial == 0)
+        member->is_note_due = true;
+    member->serial = update->serial;
+    member->their_sent_us = update->sent_us;
+    member->received_us = cluster->now_us;
+    member->feed.is_congested = note->congested;
+    member->intake.is_waited_for = note->waiting;
+    member->intake.waits_from = note->waits_from;
+
+    if (note->heard_us > member->echo_us && note->heard_us <= uptime_us(cluster)) {
+        uint64_t elapsed_us = uptime_us(cluster) - note->heard_us;
+        member->echo_us = note->heard_us;
+        member->echoed_at = cluster->awake_us;
+        member->round_trip_us = elapsed_us - MIN(note->held_us, elapsed_us);
+    }
+}
+
+static void take_mail(struct cluster *cluster, struct member *member, struct wire_note *note)
+{
+    mail_on_ack(cluster, &member->mail, note->mail_acked);
+    struct assembled message;
+    while (assembler_next(&member->mail.in, &note->mail, &message)) {
+        feed_on_progress(cluster, member, message.tag, message.body->bytes);
+        blob_unref(message.body);
+    }
+}
+
+void update_receive(struct cluster *cluster, struct member *member,
+                    const struct wire_update *update)
+{
+    struct wire_note note;
+    if (!find_our_note(cluster, member, update->notes, &note))
+        return;
+    member->heard_at = cluster->awake_us;
+    if (update->serial > member->serial)
+        take_news(cluster, member, update, &note);
+    take_mail(cluster, member, &note);
+    intake_on_update(cluster, member, update);
+
+    struct wire_peer peer;
+    for (struct slice roster = update->roster; wire_next_peer(&roster, &peer);)
+        members_meet(cluster, peer.incarnation, &peer.address);
+    if (update->has_roster && note.waiting)
+        member->has_welcomed = true;
+    if (update->goodbye)
+        members_remove(cluster, member, DEPARTURE_GOODBYE);
+}

@@ -1,0 +1,167 @@
+#include "cluster/wire.h"
+
+#include <errno.h>
+
+#include "common/crypto.h"
+
+#define PREAMBLE_SIZE 2
+
+static void encode_preamble(struct buffer *out, enum wire_kind kind)
+{
+    encode_u8(out, WIRE_VERSION);
+    encode_u8(out, (uint8_t)kind);
+}
+
+static struct decoder after_preamble(struct slice frame)
+{
+    struct decoder in = {.rest = frame};
+    decode_raw(&in, PREAMBLE_SIZE);
+    return in;
+}
+
+static void encode_address(struct buffer *out, const struct address *address)
+{
+    encode_bytes(out, slice_of(address_format(address).text));
+}
+
+static void decode_address(struct decoder *in, struct address *address)
+{
+    if (address_parse(address, decode_bytes(in), 0) < 0)
+        in->failed = true;
+}
+
+int wire_kind_of(struct slice frame)
+{
+    struct decoder in = {.rest = frame};
+    uint8_t version = decode_u8(&in);
+    uint8_t kind = decode_u8(&in);
+    if (in.failed)
+        return -EBADMSG;
+    if (version != WIRE_VERSION)
+        return -EPROTONOSUPPORT;
+    return kind == WIRE_HELLO || kind == WIRE_UPDATE ? kind : -EBADMSG;
+}
+
+void wire_encode_hello(struct buffer *out, const struct wire_hello *hello, struct slice secret)
+{
+    encode_preamble(out, WIRE_HELLO);
+    encode_u64(out, hello->from);
+    encode_u64(out, hello->to);
+    encode_u64(out, hello->serial);
+    encode_u64(out, hello->tie);
+    encode_u64(out, hello->challenge);
+    encode_u64(out, hello->echo);
+    encode_u64(out, hello->knock);
+    encode_u64(out, hello->uptime_us);
+    encode_u8(out, hello->link_kind);
+    encode_u8(out, hello->wants_reply);
+    encode_u8(out, hello->hears_broadcast);
+    encode_bytes(out, hello->name);
+    encode_address(out, &hello->address);
+
+    struct crypto_mac mac = crypto_sign(secret, buffer_slice(out));
+    buffer_append(out, (struct slice){mac.bytes, sizeof(mac.bytes)});
+}
+
+int wire_decode_hello(struct wire_hello *hello, struct slice frame, struct slice secret)
+{
+    struct decoder in = after_preamble(frame);
+    hello->from = decode_u64(&in);
+    hello->to = decode_u64(&in);
+    hello->serial = decode_u64(&in);
+    hello->tie = decode_u64(&in);
+    hello->challenge = decode_u64(&in);
+    hello->echo = decode_u64(&in);
+    hello->knock = decode_u64(&in);
+    hello->uptime_us = decode_u64(&in);
+    hello->link_kind = decode_u8(&in);
+    hello->wants_reply = decode_u8(&in);
+    hello->hears_broadcast = decode_u8(&in);
+    hello->name = decode_bytes(&in);
+    decode_address(&in, &hello->address);
+    if (in.failed || in.rest.size != CRYPTO_MAC_SIZE || hello->from == 0 ||
+        hello->link_kind > LINK_BROADCAST || hello->name.size > CLUSTER_MAX_NAME_SIZE)
+        return -EBADMSG;
+
+    struct slice signed_part = {frame.data, frame.size - CRYPTO_MAC_SIZE};
+    return crypto_verify(secret, signed_part, in.rest) ? 0 : -EACCES;
+}
+
+void wire_encode_update(struct buffer *out, const struct wire_update *update)
+{
+    encode_preamble(out, WIRE_UPDATE);
+    encode_u64(out, update->serial);
+    encode_u64(out, update->sent_us);
+    encode_u64(out, update->settled);
+    encode_u64(out, update->floor);
+    encode_u64(out, update->floor_us);
+    encode_u8(out, update->goodbye);
+    encode_u8(out, update->has_roster);
+    encode_bytes(out, update->roster);
+    encode_bytes(out, update->notes);
+    encode_u64(out, update->calls.position);
+    buffer_append(out, update->calls.bytes);
+}
+
+int wire_decode_update(struct wire_update *update, struct slice frame)
+{
+    struct decoder in = after_preamble(frame);
+    update->serial = decode_u64(&in);
+    update->sent_us = decode_u64(&in);
+    update->settled = decode_u64(&in);
+    update->floor = decode_u64(&in);
+    update->floor_us = decode_u64(&in);
+    update->goodbye = decode_u8(&in);
+    update->has_roster = decode_u8(&in);
+    update->roster = decode_bytes(&in);
+    update->notes = decode_bytes(&in);
+    update->calls.position = decode_u64(&in);
+    update->calls.bytes = in.rest;
+    return in.failed ? -EBADMSG : 0;
+}
+
+void wire_encode_note(struct buffer *out, const struct wire_note *note)
+{
+    encode_u64(out, note->to);
+    encode_u64(out, note->tie);
+    encode_u8(out, note->waiting);
+    encode_u64(out, note->waits_from);
+    encode_u8(out, note->congested);
+    encode_u64(out, note->heard_us);
+    encode_u64(out, note->held_us);
+    encode_u64(out, note->mail_acked);
+    encode_u64(out, note->mail.position);
+    encode_bytes(out, note->mail.bytes);
+}
+
+bool wire_next_note(struct slice *notes, struct wire_note *note)
+{
+    struct decoder in = {.rest = *notes};
+    note->to = decode_u64(&in);
+    note->tie = decode_u64(&in);
+    note->waiting = decode_u8(&in);
+    note->waits_from = decode_u64(&in);
+    note->congested = decode_u8(&in);
+    note->heard_us = decode_u64(&in);
+    note->held_us = decode_u64(&in);
+    note->mail_acked = decode_u64(&in);
+    note->mail.position = decode_u64(&in);
+    note->mail.bytes = decode_bytes(&in);
+    *notes = in.rest;
+    return !in.failed;
+}
+
+void wire_encode_peer(struct buffer *out, const struct wire_peer *peer)
+{
+    encode_u64(out, peer->incarnation);
+    encode_address(out, &peer->address);
+}
+
+bool wire_next_peer(struct slice *roster, struct wire_peer *peer)
+{
+    struct decoder in = {.rest = *roster};
+    peer->incarnation = decode_u64(&in);
+    decode_address(&in, &peer->address);
+    *roster = in.rest;
+    return !in.failed && peer->incarnation != 0;
+}

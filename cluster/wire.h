@@ -1,0 +1,89 @@
+/* The two kinds of frame that cross the bus, and nothing about when to send them. Every frame
+ * begins with the version and the kind; integers are little-endian. */
+#pragma once
+
+#include "cluster/cluster.h"
+#include "common/codec.h"
+
+#define WIRE_VERSION 1
+
+enum wire_kind {
+    WIRE_HELLO = 1,
+    WIRE_UPDATE = 2,
+};
+
+/* The handshake, signed with the cluster secret. */
+struct wire_hello {
+    uint64_t from;
+    uint64_t to;        /* zero for a knock at a seed's address */
+    uint64_t serial;    /* rises with every frame of the sender, so a repeat is recognised */
+    uint64_t tie;       /* see struct member */
+    uint64_t challenge; /* to be echoed */
+    uint64_t echo;      /* the receiver's challenge */
+    uint64_t knock;     /* the challenge in the receiver's last knock */
+    uint64_t uptime_us;
+    uint8_t link_kind;    /* the kind of link that it was sent on */
+    bool wants_reply;     /* the sender's links are not ready yet */
+    bool hears_broadcast; /* the receiver's broadcast link was proved under `echo` */
+    struct slice name;
+    struct address address;
+};
+
+/* Part of a stream of messages; see journal.h. */
+struct wire_segment {
+    uint64_t position;
+    struct slice bytes;
+};
+
+/* What an update tells one member. */
+struct wire_note {
+    uint64_t to;
+    uint64_t tie;        /* the receiver's */
+    bool waiting;        /* the sender waits for the receiver's answers... */
+    uint64_t waits_from; /* ...to calls that end after this position */
+    bool congested;      /* the sender asks for a pause in replay */
+    uint64_t heard_us;   /* the newest `sent_us` that the sender has had from the receiver */
+    uint64_t held_us;    /* how long ago it had that */
+    uint64_t mail_acked; /* how much of the receiver's mail the sender has */
+    struct wire_segment mail;
+};
+
+/* A member that the sender sees in step. */
+struct wire_peer {
+    uint64_t incarnation;
+    struct address address;
+};
+
+/* Everything but the handshake: calls, answers, heartbeats, replay and goodbye. Its times are on
+ * the sender's clock, counted from the sender's start. */
+struct wire_update {
+    uint64_t serial;
+    uint64_t sent_us;
+    uint64_t settled;  /* calls up to here may have been reported to clients as done */
+    uint64_t floor;    /* calls up to here can no longer be replayed */
+    uint64_t floor_us; /* when the last of those was made */
+    bool goodbye;
+    bool has_roster;
+    struct slice roster; /* encoded peers */
+    struct slice notes;  /* encoded notes */
+    struct wire_segment calls;
+};
+
+/* Returns an enum wire_kind, -EPROTONOSUPPORT for another version, or -EBADMSG. */
+int wire_kind_of(struct slice frame);
+
+void wire_encode_hello(struct buffer *out, const struct wire_hello *hello, struct slice secret);
+
+/* Returns -EACCES for a wrong signature, or -EBADMSG. Decoded slices point into `frame`. */
+int wire_decode_hello(struct wire_hello *hello, struct slice frame, struct slice secret);
+
+/* The calls' bytes come last and have no size of their own, so more may be appended to `out`. */
+void wire_encode_update(struct buffer *out, const struct wire_update *update);
+int wire_decode_update(struct wire_update *update, struct slice frame);
+
+void wire_encode_note(struct buffer *out, const struct wire_note *note);
+void wire_encode_peer(struct buffer *out, const struct wire_peer *peer);
+
+/* Each takes one item off the front, and returns false at the end or at a malformed one. */
+bool wire_next_note(struct slice *notes, struct wire_note *note);
+bool wire_next_peer(struct slice *roster, struct wire_peer *peer);
