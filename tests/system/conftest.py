@@ -13,6 +13,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.cluster import Cluster, Program  # noqa: E402
+from harness.companions import Balancer  # noqa: E402
 from harness.process import REPOSITORY  # noqa: E402
 
 LOG_TAIL_CHARACTERS = 20_000
@@ -22,6 +23,10 @@ def pytest_addoption(parser):
     parser.addoption("--fanbus", type=Path, default=REPOSITORY / "build/fanbus", metavar="PATH",
                      help="the binary under test (default: build/fanbus)")
     parser.addoption("--threads", type=int, metavar="N", help="worker threads of every node")
+    parser.addoption("--redis-server", type=Path, metavar="PATH",
+                     help="the Redis to compare with (default: the one in Debian's redis-tools)")
+    parser.addoption("--seeds", type=int, default=8, metavar="N",
+                     help="random sessions to compare with Redis (default: 8)")
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -90,6 +95,13 @@ def cluster(shared_cluster):
 @pytest.fixture
 def node(cluster):
     return cluster[0]
+
+
+@pytest.fixture
+def balancer(cluster, tmp_path):
+    """A round-robin HAProxy in front of `cluster`."""
+    with Balancer(tmp_path / "haproxy", cluster) as balancer:
+        yield balancer
 
 
 @pytest.fixture(params=[2, 3], ids=["resp2", "resp3"])

@@ -1,7 +1,8 @@
 """Waiting on a condition with a deadline."""
 
 import time
-from typing import Callable, TypeVar
+from contextlib import contextmanager
+from typing import Callable, Iterator, TypeVar
 
 # Only a failing test waits this long, so it leaves room for sanitizers on a busy machine.
 DEADLINE_S = 30.0
@@ -18,3 +19,11 @@ def wait_until(condition: Callable[[], T], what: str, timeout_s: float = DEADLIN
         time.sleep(pause_s)
         pause_s = min(2 * pause_s, 0.05)
     return value
+
+
+@contextmanager
+def sooner_than(limit_s: float) -> Iterator[None]:
+    """Shows that something does not wait out a timeout. Keep the limit far from the usual time."""
+    started = time.monotonic()
+    yield
+    assert time.monotonic() - started < limit_s
