@@ -1,0 +1,74 @@
+"""A node dies behind HAProxy."""
+
+import pytest
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from harness.process import parse_info
+from harness.streams import Stream
+from harness.waiting import DEADLINE_S, sooner_than, wait_until
+
+
+@pytest.fixture
+def cluster(new_cluster):
+    return new_cluster(3, member_timeout="20s")
+
+
+def test_three_connections_in_a_row_meet_three_nodes(cluster, balancer):
+    assert {balancer.info()["tcp_port"] for _ in range(3)} == {node.port for node in cluster}
+
+
+def wait_for_more(*publishers):
+    for publisher, before in [(publisher, publisher.answered) for publisher in publishers]:
+        wait_until(lambda: publisher.answered > before + 100, "more is published")
+
+
+def test_only_the_clients_of_the_killed_node_notice_and_they_carry_on(cluster, balancer):
+    stream = Stream()
+    checkers = [stream.checker(balancer) for _ in range(3)]
+    unlucky, *publishers = [stream.publisher(balancer) for _ in range(3)]
+    victim_port = parse_info(unlucky.connection.call("INFO"))["tcp_port"]
+    victim, = [node for node in cluster if node.port == victim_port]
+    wait_for_more(*(publisher.start_steady() for publisher in (unlucky, *publishers)))
+
+    victim.kill()
+
+    with sooner_than(10):
+        assert balancer.call("PUBSUB", "NUMSUB", stream.channel) == [stream.channel, 2]
+    with pytest.raises((EOFError, ConnectionError)):
+        unlucky.join()
+    checkers.pop(0).expect_disconnect()
+
+    checkers.append(stream.checker(balancer, from_start=False))
+    publishers.append(stream.publisher(balancer).start_steady())
+    wait_for_more(*publishers)
+    for publisher in publishers:
+        publisher.stop()
+    for checker in checkers:
+        checker.expect_all(*publishers)
+    assert publishers[-1].counts.keys() == {3}
+
+
+def test_redis_py_reconnects_and_subscribes_again_by_itself(cluster, balancer):
+    def connect():
+        return redis.Redis(balancer.host, balancer.port, socket_timeout=DEADLINE_S,
+                           retry=Retry(NoBackoff(), 3), retry_on_error=[redis.ConnectionError])
+
+    def next_of(subscribers):
+        return [each.get_message(timeout=DEADLINE_S)["data"] for each in subscribers]
+
+    publishers = [connect() for _ in range(3)]
+    assert [publisher.publish("news", "early") for publisher in publishers] == [0, 0, 0]
+    subscribers = [connect().pubsub() for _ in range(3)]
+    for subscriber in subscribers:
+        subscriber.subscribe("news")
+    assert next_of(subscribers) == [1, 1, 1]
+
+    cluster[0].kill()
+
+    wait_until(lambda: [each.get_message() for each in subscribers].count(None) == 2,
+               "the subscriber that was cut off is confirmed again")
+    for publisher in publishers:
+        assert publisher.publish("news", "late") == 3
+        assert next_of(subscribers) == 3 * [b"late"]
