@@ -39,10 +39,7 @@ void cluster_free(struct cluster *cluster)
     seeds_fini(cluster);
     pipes_fini(cluster);
     origin_fini(&cluster->origin);
-    buffer_fini(&cluster->frame);
-    buffer_fini(&cluster->notes);
-    buffer_fini(&cluster->roster);
-    buffer_fini(&cluster->mail);
+    update_free_scratch(cluster);
     free(cluster);
 }
 

@@ -16,6 +16,14 @@ void update_transmit(struct cluster *cluster, uint64_t link)
         network->send(network->context, link, buffer_slice(&cluster->frame));
 }
 
+void update_free_scratch(struct cluster *cluster)
+{
+    buffer_fini(&cluster->frame);
+    buffer_fini(&cluster->notes);
+    buffer_fini(&cluster->roster);
+    buffer_fini(&cluster->mail);
+}
+
 static void add_note(struct cluster *cluster, struct member *member, enum link_kind kind)
 {
     struct wire_note note = {
@@ -98,8 +106,11 @@ uint64_t update_send(struct cluster *cluster, struct member *member, uint64_t fr
 
 void update_send_due(struct cluster *cluster)
 {
-    if (is_heartbeat_due(cluster))
+    if (is_heartbeat_due(cluster)) {
         update_broadcast(cluster, 0, 0);
+        /* No call was there to carry the heartbeat, so any burst is over. */
+        update_free_scratch(cluster);
+    }
     LIST_FOR_EACH (link, &cluster->members) {
         struct member *member = member_of(link);
         while (member_is_linked(member) &&

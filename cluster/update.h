@@ -8,6 +8,8 @@
 /* Sends `cluster->frame` on a direct link, or on every broadcast link. */
 void update_transmit(struct cluster *cluster, uint64_t link);
 
+void update_free_scratch(struct cluster *cluster);
+
 /* Each sends one frame, with as much of our calls between two positions as fits, and returns the
  * position that it reached. */
 uint64_t update_broadcast(struct cluster *cluster, uint64_t from, uint64_t to);
