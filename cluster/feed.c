@@ -99,11 +99,22 @@ static bool should_pause(const struct cluster *cluster, const struct feed *feed)
            cluster->origin.log.head - feed->acked < cluster->options.replay_log_size / 8 * 7;
 }
 
+static bool has_timed_out(const struct cluster *cluster, const struct feed *feed)
+{
+    /* Less one tick, so that the timeout is a bound and not an average. */
+    uint64_t timeout_us = cluster->options.member_timeout_us - cluster_tick_us(cluster);
+    uint64_t waited_us = feed->state == MEMBER_IN_STEP ? origin_time_waited_us(cluster, feed)
+                                                       : awake_since(cluster, feed->advanced_at);
+    return waited_us >= timeout_us;
+}
+
 void feed_advance(struct cluster *cluster, struct member *member)
 {
     struct feed *feed = &member->feed;
     if (feed->acked == cluster->origin.sent || should_pause(cluster, feed))
         feed->advanced_at = cluster->awake_us;
+    else if (has_timed_out(cluster, feed))
+        feed_lag(cluster, member, "it has not answered within member-timeout");
     if (!member_is_linked(member) || !feed->has_reported)
         return;
     if (feed->state != MEMBER_IN_STEP && is_fit_to_wait_for(cluster, member))
@@ -118,15 +129,8 @@ void feed_advance(struct cluster *cluster, struct member *member)
 void feed_tick(struct cluster *cluster, struct member *member)
 {
     struct feed *feed = &member->feed;
-    /* Less one tick, so that the timeout is a bound and not an average. */
-    uint64_t timeout_us = cluster->options.member_timeout_us - cluster_tick_us(cluster);
     uint64_t stalled_us = awake_since(cluster, feed->advanced_at);
-    uint64_t waited_us =
-        feed->state == MEMBER_IN_STEP ? origin_time_waited_us(cluster, feed) : stalled_us;
-
-    if (feed->acked < cluster->origin.sent && waited_us >= timeout_us)
-        feed_lag(cluster, member, "it has not answered within member-timeout");
-    else if (feed->state == MEMBER_IN_STEP && !is_listening(cluster, member))
+    if (feed->state == MEMBER_IN_STEP && !is_listening(cluster, member))
         feed_lag(cluster, member, "it does not answer heartbeats");
 
     if (member_is_linked(member) && feed->has_reported && feed->acked < cluster->origin.sent &&

@@ -11,7 +11,8 @@ void feed_on_progress(struct cluster *cluster, struct member *member, uint64_t p
 /* Stops waiting for the member. `reason` completes "member X is lagging: ". */
 void feed_lag(struct cluster *cluster, struct member *member, const char *reason);
 
-/* Takes the member in step if it is near enough, and sends the next round of replay. */
+/* Takes the member out of step if it is overdue or in step if it is near enough, and sends the next
+ * round of replay. */
 void feed_advance(struct cluster *cluster, struct member *member);
 
 void feed_tick(struct cluster *cluster, struct member *member);
