@@ -1,0 +1,16 @@
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM sources ${tests})
+
+# Objects, not an archive, so that the simulation's log_write() always takes the real one's place.
+add_library(simulation OBJECT ${sources})
+target_link_libraries(simulation PUBLIC fanbus_cluster PkgConfig::cmocka)
+target_link_options(simulation PUBLIC LINKER:--wrap=free)
+
+foreach(source ${tests})
+  cmake_path(GET source STEM stem)
+  string(REPLACE test_ sim_ name ${stem})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} simulation)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()

@@ -1,0 +1,257 @@
+#include "tests/sim/scenario.h"
+
+#include "tests/sim/traffic.h"
+#include "tests/sim/world.h"
+
+/* Enough for a node to join, and for a member that is only short of a frame to be sent it again. */
+#define CALM_MS 600
+#define SLOW_ROUTE_MS (3 * MEMBER_TIMEOUT_MS)
+
+static uint64_t between(struct sim *sim, uint64_t least, uint64_t most)
+{
+    return least + sim_random(sim, most - least + 1);
+}
+
+static unsigned count_serving(const struct traffic *traffic)
+{
+    unsigned count = 0;
+    for (enum node node = 0; node < traffic->node_count; node++)
+        count += sim_is_serving(traffic->sim, node);
+    return count;
+}
+
+static enum node pick_other(struct traffic *traffic, enum node node)
+{
+    return (enum node)((node + between(traffic->sim, 1, traffic->node_count - 1)) %
+                       traffic->node_count);
+}
+
+/* Some node must be serving. */
+static enum node pick_serving(struct traffic *traffic)
+{
+    enum node node = traffic_pick_node(traffic);
+    while (!sim_is_serving(traffic->sim, node))
+        node = traffic_pick_node(traffic);
+    return node;
+}
+
+static void start(struct traffic *traffic, enum node node, unsigned seeds)
+{
+    struct sim *sim = traffic->sim;
+    if (sim_chance(sim, 30))
+        sim_move(sim, node);
+    sim_settings(sim, node)->seeds = seeds;
+    sim_start(sim, node);
+}
+
+static unsigned everyone(const struct traffic *traffic)
+{
+    return (1U << traffic->node_count) - 1;
+}
+
+/* Starts the nodes that are down, or some of them, each with one live seed or with all. */
+static void scale_up(struct traffic *traffic)
+{
+    struct sim *sim = traffic->sim;
+    for (enum node node = 0; node < traffic->node_count; node++) {
+        if (sim_is_running(sim, node) || sim_chance(sim, 30))
+            continue;
+        start(traffic, node, sim_chance(sim, 50) ? 1U << pick_serving(traffic) : everyone(traffic));
+        traffic_run_ms(traffic, sim_random(sim, 3));
+    }
+    traffic_run_ms(traffic, 10);
+}
+
+static void stop(struct sim *sim, enum node node)
+{
+    if (sim_is_serving(sim, node) && sim_chance(sim, 50))
+        sim_leave(sim, node);
+    else
+        sim_crash(sim, node);
+}
+
+static void operate(struct traffic *traffic)
+{
+    struct sim *sim = traffic->sim;
+    enum node node = pick_serving(traffic);
+    switch (sim_random(sim, 4)) {
+    case 0:
+        sim_freeze(sim, node);
+        traffic_run_ms(traffic, sim_random(sim, MEMBER_TIMEOUT_MS * 3 / 4));
+        sim_thaw(sim, node);
+        break;
+    case 1:
+        sim_route(sim, node, pick_other(traffic, node))->drop_next = 1;
+        traffic_run_ms(traffic, CALM_MS);
+        memset(sim->routes, 0, sizeof(sim->routes));
+        break;
+    default:
+        if (count_serving(traffic) > 1 && sim_chance(sim, 70))
+            stop(sim, node);
+        traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 50) ? 3 : CALM_MS));
+        scale_up(traffic);
+    }
+    traffic_run_ms(traffic, CALM_MS);
+}
+
+/* Scaling, restarts, kills, short freezes and single lost frames: clients must notice nothing. */
+static void run_operations(struct traffic *traffic)
+{
+    struct sim *sim = traffic->sim;
+    *sim_expect(sim) = (struct sim_expectations){true, true, MEMBER_TIMEOUT_US};
+    for (uint64_t left = between(sim, 1, traffic->node_count); left > 0; left--) {
+        enum node node = traffic_pick_node(traffic);
+        if (!sim_is_running(sim, node))
+            start(traffic, node, everyone(traffic));
+        traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 50) ? 2 : 300));
+    }
+    while (count_serving(traffic) == 0)
+        traffic_run_ms(traffic, 10);
+    for (uint64_t left = between(sim, 2, 6); left > 0; left--)
+        operate(traffic);
+}
+
+static void sicken(struct traffic *traffic, enum node node)
+{
+    struct sim *sim = traffic->sim;
+    uint64_t illness = sim_random(sim, 6);
+    sim_trace(sim->hosts[node].process, "gets illness %d", (int)illness);
+    if (illness == 0)
+        sim_freeze(sim, node);
+    else if (illness == 1)
+        sim_isolate(sim, node);
+    for (enum node other = 0; other < traffic->node_count; other++) {
+        sim_route(sim, other, node)->is_cut |= illness == 2;
+        sim_route(sim, node, other)->is_cut |= illness == 3;
+        sim_route(sim, other, node)->drop_percent = illness == 4 ? 100 : 0;
+        sim_route(sim, node, other)->delay_us = illness == 5 ? SLOW_ROUTE_MS * MILLISECOND_US : 0;
+    }
+}
+
+/* One member at a time is ill for some seconds: it delays replies once, and loses nothing. */
+static void run_illnesses(struct traffic *traffic)
+{
+    struct sim *sim = traffic->sim;
+    sim_start_cluster(sim, traffic->node_count);
+    for (uint64_t left = between(sim, 1, 2); left > 0; left--) {
+        *sim_expect(sim) = (struct sim_expectations){true, false, MEMBER_TIMEOUT_US};
+        traffic_run_ms(traffic, sim_random(sim, CALM_MS));
+        sicken(traffic, traffic_pick_node(traffic));
+        traffic_run_ms(traffic, 2 * MEMBER_TIMEOUT_MS);
+        sim_expect(sim)->max_reply_us = 50 * MILLISECOND_US;
+        traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 20) ? 12000 : 2000));
+        sim_expect(sim)->max_reply_us = MEMBER_TIMEOUT_US;
+        sim_advance_ms(sim, 100);
+        sim_heal(sim);
+        /* What was held up may still be on its way. */
+        traffic_run_ms(traffic, SLOW_ROUTE_MS);
+        sim_settle(sim);
+    }
+}
+
+static void spoil_route(struct sim *sim, enum node from, enum node to)
+{
+    struct sim_route *route = sim_route(sim, from, to);
+    route->is_cut |= sim_chance(sim, 25);
+    route->drop_percent = sim_chance(sim, 50) ? (unsigned)sim_random(sim, 60) : 0;
+    route->repeat_percent = sim_chance(sim, 50) ? (unsigned)sim_random(sim, 60) : 0;
+    route->delay_us = sim_random(sim, sim_chance(sim, 25) ? 2 * MEMBER_TIMEOUT_US : 20000);
+    if (sim->hosts[from].process)
+        sim_trace(sim->hosts[from].process, "to %c: cut %d, drops %u%%, repeats %u%%, %u us late",
+                  'a' + to, route->is_cut, route->drop_percent, route->repeat_percent,
+                  (unsigned)route->delay_us);
+}
+
+static void wreak_havoc(struct traffic *traffic)
+{
+    struct sim *sim = traffic->sim;
+    enum node node = traffic_pick_node(traffic);
+    enum node other = pick_other(traffic, node);
+    if (!sim_is_running(sim, node)) {
+        start(traffic, node, everyone(traffic));
+        return;
+    }
+    switch (sim_random(sim, 10)) {
+    case 0:
+        stop(sim, node);
+        break;
+    case 1:
+        sicken(traffic, node);
+        break;
+    case 2:
+        sim_trace(sim->hosts[node].process, "is cut off from %c", 'a' + other);
+        sim_partition(sim, node, other);
+        break;
+    case 3:
+        sim_break_connection(sim, node);
+        break;
+    case 4:
+        sim_settings(sim, node)->is_congested = sim_chance(sim, 70);
+        sim_settings(sim, node)->work_us = sim_random(sim, sim_chance(sim, 30) ? 1500000 : 50000);
+        sim_trace(sim->hosts[node].process, "slows down");
+        break;
+    case 5:
+        sim_trace(sim->hosts[node].process, "and all others are healed");
+        sim_heal(sim);
+        break;
+    case 6:
+        spoil_route(sim, other, node);
+        spoil_route(sim, node, other);
+        break;
+    default:
+        spoil_route(sim, node, other);
+    }
+}
+
+/* Anything at any time, with logs that may be too small: subscribers get all or are cut off. */
+static void run_havoc(struct traffic *traffic)
+{
+    struct sim *sim = traffic->sim;
+    for (enum node node = 0; node < traffic->node_count; node++)
+        if (sim_chance(sim, 50))
+            sim_settings(sim, node)->replay_log_size = between(sim, 1, 64) * 256;
+    if (sim_chance(sim, 70))
+        sim_start_cluster(sim, traffic->node_count);
+
+    bool has_long_waits = sim_chance(sim, 40 / traffic->node_count);
+    for (uint64_t left = between(sim, 4, 24); left > 0; left--) {
+        wreak_havoc(traffic);
+        if (has_long_waits && sim_chance(sim, 10))
+            traffic_run_ms(traffic, between(sim, MINUTE_MS - 2000, MINUTE_MS + 5000));
+        else
+            traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 30) ? 2000 : 50));
+    }
+    sim_heal(sim);
+    traffic_run_ms(traffic, CALM_MS);
+}
+
+/* Once it has settled, a cluster is as good as new whatever it has been through. */
+static void check_recovery(struct traffic *traffic)
+{
+    struct sim *sim = traffic->sim;
+    sim_settle(sim);
+    if (sim_chance(sim, 20 / traffic->node_count))
+        sim_check_memory(sim);
+}
+
+void scenario_run(struct sim *sim)
+{
+    struct traffic traffic = {.sim = sim};
+    traffic.node_count = (unsigned)between(sim, 2, sim_chance(sim, 15) ? MAX_NODES : 4);
+    traffic.pause_us = between(sim, 10, 200) * MILLISECOND_US;
+    if (sim_chance(sim, 20))
+        traffic.large_bytes = (sim_chance(sim, 20) ? 16 : 3) * MIB / traffic.node_count;
+    for (enum node node = 0; node < traffic.node_count; node++) {
+        sim_settings(sim, node)->binds_wildcard = sim_chance(sim, 30);
+        sim_settings(sim, node)->work_us = sim_chance(sim, 30) ? sim_random(sim, 2000) : 0;
+    }
+
+    uint64_t kind = sim_random(sim, 4);
+    if (kind == 0)
+        run_operations(&traffic);
+    else if (kind == 1)
+        run_illnesses(&traffic);
+    else
+        run_havoc(&traffic);
+    check_recovery(&traffic);
+}
