@@ -1,0 +1,66 @@
+"""The ways to turn loads into figures."""
+
+import time
+from contextlib import ExitStack
+
+from .generator import Generator
+from .model import Load, Sample, commands, options
+
+MIB = 1 << 20
+SETTLING_SECONDS_PER_SECOND = 3
+NO_TRAFFIC = options(milliseconds=0)
+
+
+def plain(generator: Generator, load: Load) -> Sample:
+    return generator.run(load)
+
+
+def with_setup(generator: Generator, load: Load) -> Sample:
+    """Counts the time to connect as well."""
+    sample = generator.run(load)
+    return {"rate": sample["received"] / (sample["setup_seconds"] + sample["seconds"])}
+
+
+def beside(generator: Generator, load: Load, background: Load) -> Sample:
+    """While the subscriptions that `background` makes are in place."""
+    with generator.connected(background):
+        return generator.run(load)
+
+
+def while_closing(generator: Generator, load: Load) -> Sample:
+    """What another client's PING waits for when the load's connections close."""
+    with ExitStack() as stack:
+        stack.enter_context(generator.connected(load))
+        sample = generator.run(commands("PING"), on_start=stack.close)
+    return sample
+
+
+def settle(generator: Generator) -> float:
+    """Gives the servers time for their housekeeping, and returns how long that was."""
+    seconds = SETTLING_SECONDS_PER_SECOND * generator.seconds
+    time.sleep(seconds)
+    return seconds
+
+
+def memory_each(generator: Generator, load: Load, count: int) -> Sample:
+    before = generator.cluster.resident_bytes()
+    with generator.connected(load + NO_TRAFFIC):
+        settle(generator)
+        return {"bytes_each": (generator.cluster.resident_bytes() - before) / count}
+
+
+def memory_after(generator: Generator, load: Load) -> Sample:
+    """What the servers have grown by, with the clients still connected."""
+    before = generator.cluster.resident_bytes()
+    with generator.connected(load):
+        at_end = generator.cluster.resident_bytes()
+        settle(generator)
+        later = generator.cluster.resident_bytes()
+    return {"end_mib": (at_end - before) / MIB, "kept_mib": (later - before) / MIB}
+
+
+def idle_cpu(generator: Generator, load: Load) -> Sample:
+    with generator.connected(load + NO_TRAFFIC):
+        before = generator.cluster.cpu_seconds()
+        seconds = settle(generator)
+        return {"idle_percent": 100 * (generator.cluster.cpu_seconds() - before) / seconds}

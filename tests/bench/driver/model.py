@@ -1,0 +1,57 @@
+"""The words in which the suites are written."""
+
+from dataclasses import dataclass
+
+Sample = dict[str, float]
+"""The figures of one run, by key."""
+
+Load = tuple[str, ...]
+"""Arguments for fanbus-load, without the servers and the duration."""
+
+
+class BenchError(Exception):
+    """A run that gave no figures, and why."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    label: str
+    program: str
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Setup:
+    name: str
+    title: str
+    nodes: int = 1
+    pinned: bool = True
+    fanbus_flags: tuple[str, ...] = ()
+    for_peers: "Setup | None" = None
+    """What the peers run instead, if only fanbus has this set-up."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str
+    label: str
+    higher_is_better: bool = False
+
+
+def options(**values: object) -> Load:
+    """Spells keywords as fanbus-load's options: True is a switch, and a list repeats one."""
+    words: list[str] = []
+    for name, value in values.items():
+        flag = "--" + name.replace("_", "-")
+        for item in value if isinstance(value, list) else [value]:
+            words += [flag] if item is True else [flag, str(item)]
+    return tuple(words)
+
+
+def publish(clients: int, pipeline: int, subscribers: int, channels: int, **more: object) -> Load:
+    return ("publish",) + options(
+        clients=clients, pipeline=pipeline, subscribers=subscribers, channels=channels, **more)
+
+
+def commands(*step: str, **more: object) -> Load:
+    return ("commands",) + options(command=list(step), **more)

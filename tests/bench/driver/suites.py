@@ -1,0 +1,169 @@
+"""Everything that is measured, as data."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Callable, Iterator
+
+from . import measures
+from .generator import Generator
+from .model import Contender, Figure, Load, Sample, Setup, commands, options, publish
+
+FANBUS = Contender("fanbus", "fanbus")
+REDIS = Contender("Redis", "redis")
+EVERYONE = (FANBUS, REDIS, Contender("Valkey", "valkey"), Contender("NATS", "nats"))
+WORKERS = (Contender("2 workers", "fanbus", ("--threads", "2")),
+           Contender("1 worker", "fanbus", ("--threads", "1")))
+
+ONE = Setup("one", "one node")
+THREE = Setup("three", "three nodes", nodes=3)
+LOCAL = Setup("local", "three nodes, publish-ack local", nodes=3,
+              fanbus_flags=("--publish-ack", "local"), for_peers=THREE)
+FIVE = Setup("five", "five nodes", nodes=5)
+NINE = Setup("nine", "nine nodes", nodes=9)
+UNPINNED = Setup("unpinned", "one node, nothing pinned", pinned=False)
+
+DELIVERIES = Figure("rate", "deliveries/s", higher_is_better=True)
+PERCENTILES = (Figure("p50_us", "p50 µs"), Figure("p99_us", "p99 µs"),
+               Figure("p999_us", "p99.9 µs"))
+LONGEST_WAIT = Figure("max_us", "longest wait µs")
+BYTES_EACH = Figure("bytes_each", "bytes each")
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    load: Load
+    figures: tuple[Figure, ...] = (DELIVERIES,)
+    measure: Callable[[Generator, Load], Sample] = measures.plain
+    detail: str = ""
+    at_half_peak: bool = False
+    """Whether to publish at half of the rate that Redis reaches with the same load."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, {self.detail}" if self.detail else self.name
+
+
+@dataclass(frozen=True)
+class Table:
+    setup: Setup
+    cases: tuple[Case, ...]
+    contenders: tuple[Contender, ...] = EVERYONE
+    """The first is compared with the best of the others."""
+    has_mean: bool = False
+
+
+@dataclass(frozen=True)
+class Suite:
+    summary: str
+    tables: tuple[Table, ...]
+    needs_processes: bool = True
+    """Whether it starts servers in a special way or looks into them."""
+
+
+def per_second(what: str) -> tuple[Figure, ...]:
+    return (Figure("rate", f"{what}/s", higher_is_better=True),)
+
+
+PIPELINED = Case("pipelined", publish(4, 256, 4, 4))
+FAN_OUT = Case("fan-out", publish(3, 64, 100, 1))
+ROOMS = Case("rooms", publish(12, 64, 1000, 100, size=256))
+WORKLOADS = (
+    PIPELINED,
+    FAN_OUT,
+    ROOMS,
+    Case("channels", publish(6, 256, 12, 100_000)),
+    Case("patterns", publish(3, 64, 3, 3, patterns=10_000, pattern=["tenant#.*", "*.event#"])),
+    Case("large", publish(3, 4, 21, 1, size=64 << 10)),
+    Case("unpipelined", publish(60, 1, 12, 60)),
+)
+
+LATENCIES = (
+    Case("idle", publish(1, 1, 1, 1, rate=1000, from_actual_send=True), PERCENTILES[:1]),
+    *(replace(case, figures=PERCENTILES, detail="half of peak", at_half_peak=True)
+      for case in (PIPELINED, FAN_OUT)),
+)
+
+FOOTPRINTS = (
+    Case("connections", publish(1, 1, 10_000, 10_000), (BYTES_EACH,),
+         partial(measures.memory_each, count=10_000), "10,000 idle and subscribed"),
+    Case("subscriptions", publish(1, 1, 50, 500_000), (BYTES_EACH,),
+         partial(measures.memory_each, count=500_000), "500,000"),
+    Case("burst", publish(3, 16, 200, 1, size=16 << 10),
+         (Figure("end_mib", "MiB grown at its end"), Figure("kept_mib", "MiB kept later")),
+         measures.memory_after),
+)
+IDLE = Case("idle", publish(3, 1, 30, 30), (Figure("idle_percent", "% of a core"),),
+            measures.idle_cpu)
+
+
+def subscriptions(count: int, command: str = "SUBSCRIBE bus.#") -> Load:
+    return commands(command, steps=count, pipeline=100)
+
+
+def extras(scale: int) -> Iterator[Case]:
+    """Each of them at `scale` times its normal size."""
+    def case(name: str, size: int, unit: str, load: Callable[[int], Load],
+             figures: tuple[Figure, ...] = (DELIVERIES,),
+             measure: Callable[[Generator, Load], Sample] = measures.plain) -> Case:
+        return Case(name, load(size * scale), figures, measure, f"{size * scale:,} {unit}")
+
+    def among(name: str, kind: str, load: Load, what: str) -> Case:
+        held = subscriptions(10_000 * scale, f"{kind} held.#")
+        return case(name, 10_000, "held", lambda _: load, per_second(what),
+                    partial(measures.beside, background=held))
+
+    def idle_patterns(form: str) -> Callable[[int], Load]:
+        return lambda n: publish(3, 16, 3, 3, patterns=n, pattern=form)
+
+    def churn(prefix: str, name: str) -> Load:
+        return commands(f"{prefix}SUBSCRIBE {name}", f"{prefix}UNSUBSCRIBE {name}",
+                        clients=10, pipeline=32)
+
+    yield case("storm", 1000, "clients", lambda n: commands("SUBSCRIBE bus.#", clients=n, steps=n),
+               per_second("connections"), measures.with_setup)
+    yield among("churn", "SUBSCRIBE", churn("", "bus.#"), "pairs")
+    yield among("pattern-churn", "PSUBSCRIBE", churn("P", "tenant#.*"), "pairs")
+    yield case("close", 100_000, "subscriptions", subscriptions, (LONGEST_WAIT,),
+               measures.while_closing)
+    yield case("growth", 100_000, "subscriptions", subscriptions,
+               (*per_second("subscriptions"), LONGEST_WAIT))
+    yield case("shared-prefix", 10_000, "patterns", idle_patterns("bus.*.event#"))
+    yield case("middle-literal", 10_000, "patterns", idle_patterns("*.tenant#.*"))
+    yield case("matching", 100, "patterns", lambda n: publish(
+        3, 16, 3, 3, patterns=n, pattern="bus.[0-9#]*", patterns_match=True))
+    yield among("pubsub-channels", "SUBSCRIBE", commands("PUBSUB CHANNELS"), "calls")
+    yield among("pubsub-numsub", "SUBSCRIBE",
+                commands("PUBSUB NUMSUB held.#", clients=10, pipeline=16), "calls")
+    yield among("pubsub-numpat", "PSUBSCRIBE",
+                commands("PUBSUB NUMPAT", clients=10, pipeline=16), "calls")
+    yield case("multi", 10, "publishes", lambda n: publish(4, n, 4, 4, multi=True))
+    yield case("resp3", 100, "subscribers", lambda n: publish(3, 64, n, 1, resp3=True))
+    yield case("shard", 100, "subscribers", lambda n: publish(3, 64, n, 1, shard=True))
+    yield case("1KiB", 10, "subscribers", lambda n: publish(3, 64, n, 1, size=1 << 10))
+    yield case("1MiB", 3, "subscribers", lambda n: publish(3, 1, n, 1, size=1 << 20))
+
+
+EXTRAS = tuple(case for sizes in zip(extras(1), extras(10)) for case in sizes)
+ON_EVERY_NODE = tuple(replace(case, load=case.load + options(clients=9, subscribers=count))
+                      for case, count in ((PIPELINED, 9), (FAN_OUT, 100)))
+
+SUITES = {
+    "throughput": Suite(
+        "deliveries per second on seven kinds of traffic",
+        tuple(Table(setup, WORKLOADS, has_mean=True) for setup in (ONE, THREE, LOCAL)),
+        needs_processes=False),
+    "latency": Suite(
+        "publish to receive: idle, and from the planned send at half of Redis's peak rate",
+        (Table(ONE, LATENCIES), Table(THREE, LATENCIES)), needs_processes=False),
+    "memory": Suite(
+        "resident memory per client, per subscription and after a burst; CPU when idle",
+        (Table(ONE, FOOTPRINTS), Table(THREE, (IDLE,)))),
+    "extras": Suite(
+        "all other work, at normal and ten times normal size; larger clusters",
+        (Table(ONE, EXTRAS, (FANBUS, REDIS)),
+         *(Table(setup, ON_EVERY_NODE, (FANBUS, REDIS)) for setup in (FIVE, NINE)))),
+    "threads": Suite(
+        "what a second worker gains; the generator competes for the same cores",
+        (Table(UNPINNED, (FAN_OUT, ROOMS), WORKERS),)),
+}

@@ -1,0 +1,16 @@
+"""Numbers as people read them."""
+
+
+def short(value: float) -> str:
+    """Three significant digits: 0.25, 87.1, 1.23k, 45.6M."""
+    rounded = float(f"{value:.3g}")
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(rounded) >= size:
+            return f"{rounded / size:g}{suffix}"
+    return f"{round(rounded, 3):g}"
+
+
+def times(ratio: float | None) -> str:
+    if ratio is None:
+        return ""
+    return f"{ratio:,.0f}×" if ratio >= 99.95 else f"{ratio:#.3g}×"
