@@ -39,7 +39,7 @@ static void add_expanded(struct buffer *out, char character, size_t payload_size
 static void add_command(struct request *request, const char *form, size_t payload_size)
 {
     struct buffer texts[MAX_WORDS] = {0};
-    struct slice words[MAX_WORDS];
+    struct slice words[MAX_WORDS] = {0};
     size_t count = 0;
     for (const char *next = form; *next; next += strspn(next, " "), count++) {
         if (count == MAX_WORDS)
