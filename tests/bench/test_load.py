@@ -33,13 +33,22 @@ class Session(socketserver.StreamRequestHandler):
 
 
 class Broker(socketserver.ThreadingTCPServer):
-    """Has one subscriber. `tamper` maps (number, frames so far) to the bytes to deliver."""
+    """Has one subscriber or worker. `tamper` maps (number, frames so far) to what it gets."""
 
     def __init__(self, tamper, publish_reply=b":1\r\n", before_pong=lambda frames: b""):
         super().__init__(("127.0.0.1", 0), Session)
         self.tamper, self.publish_reply, self.before_pong = tamper, publish_reply, before_pong
         self.lock = threading.Lock()
         self.frames = []
+        self.jobs = b""
+        self.is_worker_waiting = False
+
+    def hand_out_job(self):
+        if not (self.jobs and self.is_worker_waiting):
+            return b""
+        size = len(self.frames[0])
+        job, self.jobs, self.is_worker_waiting = self.jobs[:size], self.jobs[size:], False
+        return job
 
     def answer(self, session, command, *arguments):
         if command == b"SUBSCRIBE":
@@ -47,17 +56,27 @@ class Broker(socketserver.ThreadingTCPServer):
             return encode(b"subscribe", arguments[0], b"1")
         if command == b"PING":
             return self.before_pong(self.frames) + encode(b"pong", b"")
+        if command == b"BRPOP":
+            self.subscriber = session
+            self.is_worker_waiting = True
+            return self.hand_out_job()
+        if command == b"LPUSH":
+            self.frames.append(encode(*arguments))
+            self.jobs += self.tamper(len(self.frames), self.frames)
+            if job := self.hand_out_job():
+                self.subscriber.wfile.write(job)
+            return self.publish_reply
         self.frames.append(encode(b"message", *arguments))
         self.subscriber.wfile.write(self.tamper(len(self.frames), self.frames))
         return self.publish_reply
 
 
-def run_load(broker, *options):
+def run_load(broker, *options, mode="publish"):
     with broker:
         threading.Thread(target=broker.serve_forever, args=(0.01,), daemon=True).start()
         try:
             return subprocess.run(
-                [os.environ["FANBUS_LOAD"], "publish", "--milliseconds", "100",
+                [os.environ["FANBUS_LOAD"], mode, "--milliseconds", "100",
                  "--server", "%s:%d" % broker.server_address, "--pipeline", str(PIPELINE),
                  *options], capture_output=True, text=True, timeout=60)
         finally:
@@ -124,3 +143,20 @@ def test_publishers_stop_when_a_subscriber_is_far_behind():
     broker = Broker(lambda number, frames: b"")
     run_load(broker, "--size", str(1 << 20), "--milliseconds", "1000", "--patience-ms", "1000")
     assert len(broker.frames) == PIPELINE
+
+
+def run_queue(tamper):
+    return run_load(Broker(tamper), "--command", "LPUSH jobs @", "--steps", "16", "--workers", "1",
+                    "--worker-command", "BRPOP jobs 0", "--patience-ms", "1000", mode="commands")
+
+
+def test_jobs_taken_once_pass():
+    assert json.loads(run_queue(faithful).stdout.splitlines()[-1])["received"] == 16
+
+
+def test_a_lost_job_fails_the_run():
+    assert_fails(run_queue(once(lambda frames: b"")), "1 jobs are lost")
+
+
+def test_a_repeated_job_fails_the_run():
+    assert_fails(run_queue(once(lambda frames: frames[-1] * 2)), "repeated")

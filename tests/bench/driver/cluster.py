@@ -64,5 +64,5 @@ def started(program: Program, flags: tuple[str, ...], setup: Setup,
         machine.await_condition(lambda: all(program.is_ready(node, len(nodes)) for node in nodes),
                                 "the cluster did not form")
 
-        addresses = [f"{machine.HOST}:{node.port}" for node in nodes]
+        addresses = [f"{machine.HOST}:{node.port}" for node in nodes[setup.nodes_without_clients:]]
         yield Cluster(options(server=addresses) + program.load_options(), tuple(pids))

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 
 from .generator import Generator
 from .model import Load, Sample, commands, options
@@ -25,6 +26,14 @@ def beside(generator: Generator, load: Load, background: Load) -> Sample:
     """While the subscriptions that `background` makes are in place."""
     with generator.connected(background):
         return generator.run(load)
+
+
+def during(generator: Generator, load: Load, background: Load) -> Sample:
+    """While a second generator runs `background`, which starts earlier and ends later."""
+    sample: Sample = {}
+    longer = replace(generator, seconds=1.5 * generator.seconds)
+    longer.run(background, on_start=lambda: sample.update(generator.run(load)))
+    return sample
 
 
 def while_closing(generator: Generator, load: Load) -> Sample:

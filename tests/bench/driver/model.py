@@ -27,6 +27,9 @@ class Setup:
     nodes: int = 1
     pinned: bool = True
     fanbus_flags: tuple[str, ...] = ()
+    redis_flags: tuple[str, ...] = ()
+    nodes_without_clients: int = 0
+    """Counted from the first."""
     for_peers: "Setup | None" = None
     """What the peers run instead, if only fanbus has this set-up."""
 

@@ -72,7 +72,8 @@ class Redis(Program):
 
     def arguments(self, node: Node, nodes: list[Node], setup: Setup) -> list[str]:
         words = ["--bind", HOST, "--port", str(node.port), "--save", "", "--maxclients", "15000",
-                 "--tcp-backlog", "4096", "--client-output-buffer-limit", "pubsub 0 0 0"]
+                 "--tcp-backlog", "4096", "--client-output-buffer-limit", "pubsub 0 0 0",
+                 *setup.redis_flags]
         if len(nodes) > 1:
             words += ["--cluster-enabled", "yes", "--cluster-port", str(node.bus_port)]
         return words

@@ -21,6 +21,12 @@ LOCAL = Setup("local", "three nodes, publish-ack local", nodes=3,
 FIVE = Setup("five", "five nodes", nodes=5)
 NINE = Setup("nine", "nine nodes", nodes=9)
 UNPINNED = Setup("unpinned", "one node, nothing pinned", pinned=False)
+DURABLE = Setup("durable", "one node, every write synced", fanbus_flags=("--data-dir", "data"),
+                redis_flags=("--appendonly", "yes", "--appendfsync", "always",
+                             "--auto-aof-rewrite-percentage", "0"))
+FORWARDED = Setup("forwarded", "through two other nodes, beside one Redis", nodes=3,
+                  fanbus_flags=(*DURABLE.fanbus_flags, "--queue-node", "node0"),
+                  nodes_without_clients=1, for_peers=DURABLE)
 
 DELIVERIES = Figure("rate", "deliveries/s", higher_is_better=True)
 PERCENTILES = (Figure("p50_us", "p50 µs"), Figure("p99_us", "p99 µs"),
@@ -78,8 +84,9 @@ WORKLOADS = (
     Case("unpipelined", publish(60, 1, 12, 60)),
 )
 
+TRICKLE = publish(1, 1, 1, 1, rate=1000, from_actual_send=True)
 LATENCIES = (
-    Case("idle", publish(1, 1, 1, 1, rate=1000, from_actual_send=True), PERCENTILES[:1]),
+    Case("idle", TRICKLE, PERCENTILES[:1]),
     *(replace(case, figures=PERCENTILES, detail="half of peak", at_half_peak=True)
       for case in (PIPELINED, FAN_OUT)),
 )
@@ -95,6 +102,16 @@ FOOTPRINTS = (
 )
 IDLE = Case("idle", publish(3, 1, 30, 30), (Figure("idle_percent", "% of a core"),),
             measures.idle_cpu)
+
+PUSHES = commands("LPUSH jobs @", clients=50)
+QUEUES = (
+    Case("push", PUSHES, per_second("pushes")),
+    Case("push-pipelined", PUSHES + options(pipeline=32), per_second("pushes")),
+    Case("push-and-pop", PUSHES + options(workers=50, worker_command="BRPOP jobs 0"),
+         per_second("jobs")),
+    Case("publish-beside-pushes", TRICKLE, PERCENTILES[:2],
+         partial(measures.during, background=PUSHES)),
+)
 
 
 def subscriptions(count: int, command: str = "SUBSCRIBE bus.#") -> Load:
@@ -166,4 +183,7 @@ SUITES = {
     "threads": Suite(
         "what a second worker gains; the generator competes for the same cores",
         (Table(UNPINNED, (FAN_OUT, ROOMS), WORKERS),)),
+    "queues": Suite(
+        "lists from 50 clients, on the disk of the build folder; Redis has appendfsync always",
+        tuple(Table(setup, QUEUES, (FANBUS, REDIS)) for setup in (DURABLE, FORWARDED))),
 }

@@ -1,8 +1,10 @@
 #include <err.h>
+#include <inttypes.h>
 
 #include "common/memory.h"
 #include "tests/bench/load/modes.h"
 #include "tests/bench/load/stamp.h"
+#include "tests/bench/load/workers.h"
 
 #define MAX_WORDS 16
 
@@ -17,6 +19,7 @@ struct run {
     size_t *blanks; /* offsets in a step */
     size_t blank_count;
     uint64_t end_ns;
+    struct workers workers;
 };
 
 struct client {
@@ -103,6 +106,23 @@ static void on_input(struct connection *connection, struct slice *input)
     }
 }
 
+static void start_workers(struct run *run)
+{
+    const struct options *options = run->loop->options;
+    struct request request = {0};
+    add_command(&request, options->worker_command, options->size);
+    workers_start(&run->workers, &request);
+    buffer_fini(&request.bytes);
+}
+
+static void await_end(struct run *run)
+{
+    while (run->loop->replies_due > run->workers.count || workers_backlog(&run->workers) > 0)
+        if (!loop_turn(run->loop, NEVER))
+            errx(EXIT_FAILURE, "%zu replies and %" PRIu64 " jobs are lost",
+                 run->loop->replies_due - run->workers.count, workers_backlog(&run->workers));
+}
+
 void commands_run(struct loop *loop, struct meter *meter, mode_callback *on_done)
 {
     const struct options *options = loop->options;
@@ -111,7 +131,10 @@ void commands_run(struct loop *loop, struct meter *meter, mode_callback *on_done
     prepare_pipeline(&run);
     for (size_t i = 0; i < options->clients; i++)
         connection_init(&clients[i].connection, loop, i);
+    workers_init(&run.workers, loop, meter);
     loop_await_replies(loop);
+    if (options->workers > 0)
+        start_workers(&run);
 
     meter_start(meter, loop);
     run.end_ns = meter->started_ns + options->milliseconds * MILLISECOND_NS;
@@ -121,12 +144,13 @@ void commands_run(struct loop *loop, struct meter *meter, mode_callback *on_done
         connection_set_request(&clients[i].connection, &run.pipeline);
         send_unless_over(&clients[i]);
     }
-    loop_await_replies(loop);
+    await_end(&run);
     meter_stop(meter);
     on_done(loop, meter);
 
     for (size_t i = 0; i < options->clients; i++)
         connection_fini(&clients[i].connection);
+    workers_fini(&run.workers);
     free(clients);
     free(run.blanks);
     buffer_fini(&run.pipeline.bytes);

@@ -53,7 +53,10 @@ static const struct definition definitions[] = {
      .help = "publish: time from the actual send instead of the planned one"},
     {"command", FIELD(commands), TEXTS,
      .help = "commands: one command of a step; # is the step's number and @ a payload"},
-    {"steps", FIELD(steps), NUMBER, "commands: stop after so many, not by time", 0, 100000000},
+    {"steps", FIELD(steps), NUMBER, "commands: stop after so many, not by time", 0, STAMP_NUMBERS},
+    {"workers", FIELD(workers), NUMBER, "commands: connections that take each step's @ once", 0,
+     10000},
+    {"worker-command", FIELD(worker_command), TEXT, .help = "commands: how, as BRPOP jobs 0"},
 };
 
 static const struct options defaults = {
@@ -138,6 +141,7 @@ static void check(const struct options *options)
     require(!options->patterns || options->pattern_forms.count > 0, "--patterns needs --pattern");
     require(!options->patterns_match || (options->patterns && options->pattern_forms.count == 1),
             "--patterns-match needs --patterns and one --pattern");
+    require(!options->workers || options->worker_command, "--workers needs --worker-command");
     require(options->clients * options->pipeline * options->size <= GIB,
             "the clients' pipelines come to more than 1 GiB");
 }

@@ -36,6 +36,8 @@ struct options {
 
     struct texts commands;
     size_t steps;
+    size_t workers;
+    const char *worker_command;
 };
 
 /* Exits after --help or a mistake. The result points into `arguments`. */

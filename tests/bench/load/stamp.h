@@ -4,6 +4,7 @@
 #include "common/buffer.h"
 
 #define STAMP_DIGITS 8
+#define STAMP_NUMBERS 100000000 /* that so many digits can tell apart */
 #define STAMP_MIN_PAYLOAD_SIZE 32
 #define STAMP_MAX_PUBLISHERS 1024
 
