@@ -13,7 +13,8 @@
 #include "common/memory.h"
 
 #define MAX_JOIN_US (3 * SECOND_US)
-/* A node that has found nobody gives those who have it as their seed time to knock. */
+/* A node that has found nobody, or only others that are starting, gives the rest of the cluster
+ * time to dial it. */
 #define LONE_JOIN_US (2 * REDIAL_US + 100 * MILLISECOND_US)
 #define MAX_FLUSH_US (5 * SECOND_US)
 #define MAX_PARTING_US SECOND_US
@@ -199,7 +200,7 @@ static bool is_phase_over(const struct cluster *cluster)
             return false;
     return cluster->phase != PHASE_JOINING ||
            (seeds_are_all_tried(cluster) &&
-            (cluster->member_count > 0 || elapsed_us >= LONE_JOIN_US));
+            (cluster->has_full_roster || elapsed_us >= LONE_JOIN_US));
 }
 
 static void enter_phase(struct cluster *cluster, enum cluster_phase phase)

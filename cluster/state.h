@@ -138,6 +138,7 @@ struct cluster {
 
     struct list members;
     size_t member_count;
+    bool has_full_roster; /* a member that had itself joined has told us who there is */
     struct ring departed;
     uint64_t forgotten_us; /* when the last member left whose record no longer fitted there */
 

@@ -62,6 +62,7 @@ static uint64_t send_with_notes(struct cluster *cluster, uint64_t link, bool has
         .settled = origin->settled,
         .floor = origin->log.floor,
         .floor_us = origin->log.floor_tag,
+        .has_joined = cluster->phase != PHASE_JOINING,
         .goodbye = cluster->phase >= PHASE_PARTING,
         .has_roster = has_roster,
         .roster = has_roster ? write_roster(cluster) : SLICE(""),
@@ -176,8 +177,10 @@ void update_receive(struct cluster *cluster, struct member *member,
     struct wire_peer peer;
     for (struct slice roster = update->roster; wire_next_peer(&roster, &peer);)
         members_meet(cluster, peer.incarnation, &peer.address);
-    if (update->has_roster && note.waiting)
+    if (update->has_roster && note.waiting) {
         member->has_welcomed = true;
+        cluster->has_full_roster |= update->has_joined;
+    }
     if (update->goodbye)
         members_remove(cluster, member, DEPARTURE_GOODBYE);
 }

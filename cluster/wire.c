@@ -95,6 +95,7 @@ void wire_encode_update(struct buffer *out, const struct wire_update *update)
     encode_u64(out, update->settled);
     encode_u64(out, update->floor);
     encode_u64(out, update->floor_us);
+    encode_u8(out, update->has_joined);
     encode_u8(out, update->goodbye);
     encode_u8(out, update->has_roster);
     encode_bytes(out, update->roster);
@@ -111,6 +112,7 @@ int wire_decode_update(struct wire_update *update, struct slice frame)
     update->settled = decode_u64(&in);
     update->floor = decode_u64(&in);
     update->floor_us = decode_u64(&in);
+    update->has_joined = decode_u8(&in);
     update->goodbye = decode_u8(&in);
     update->has_roster = decode_u8(&in);
     update->roster = decode_bytes(&in);

@@ -62,6 +62,7 @@ struct wire_update {
     uint64_t settled;  /* calls up to here may have been reported to clients as done */
     uint64_t floor;    /* calls up to here can no longer be replayed */
     uint64_t floor_us; /* when the last of those was made */
+    bool has_joined;
     bool goodbye;
     bool has_roster;
     struct slice roster; /* encoded peers */
