@@ -89,6 +89,17 @@ void journal_drop_oldest(struct journal *journal)
     ring_pop(&journal->entries);
 }
 
+size_t journal_count_after(const struct journal *journal, uint64_t position)
+{
+    return journal->entries.count - index_at(journal, position);
+}
+
+size_t journal_memory_after(const struct journal *journal, uint64_t position)
+{
+    return journal->head - MAX(position, journal->floor) +
+           journal_count_after(journal, position) * ENTRY_OVERHEAD_BYTES;
+}
+
 size_t journal_memory(const struct journal *journal)
 {
     return journal->head - journal->floor + journal->entries.count * ENTRY_OVERHEAD_BYTES;

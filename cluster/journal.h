@@ -39,5 +39,9 @@ const struct journal_entry *journal_find(const struct journal *journal, uint64_t
 const struct journal_entry *journal_oldest(const struct journal *journal);
 void journal_drop_oldest(struct journal *journal);
 
-/* The memory held, bookkeeping included. */
+/* How many of the messages kept end after `position`. */
+size_t journal_count_after(const struct journal *journal, uint64_t position);
+
+/* The memory held, bookkeeping included: in all, and for what comes after `position`. */
 size_t journal_memory(const struct journal *journal);
+size_t journal_memory_after(const struct journal *journal, uint64_t position);

@@ -46,10 +46,14 @@ void origin_call(struct cluster *cluster, struct blob *call, void *token)
 void origin_on_answer(struct cluster *cluster, uint64_t position, struct slice answer)
 {
     const struct cluster_application *application = &cluster->options.application;
-    const struct pending_call *call;
-    for (size_t i = 0; (call = ring_at(&cluster->origin.calls, i)) && call->end <= position; i++)
-        if (call->end == position)
-            application->on_answer(application->context, call->token, answer);
+    const struct origin *origin = &cluster->origin;
+    /* The calls that have not settled are the newest in the log. */
+    size_t later = journal_count_after(&origin->log, position);
+    if (later >= origin->calls.count)
+        return;
+    const struct pending_call *call = ring_at(&origin->calls, origin->calls.count - later - 1);
+    if (call->end == position)
+        application->on_answer(application->context, call->token, answer);
 }
 
 /* Up to where no member in step owes us an acknowledgement. */
