@@ -223,15 +223,27 @@ static void check_counted(struct sim_message *message, struct process *member)
                      member->name);
 }
 
+/* The limit is for each sick member, and one's turn to be waited for may come after another's. */
+static void check_delay(const struct sim_message *message)
+{
+    const struct process *origin = message->origin;
+    size_t fallen = 0;
+    const struct view *view;
+    for (size_t i = 0; (view = ring_at(&origin->views, i)); i++)
+        fallen += view->standing == STANDING_LAGGING && view->since_step > message->sent_step;
+    uint64_t limit_us = message->max_reply_us * (fallen > 1 ? 2 : 1);
+    if (limit_us > 0 && origin->thawed_us < message->sent_us &&
+        message->reply_us > limit_us + SLACK_US)
+        checker_fail(origin, "delay: the reply to #%zu took %" PRIu64 " us", message->sequence,
+                     message->reply_us);
+}
+
 void checker_on_reply(struct sim_message *message)
 {
     struct process *origin = message->origin;
     if (message->sequence != origin->answered_count)
         checker_fail(origin, "order: replies to #%zu out of turn", message->sequence);
-    if (message->max_reply_us > 0 && origin->thawed_us < message->sent_us &&
-        message->reply_us > message->max_reply_us + SLACK_US)
-        checker_fail(origin, "delay: the reply to #%zu took %" PRIu64 " us", message->sequence,
-                     message->reply_us);
+    check_delay(message);
     for (enum node node = 0; node < MAX_NODES; node++)
         if (node != origin->node && sim_is_running(origin->sim, node))
             check_counted(message, origin->sim->hosts[node].process);

@@ -5,6 +5,7 @@
 
 /* Enough for a node to join, and for a member that is only short of a frame to be sent it again. */
 #define CALM_MS 600
+#define PROMPT_US (50 * MILLISECOND_US)
 #define SLOW_ROUTE_MS (3 * MEMBER_TIMEOUT_MS)
 
 static uint64_t between(struct sim *sim, uint64_t least, uint64_t most)
@@ -49,14 +50,23 @@ static unsigned everyone(const struct traffic *traffic)
     return (1U << traffic->node_count) - 1;
 }
 
-/* Starts the nodes that are down, or some of them, each with one live seed or with all. */
+/* All of the nodes, or one that is running, though it may still be joining itself. */
+static unsigned pick_seeds(struct traffic *traffic)
+{
+    enum node node = traffic_pick_node(traffic);
+    bool is_live =
+        sim_is_running(traffic->sim, node) && !traffic->sim->hosts[node].process->is_leaving;
+    return is_live ? 1U << node : everyone(traffic);
+}
+
+/* Starts the nodes that are down, or some of them. */
 static void scale_up(struct traffic *traffic)
 {
     struct sim *sim = traffic->sim;
     for (enum node node = 0; node < traffic->node_count; node++) {
         if (sim_is_running(sim, node) || sim_chance(sim, 30))
             continue;
-        start(traffic, node, sim_chance(sim, 50) ? 1U << pick_serving(traffic) : everyone(traffic));
+        start(traffic, node, pick_seeds(traffic));
         traffic_run_ms(traffic, sim_random(sim, 3));
     }
     traffic_run_ms(traffic, 10);
@@ -70,11 +80,26 @@ static void stop(struct sim *sim, enum node node)
         sim_crash(sim, node);
 }
 
+/* As the first node of a cluster does: the others have to find it. */
+static void restart_without_seeds(struct traffic *traffic, enum node node)
+{
+    sim_crash(traffic->sim, node);
+    traffic_run_ms(traffic, sim_random(traffic->sim, CALM_MS));
+    sim_settings(traffic->sim, node)->seeds = 0;
+    sim_start(traffic->sim, node);
+    scale_up(traffic);
+}
+
 static void operate(struct traffic *traffic)
 {
     struct sim *sim = traffic->sim;
+    while (count_serving(traffic) == 0)
+        traffic_run_ms(traffic, 10);
     enum node node = pick_serving(traffic);
-    switch (sim_random(sim, 4)) {
+    switch (sim_random(sim, 5)) {
+    case 2:
+        restart_without_seeds(traffic, node);
+        break;
     case 0:
         sim_freeze(sim, node);
         traffic_run_ms(traffic, sim_random(sim, MEMBER_TIMEOUT_MS * 3 / 4));
@@ -102,11 +127,9 @@ static void run_operations(struct traffic *traffic)
     for (uint64_t left = between(sim, 1, traffic->node_count); left > 0; left--) {
         enum node node = traffic_pick_node(traffic);
         if (!sim_is_running(sim, node))
-            start(traffic, node, everyone(traffic));
+            start(traffic, node, pick_seeds(traffic));
         traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 50) ? 2 : 300));
     }
-    while (count_serving(traffic) == 0)
-        traffic_run_ms(traffic, 10);
     for (uint64_t left = between(sim, 2, 6); left > 0; left--)
         operate(traffic);
 }
@@ -138,7 +161,7 @@ static void run_illnesses(struct traffic *traffic)
         traffic_run_ms(traffic, sim_random(sim, CALM_MS));
         sicken(traffic, traffic_pick_node(traffic));
         traffic_run_ms(traffic, 2 * MEMBER_TIMEOUT_MS);
-        sim_expect(sim)->max_reply_us = 50 * MILLISECOND_US;
+        sim_expect(sim)->max_reply_us = PROMPT_US;
         traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 20) ? 12000 : 2000));
         sim_expect(sim)->max_reply_us = MEMBER_TIMEOUT_US;
         sim_advance_ms(sim, 100);
@@ -162,7 +185,7 @@ static void spoil_route(struct sim *sim, enum node from, enum node to)
                   (unsigned)route->delay_us);
 }
 
-static void wreak_havoc(struct traffic *traffic)
+static void wreak_havoc(struct traffic *traffic, bool may_stop)
 {
     struct sim *sim = traffic->sim;
     enum node node = traffic_pick_node(traffic);
@@ -173,7 +196,8 @@ static void wreak_havoc(struct traffic *traffic)
     }
     switch (sim_random(sim, 10)) {
     case 0:
-        stop(sim, node);
+        if (may_stop)
+            stop(sim, node);
         break;
     case 1:
         sicken(traffic, node);
@@ -203,32 +227,38 @@ static void wreak_havoc(struct traffic *traffic)
     }
 }
 
-/* Anything at any time, with logs that may be too small: subscribers get all or are cut off. */
-static void run_havoc(struct traffic *traffic)
+/* Anything at any time. Messages can be lost, and subscribers cut off, only with a log that is too
+ * small, an origin that ends, or a partition that outlasts a minute. */
+static void run_havoc(struct traffic *traffic, bool may_lose)
 {
     struct sim *sim = traffic->sim;
+    sim_expect(sim)->no_disconnects = !may_lose;
     for (enum node node = 0; node < traffic->node_count; node++)
-        if (sim_chance(sim, 50))
+        if (may_lose && sim_chance(sim, 50))
             sim_settings(sim, node)->replay_log_size = between(sim, 1, 64) * 256;
     if (sim_chance(sim, 70))
         sim_start_cluster(sim, traffic->node_count);
 
-    bool has_long_waits = sim_chance(sim, 40 / traffic->node_count);
+    bool has_long_waits = may_lose && sim_chance(sim, 60 / traffic->node_count);
     for (uint64_t left = between(sim, 4, 24); left > 0; left--) {
-        wreak_havoc(traffic);
+        wreak_havoc(traffic, may_lose);
         if (has_long_waits && sim_chance(sim, 10))
             traffic_run_ms(traffic, between(sim, MINUTE_MS - 2000, MINUTE_MS + 5000));
         else
             traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 30) ? 2000 : 50));
     }
     sim_heal(sim);
-    traffic_run_ms(traffic, CALM_MS);
+    traffic_run_ms(traffic, SLOW_ROUTE_MS);
 }
 
 /* Once it has settled, a cluster is as good as new whatever it has been through. */
 static void check_recovery(struct traffic *traffic)
 {
     struct sim *sim = traffic->sim;
+    sim_settle(sim);
+    sim_expect(sim)->all_in_step = true;
+    sim_expect(sim)->max_reply_us = PROMPT_US;
+    traffic_run_ms(traffic, CALM_MS);
     sim_settle(sim);
     if (sim_chance(sim, 20 / traffic->node_count))
         sim_check_memory(sim);
@@ -252,6 +282,6 @@ void scenario_run(struct sim *sim)
     else if (kind == 1)
         run_illnesses(&traffic);
     else
-        run_havoc(&traffic);
+        run_havoc(&traffic, sim_chance(sim, 75));
     check_recovery(&traffic);
 }
