@@ -1,6 +1,8 @@
+pkg_check_modules(load_ssl REQUIRED IMPORTED_TARGET libssl)
+
 file(GLOB sources CONFIGURE_DEPENDS load/*.c)
 add_executable(fanbus-load ${sources})
-target_link_libraries(fanbus-load PRIVATE fanbus_common)
+target_link_libraries(fanbus-load PRIVATE fanbus_common PkgConfig::load_ssl)
 
 add_test(NAME load_checks
   COMMAND /usr/bin/python3 -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})

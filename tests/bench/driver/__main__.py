@@ -13,6 +13,7 @@ from .model import BenchError
 from .runner import Runner, progress
 from .suites import SUITES, Table
 from .targets import LocalServers, OwnCluster
+from .wording import heading
 
 
 def filtered(tables: list[Table], arguments: Namespace) -> list[Table]:
@@ -28,12 +29,12 @@ def filtered(tables: list[Table], arguments: Namespace) -> list[Table]:
 def run_suite(name: str, tables: list[Table], runner: Runner, notes: list[str],
               chart_path: Path) -> None:
     results = runner.run(tables)
-    print(f"\n## {name.capitalize()} ({SUITES[name].summary})")
+    print(f"\n## {heading(SUITES[name].summary)}")
     for table in tables:
-        print(f"\n### {table.setup.title.capitalize()}\n\n{report.markdown(table, results)}")
+        print(f"\n### {heading(table.setup.title)}\n\n{report.markdown(table, results)}")
         for case in table.cases:
             if rate := runner.fixed_rates.get((case, table.setup)):
-                print(f"\n{case.title.capitalize()}: {rate:,} publishes/s.")
+                print(f"\n{heading(case.title)}: {rate:,} publishes/s.")
     sys.stdout.flush()
     if name == "throughput":
         chart_path.write_text(chart.svg(tables, results, notes), encoding="utf-8")

@@ -80,6 +80,8 @@ def parse() -> argparse.Namespace:
         "named bus.NUMBER. The fixed rate is half of its own peak.")
     group.add_argument("--cluster", metavar="HOST:PORT,...", help="its nodes, or its balancer")
     group.add_argument("--password-file", type=Path, metavar="FILE", help="holds its password")
+    group.add_argument("--tls-ca-file", type=Path, metavar="FILE",
+                       help="use TLS, and trust these certificates")
 
     arguments = parser.parse_args()
     chosen = [name for names in arguments.suites for name in names] or ["throughput"]
@@ -90,6 +92,6 @@ def parse() -> argparse.Namespace:
         parser.error("--cluster goes only with the throughput and latency suites")
     if arguments.cluster and (arguments.setup or arguments.server):
         parser.error("--cluster does not go with --setup or --server")
-    if arguments.password_file and not arguments.cluster:
-        parser.error("--password-file needs --cluster")
+    if (arguments.password_file or arguments.tls_ca_file) and not arguments.cluster:
+        parser.error("--password-file and --tls-ca-file need --cluster")
     return arguments

@@ -6,7 +6,7 @@ from typing import Iterator
 from .report import Row, mean_ratio, rows_of
 from .runner import Results
 from .suites import Table
-from .wording import short, times
+from .wording import heading, short, times
 
 MARGIN = 24
 NAMES_WIDTH = 92
@@ -60,7 +60,7 @@ def bars(table: Table, row: Row, x: int, y: int) -> Iterator[str]:
 
 def panel(table: Table, results: Results, x: int) -> Iterator[str]:
     rows = rows_of(table, results)
-    yield text(x, HEAD_HEIGHT - 28, table.setup.title.capitalize(), "strong")
+    yield text(x, HEAD_HEIGHT - 28, heading(table.setup.title), "strong")
     if mean := mean_ratio(rows):
         yield text(x, HEAD_HEIGHT - 11, f"{times(mean)} the best peer, geometric mean", "quiet")
     for index, row in enumerate(rows):

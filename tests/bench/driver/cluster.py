@@ -10,7 +10,7 @@ from typing import Iterator
 
 from . import machine
 from .model import BenchError, Load, Setup, options
-from .programs import Node, Program
+from .programs import CERTIFICATE_FILE, KEY_FILE, Node, Program
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,17 @@ class Cluster:
 
     def resident_bytes(self) -> int:
         return sum(map(machine.resident_bytes, self.pids))
+
+
+def make_certificate(folder: Path) -> Path:
+    made = subprocess.run(
+        ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+         "-noenc", "-days", "1", "-subj", "/CN=bench", "-addext",
+         f"subjectAltName=IP:{machine.HOST}", "-keyout", KEY_FILE, "-out", CERTIFICATE_FILE],
+        cwd=folder, capture_output=True, text=True)
+    if made.returncode != 0:
+        raise BenchError(f"openssl: {made.stderr.strip()}")
+    return folder / CERTIFICATE_FILE
 
 
 def is_listening(node: Node, process: subprocess.Popen[bytes]) -> bool:
@@ -49,9 +60,10 @@ def started_node(node: Node, command: list[str]) -> Iterator[int]:
 @contextmanager
 def started(program: Program, flags: tuple[str, ...], setup: Setup,
             scratch: Path) -> Iterator[Cluster]:
+    trust = options(tls_ca_file=make_certificate(scratch)) if setup.tls else ()
     with ExitStack() as stack:
-        ports = iter(machine.free_ports(2 * setup.nodes))
-        nodes = [Node(index, next(ports), next(ports),
+        ports = iter(machine.free_ports(3 * setup.nodes))
+        nodes = [Node(index, next(ports), next(ports), next(ports),
                       Path(stack.enter_context(tempfile.TemporaryDirectory(dir=scratch))))
                  for index in range(setup.nodes)]
         core = machine.SERVER_CORE if setup.pinned else None
@@ -64,5 +76,6 @@ def started(program: Program, flags: tuple[str, ...], setup: Setup,
         machine.await_condition(lambda: all(program.is_ready(node, len(nodes)) for node in nodes),
                                 "the cluster did not form")
 
-        addresses = [f"{machine.HOST}:{node.port}" for node in nodes[setup.nodes_without_clients:]]
-        yield Cluster(options(server=addresses) + program.load_options(), tuple(pids))
+        addresses = [f"{machine.HOST}:{node.tls_port if setup.tls else node.port}"
+                     for node in nodes[setup.nodes_without_clients:]]
+        yield Cluster(options(server=addresses) + trust + program.load_options(), tuple(pids))

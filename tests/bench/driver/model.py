@@ -26,6 +26,7 @@ class Setup:
     title: str
     nodes: int = 1
     pinned: bool = True
+    tls: bool = False
     fanbus_flags: tuple[str, ...] = ()
     redis_flags: tuple[str, ...] = ()
     nodes_without_clients: int = 0
@@ -42,12 +43,13 @@ class Figure:
 
 
 def options(**values: object) -> Load:
-    """Spells keywords as fanbus-load's options: True is a switch, and a list repeats one."""
+    """Spells keywords as fanbus-load's options: True is a switch, a list repeats, None omits."""
     words: list[str] = []
     for name, value in values.items():
         flag = "--" + name.replace("_", "-")
         for item in value if isinstance(value, list) else [value]:
-            words += [flag] if item is True else [flag, str(item)]
+            if item is not None:
+                words += [flag] if item is True else [flag, str(item)]
     return tuple(words)
 
 

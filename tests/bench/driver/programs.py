@@ -13,6 +13,8 @@ from .machine import HOST, await_condition
 from .model import BenchError, Setup
 
 REDIS_SLOTS = 16384
+CERTIFICATE_FILE = "certificate.pem"
+KEY_FILE = "key.pem"
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,13 @@ class Node:
     index: int
     port: int
     bus_port: int
+    tls_port: int
     folder: Path
+
+    def tls_arguments(self) -> list[str]:
+        """fanbus and Redis spell these alike. The files are in the folder above the node's."""
+        return ["--tls-port", str(self.tls_port), "--tls-cert-file", f"../{CERTIFICATE_FILE}",
+                "--tls-key-file", f"../{KEY_FILE}"]
 
     def ask(self, command: str) -> str:
         """Sends an inline command, and returns the raw reply."""
@@ -57,6 +65,8 @@ class Program:
 class Fanbus(Program):
     def arguments(self, node: Node, nodes: list[Node], setup: Setup) -> list[str]:
         words = ["--port", str(node.port), *setup.fanbus_flags]
+        if setup.tls:
+            words += node.tls_arguments()
         if len(nodes) > 1:
             peers = ",".join(f"{HOST}:{peer.bus_port}" for peer in nodes)
             words += ["--cluster-port", str(node.bus_port), "--peers", peers,
@@ -74,6 +84,8 @@ class Redis(Program):
         words = ["--bind", HOST, "--port", str(node.port), "--save", "", "--maxclients", "15000",
                  "--tcp-backlog", "4096", "--client-output-buffer-limit", "pubsub 0 0 0",
                  *setup.redis_flags]
+        if setup.tls:
+            words += [*node.tls_arguments(), "--tls-auth-clients", "no"]
         if len(nodes) > 1:
             words += ["--cluster-enabled", "yes", "--cluster-port", str(node.bus_port)]
         return words

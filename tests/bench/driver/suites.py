@@ -21,6 +21,7 @@ LOCAL = Setup("local", "three nodes, publish-ack local", nodes=3,
 FIVE = Setup("five", "five nodes", nodes=5)
 NINE = Setup("nine", "nine nodes", nodes=9)
 UNPINNED = Setup("unpinned", "one node, nothing pinned", pinned=False)
+TLS = Setup("tls", "one node, clients on TLS", tls=True)
 DURABLE = Setup("durable", "one node, every write synced", fanbus_flags=("--data-dir", "data"),
                 redis_flags=("--appendonly", "yes", "--appendfsync", "always",
                              "--auto-aof-rewrite-percentage", "0"))
@@ -171,7 +172,7 @@ SUITES = {
         tuple(Table(setup, WORKLOADS, has_mean=True) for setup in (ONE, THREE, LOCAL)),
         needs_processes=False),
     "latency": Suite(
-        "publish to receive: idle, and from the planned send at half of Redis's peak rate",
+        "publish-to-receive time: idle, and from the planned send at half of Redis's peak",
         (Table(ONE, LATENCIES), Table(THREE, LATENCIES)), needs_processes=False),
     "memory": Suite(
         "resident memory per client, per subscription and after a burst; CPU when idle",
@@ -186,4 +187,5 @@ SUITES = {
     "queues": Suite(
         "lists from 50 clients, on the disk of the build folder; Redis has appendfsync always",
         tuple(Table(setup, QUEUES, (FANBUS, REDIS)) for setup in (DURABLE, FORWARDED))),
+    "tls": Suite("fan-out over TLS", (Table(TLS, (FAN_OUT,), (FANBUS, REDIS)),)),
 }

@@ -49,9 +49,8 @@ class OwnCluster:
 
     def __init__(self, arguments: Namespace) -> None:
         self.addresses = arguments.cluster.split(",")
-        self.access = options(server=self.addresses)
-        if arguments.password_file:
-            self.access += options(password_file=arguments.password_file)
+        self.access = options(server=self.addresses, password_file=arguments.password_file,
+                              tls_ca_file=arguments.tls_ca_file)
 
     def adapt(self, tables: tuple[Table, ...]) -> list[Table]:
         return [replace(tables[0], setup=Setup("own", "as it runs", pinned=False),

@@ -1,4 +1,4 @@
-"""Numbers as people read them."""
+"""Numbers and titles as people read them."""
 
 
 def short(value: float) -> str:
@@ -14,3 +14,7 @@ def times(ratio: float | None) -> str:
     if ratio is None:
         return ""
     return f"{ratio:,.0f}×" if ratio >= 99.95 else f"{ratio:#.3g}×"
+
+
+def heading(title: str) -> str:
+    return title[:1].upper() + title[1:]

@@ -2,42 +2,20 @@
 
 #include <err.h>
 #include <errno.h>
-#include <netinet/tcp.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "common/address.h"
 #include "common/quote.h"
 
-#define READ_SIZE (256 * KIB)
 #define EVENTS_PER_TURN 64
-#define DEFAULT_PORT 6379
 
 uint64_t loop_now_ns(void)
 {
     struct timespec now;
     CHECK(clock_gettime(CLOCK_MONOTONIC, &now) == 0);
     return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
-}
-
-static struct addrinfo *resolve(const char *text)
-{
-    struct address address;
-    if (address_parse(&address, slice_of(text), DEFAULT_PORT) < 0)
-        errx(EXIT_FAILURE, "%s is not host:port", quote(slice_of(text)).text);
-
-    char port[sizeof("65535")];
-    snprintf(port, sizeof(port), "%u", address.port);
-    struct addrinfo *found;
-    int error =
-        getaddrinfo(address.host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (error)
-        errx(EXIT_FAILURE, "%s: %s", text, gai_strerror(error));
-    return found;
 }
 
 void loop_init(struct loop *loop, const struct options *options)
@@ -49,13 +27,13 @@ void loop_init(struct loop *loop, const struct options *options)
     };
     CHECK(loop->epoll >= 0);
     for (size_t i = 0; i < options->servers.count; i++)
-        loop->servers[i] = resolve(options->servers.items[i]);
+        endpoint_init(&loop->servers[i], options->servers.items[i], options);
 }
 
 void loop_fini(struct loop *loop)
 {
     for (size_t i = 0; i < loop->options->servers.count; i++)
-        freeaddrinfo(loop->servers[i]);
+        endpoint_fini(&loop->servers[i]);
     buffer_fini(&loop->input);
     close(loop->epoll);
 }
@@ -63,16 +41,12 @@ void loop_fini(struct loop *loop)
 static void watch(struct connection *connection, int operation)
 {
     struct epoll_event event = {EPOLLIN | (connection->awaits_room ? EPOLLOUT : 0), {connection}};
-    CHECK(epoll_ctl(connection->loop->epoll, operation, connection->socket, &event) == 0);
+    CHECK(epoll_ctl(connection->loop->epoll, operation, connection->transport.socket, &event) == 0);
 }
 
 static void write_unsent(struct connection *connection)
 {
-    ssize_t size = send(connection->socket, connection->unsent.data, connection->unsent.size, 0);
-    if (size < 0 && errno != EAGAIN)
-        err(EXIT_FAILURE, "the server closed a connection");
-    slice_take(&connection->unsent, (size_t)MAX(size, 0));
-
+    transport_send(&connection->transport, &connection->unsent);
     if (connection->awaits_room != (connection->unsent.size > 0)) {
         connection->awaits_room = !connection->awaits_room;
         watch(connection, EPOLL_CTL_MOD);
@@ -84,12 +58,7 @@ static void read_input(struct connection *connection)
     struct buffer *input = &connection->loop->input;
     input->size = 0;
     buffer_append(input, buffer_slice(&connection->unread));
-    ssize_t size = recv(connection->socket, buffer_reserve(input, READ_SIZE), READ_SIZE, 0);
-    if (size < 0 && errno == EAGAIN)
-        return;
-    if (size <= 0)
-        errx(EXIT_FAILURE, "the server closed a connection");
-    input->size += (size_t)size;
+    transport_receive(&connection->transport, input);
     connection->loop->heard_ns = loop_now_ns();
 
     struct slice rest = buffer_slice(input);
@@ -129,30 +98,10 @@ void loop_await_replies(struct loop *loop)
             errx(EXIT_FAILURE, "%zu replies never came", loop->replies_due);
 }
 
-static int dial(const struct addrinfo *server, const char *name)
-{
-    for (; server; server = server->ai_next) {
-        int descriptor = socket(server->ai_family, SOCK_STREAM, 0);
-        if (descriptor < 0)
-            continue;
-        if (connect(descriptor, server->ai_addr, server->ai_addrlen) == 0)
-            return descriptor;
-        close(descriptor);
-    }
-    err(EXIT_FAILURE, "cannot connect to %s", name);
-}
-
 void connection_init(struct connection *connection, struct loop *loop, size_t place)
 {
-    size_t server = place % loop->options->servers.count;
-    *connection = (struct connection){
-        .loop = loop,
-        .socket = dial(loop->servers[server], loop->options->servers.items[server]),
-        .on_input = connection_take_replies,
-    };
-    int on = 1;
-    CHECK(setsockopt(connection->socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) == 0);
-    CHECK(ioctl(connection->socket, FIONBIO, &on) == 0);
+    *connection = (struct connection){.loop = loop, .on_input = connection_take_replies};
+    transport_init(&connection->transport, &loop->servers[place % loop->options->servers.count]);
     watch(connection, EPOLL_CTL_ADD);
 
     loop->protocol->greet(&connection->request, loop->options);
@@ -162,7 +111,7 @@ void connection_init(struct connection *connection, struct loop *loop, size_t pl
 
 void connection_fini(struct connection *connection)
 {
-    close(connection->socket);
+    transport_fini(&connection->transport);
     buffer_fini(&connection->request.bytes);
     buffer_fini(&connection->unread);
 }

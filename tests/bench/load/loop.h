@@ -1,9 +1,8 @@
 /* Connections to the servers, on one epoll. Any failure of a connection ends the program. */
 #pragma once
 
-#include <netdb.h>
-
 #include "tests/bench/load/protocol.h"
+#include "tests/bench/load/transport.h"
 
 #define MILLISECOND_NS ((uint64_t)1000000)
 #define SECOND_NS (1000 * MILLISECOND_NS)
@@ -12,7 +11,7 @@
 struct loop {
     const struct options *options;
     const struct protocol *protocol;
-    struct addrinfo *servers[OPTIONS_MAX_TEXTS];
+    struct endpoint servers[OPTIONS_MAX_TEXTS];
     int epoll;
     struct buffer input; /* shared by all connections, so that it stays in the cache */
     size_t replies_due;  /* on all connections */
@@ -21,7 +20,7 @@ struct loop {
 
 struct connection {
     struct loop *loop;
-    int socket;
+    struct transport transport;
     struct request request;
     struct slice unsent;
     bool awaits_room;

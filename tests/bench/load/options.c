@@ -32,6 +32,7 @@ struct definition {
 static const struct definition definitions[] = {
     {"server", FIELD(servers), TEXTS, .help = "host:port of a node; clients are spread over them"},
     {"password-file", FIELD(password_file), TEXT, .help = "sign in with the file's first line"},
+    {"tls-ca-file", FIELD(tls_ca_file), TEXT, .help = "use TLS, and trust these certificates"},
     {"resp3", FIELD(resp3), SWITCH, .help = "speak RESP3 instead of RESP2"},
     {"milliseconds", FIELD(milliseconds), NUMBER, "how long to send", 0, HOUR_MS},
     {"patience-ms", FIELD(patience_ms), NUMBER, "fail after a silence this long", 1, HOUR_MS},
@@ -131,7 +132,7 @@ static void check(const struct options *options)
 {
     bool publishes = strcmp(options->mode, "publish") == 0;
     bool needs_resp = !publishes || options->resp3 || options->shard || options->multi ||
-                      options->patterns_match || options->password_file;
+                      options->patterns_match || options->password_file || options->tls_ca_file;
 
     require(publishes || strcmp(options->mode, "commands") == 0, "the mode is publish or commands");
     require(options->servers.count > 0, "--server is missing");

@@ -15,6 +15,7 @@ struct options {
 
     struct texts servers;
     const char *password_file;
+    const char *tls_ca_file;
     bool nats;
     bool resp3;
     size_t milliseconds;
