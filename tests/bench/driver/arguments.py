@@ -69,8 +69,8 @@ def parse() -> argparse.Namespace:
                            help=", ".join(known) if flag == "--server" else "see below")
 
     group = parser.add_argument_group("programs", "A peer that is not found is left out.")
-    group.add_argument("--build", type=Path, required=True, metavar="FOLDER",
-                       help="holds fanbus-load and the servers' files (set by scripts/bench)")
+    group.add_argument("--build", type=Path, default=Path("build/release"), metavar="FOLDER",
+                       help="holds fanbus-load and the servers' files (default: build/release)")
     for name in KINDS:
         default = "the one in --build" if name == "fanbus" else f"{name}-server on the PATH"
         group.add_argument(f"--{name}", type=Path, metavar="PATH", help=f"default: {default}")

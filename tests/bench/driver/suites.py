@@ -85,7 +85,8 @@ WORKLOADS = (
     Case("unpipelined", publish(60, 1, 12, 60)),
 )
 
-TRICKLE = publish(1, 1, 1, 1, rate=1000, from_actual_send=True)
+# At 1,000 a second Redis Cluster holds messages back for milliseconds, so that is not idle for it.
+TRICKLE = publish(1, 1, 1, 1, rate=100, from_actual_send=True)
 LATENCIES = (
     Case("idle", TRICKLE, PERCENTILES[:1]),
     *(replace(case, figures=PERCENTILES, detail="half of peak", at_half_peak=True)
@@ -110,7 +111,7 @@ QUEUES = (
     Case("push-pipelined", PUSHES + options(pipeline=32), per_second("pushes")),
     Case("push-and-pop", PUSHES + options(workers=50, worker_command="BRPOP jobs 0"),
          per_second("jobs")),
-    Case("publish-beside-pushes", TRICKLE, PERCENTILES[:2],
+    Case("publish-beside-pushes", TRICKLE + options(rate=1000), PERCENTILES[:2],
          partial(measures.during, background=PUSHES)),
 )
 
