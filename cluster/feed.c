@@ -50,12 +50,14 @@ static bool is_listening(const struct cluster *cluster, const struct member *mem
 }
 
 /* Under full load a member's reports are always more than a window old by the time they arrive, so
- * being only a moment behind counts as near too. */
+ * being only a moment behind counts as near too. One that is few bytes but a long time behind is
+ * slow, and would only time out again. */
 static bool is_near(const struct cluster *cluster, const struct feed *feed)
 {
     const struct journal_entry *next = journal_find(&cluster->origin.log, feed->acked);
-    return cluster->origin.sent - feed->acked <= WINDOW_BYTES ||
-           (next && uptime_us(cluster) - next->tag < cluster->options.member_timeout_us / 20);
+    uint64_t timeout_us = cluster->options.member_timeout_us;
+    bool is_within_window = cluster->origin.sent - feed->acked <= WINDOW_BYTES;
+    return next && uptime_us(cluster) - next->tag < timeout_us / (is_within_window ? 2 : 20);
 }
 
 /* Waiting for a member that would only time out again would delay replies over and over. */
