@@ -98,7 +98,8 @@ static bool should_pause(const struct cluster *cluster, const struct feed *feed)
 {
     return feed->state == MEMBER_CATCHING_UP && feed->is_congested &&
            awake_since(cluster, feed->replayed_at) < MAX_ROUND_PAUSE_US &&
-           cluster->origin.log.head - feed->acked < cluster->options.replay_log_size / 8 * 7;
+           journal_memory_after(&cluster->origin.log, feed->acked) <
+               cluster->options.replay_log_size / 8 * 7;
 }
 
 static bool has_timed_out(const struct cluster *cluster, const struct feed *feed)
