@@ -134,8 +134,9 @@ static bool find_our_note(const struct cluster *cluster, const struct member *me
 static void take_news(struct cluster *cluster, struct member *member,
                       const struct wire_update *update, const struct wire_note *note)
 {
-    /* The first echo is what lets the member measure the round trip and take us in step. */
-    if (member->serial == 0)
+    /* At first and after a silence, the member needs an echo before it replays to us or takes us in
+     * step, and meanwhile its log fills. */
+    if (member->serial == 0 || cluster->now_us - member->received_us > 2 * heartbeat_us(cluster))
         member->is_note_due = true;
     member->serial = update->serial;
     member->their_sent_us = update->sent_us;
