@@ -207,6 +207,8 @@ static void enter_phase(struct cluster *cluster, enum cluster_phase phase)
 {
     cluster->phase = phase;
     cluster->phase_at = cluster->awake_us;
+    LIST_FOR_EACH (link, &cluster->members)
+        member_of(link)->is_note_due |= phase == PHASE_PARTING;
 }
 
 static void watch_congestion(struct cluster *cluster)
@@ -232,9 +234,9 @@ void cluster_advance(struct cluster *cluster, uint64_t now_us)
         feed_advance(cluster, member_of(link));
     }
     origin_advance(cluster);
-    update_send_due(cluster);
-    if (is_phase_over(cluster))
+    while (is_phase_over(cluster))
         enter_phase(cluster, cluster->phase + 1);
+    update_send_due(cluster);
 }
 
 bool cluster_has_joined(const struct cluster *cluster)
