@@ -159,7 +159,6 @@ static void tick(struct cluster *cluster)
             continue;
         }
         handshake_tick(cluster, member);
-        feed_tick(cluster, member);
         mail_tick(cluster, &member->mail);
         member->is_note_due |= cluster->phase == PHASE_PARTING;
     }

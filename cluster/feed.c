@@ -25,7 +25,9 @@ void feed_on_progress(struct cluster *cluster, struct member *member, uint64_t p
     if (feed->state == MEMBER_LAGGING && member_is_linked(member) &&
         position < cluster->origin.sent) {
         feed->state = MEMBER_CATCHING_UP;
-        feed->replayed = 0;
+        /* An old round is lost; a recent one is what the member is acknowledging. */
+        if (awake_since(cluster, feed->replayed_at) >= resend_us(cluster))
+            feed->replayed = 0;
         log_info(cluster->options.log, "member %s is catching up, %zu bytes behind",
                  member_label(member).text, (size_t)(cluster->origin.sent - position));
     }
@@ -111,6 +113,24 @@ static bool has_timed_out(const struct cluster *cluster, const struct feed *feed
     return waited_us >= timeout_us;
 }
 
+/* The last round has arrived, and there is more that the broadcast will not bring. */
+static bool is_round_due(const struct cluster *cluster, const struct feed *feed)
+{
+    uint64_t wanted = feed->state == MEMBER_IN_STEP ? feed->repair_until : cluster->origin.sent;
+    return feed->state != MEMBER_LAGGING && feed->acked >= feed->replayed && feed->acked < wanted &&
+           !should_pause(cluster, feed);
+}
+
+/* A frame seems to be lost. A lagging member is not given time to show that, for the log fills. */
+static bool is_resend_due(const struct cluster *cluster, const struct member *member)
+{
+    const struct feed *feed = &member->feed;
+    uint64_t since_at = feed->state == MEMBER_LAGGING ? feed->replayed_at
+                                                      : MAX(feed->replayed_at, feed->advanced_at);
+    return feed->acked < cluster->origin.sent && is_listening(cluster, member) &&
+           awake_since(cluster, since_at) >= resend_us(cluster);
+}
+
 void feed_advance(struct cluster *cluster, struct member *member)
 {
     struct feed *feed = &member->feed;
@@ -118,28 +138,17 @@ void feed_advance(struct cluster *cluster, struct member *member)
         feed->advanced_at = cluster->awake_us;
     else if (has_timed_out(cluster, feed))
         feed_lag(cluster, member, "it has not answered within member-timeout");
+    if (feed->state == MEMBER_IN_STEP && !is_listening(cluster, member))
+        feed_lag(cluster, member, "it does not answer heartbeats");
+
     if (!member_is_linked(member) || !feed->has_reported)
         return;
     if (feed->state != MEMBER_IN_STEP && is_fit_to_wait_for(cluster, member))
         take_in_step(cluster, member);
-
-    uint64_t wanted = feed->state == MEMBER_IN_STEP ? feed->repair_until : cluster->origin.sent;
-    if (feed->state != MEMBER_LAGGING && feed->acked >= feed->replayed && feed->acked < wanted &&
-        !should_pause(cluster, feed))
-        replay_round(cluster, member);
-}
-
-void feed_tick(struct cluster *cluster, struct member *member)
-{
-    struct feed *feed = &member->feed;
-    uint64_t stalled_us = awake_since(cluster, feed->advanced_at);
-    if (feed->state == MEMBER_IN_STEP && !is_listening(cluster, member))
-        feed_lag(cluster, member, "it does not answer heartbeats");
-
-    if (member_is_linked(member) && feed->has_reported && feed->acked < cluster->origin.sent &&
-        is_listening(cluster, member) &&
-        MIN(stalled_us, awake_since(cluster, feed->replayed_at)) >= resend_us(cluster)) {
+    if (is_resend_due(cluster, member)) {
         feed->repair_until = cluster->origin.sent;
+        replay_round(cluster, member);
+    } else if (is_round_due(cluster, feed)) {
         replay_round(cluster, member);
     }
 }

@@ -14,5 +14,3 @@ void feed_lag(struct cluster *cluster, struct member *member, const char *reason
 /* Takes the member out of step if it is overdue or in step if it is near enough, and sends the next
  * round of replay. */
 void feed_advance(struct cluster *cluster, struct member *member);
-
-void feed_tick(struct cluster *cluster, struct member *member);
