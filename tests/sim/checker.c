@@ -249,9 +249,22 @@ void checker_on_reply(struct sim_message *message)
             check_counted(message, origin->sim->hosts[node].process);
 }
 
+static bool has_missed_any(const struct process *process)
+{
+    const struct sim_message *message;
+    for (size_t i = 0; (message = pointers_at(&process->sim->messages, i)); i++) {
+        const struct receipt *receipt = find_receipt(message, process);
+        if (message->origin != process && message->answered_step && !(receipt && receipt->has_run))
+            return true;
+    }
+    return false;
+}
+
 void checker_on_disconnect(const struct sim_client *client)
 {
-    if (client->process->sim->expectations.no_disconnects)
+    const struct sim_expectations *expected = &client->process->sim->expectations;
+    if (expected->no_disconnects ||
+        !(expected->has_forgotten_members || has_missed_any(client->process)))
         checker_fail(client->process, "disconnect: client %zu is cut off", client->id);
 }
 

@@ -9,7 +9,7 @@
 #define FRAME_COST_US 25
 #define BYTES_PER_US 1000
 #define LEAST_DELAY_US 100
-#define MAX_RETRANSMIT_US (200 * MILLISECOND_US)
+#define LEAST_BACKOFF_US (200 * MILLISECOND_US)
 
 struct packet {
     void (*arrive)(struct link *link, struct blob *frame);
@@ -24,6 +24,7 @@ struct lane {
     struct link *link;
     struct ring packets;
     uint64_t busy_until_us;
+    bool was_cut; /* when it stalled, as opposed to its receiver being frozen */
 };
 
 struct link {
@@ -67,6 +68,7 @@ static void on_lane_due(void *subject)
     struct lane *lane = subject;
     struct sim *sim = lane->link->from->sim;
     if (is_stalled(lane)) {
+        lane->was_cut = route_of(lane->link)->is_cut;
         list_append(&sim->stalled_lanes, &lane->stall);
         return;
     }
@@ -100,11 +102,31 @@ void network_resume(struct sim *sim)
         if (is_stalled(lane))
             continue;
         list_remove(stall);
-        const struct process *to = lane == &lane->link->out ? lane->link->to : lane->link->from;
-        bool was_frozen = !to || to->thawed_us == sim->now_us;
-        sim_schedule(sim, sim_random(sim, was_frozen ? MILLISECOND_US : MAX_RETRANSMIT_US),
-                     on_lane_due, lane);
+        /* TCP backs off: the longer it has failed, the longer until it tries again. */
+        const struct packet *first = ring_at(&lane->packets, 0);
+        uint64_t backoff_us = MAX(LEAST_BACKOFF_US, sim->now_us - first->arrives_us);
+        sim_schedule(sim, sim_random(sim, lane->was_cut ? backoff_us : MILLISECOND_US), on_lane_due,
+                     lane);
     }
+}
+
+static bool is_held_up(const struct lane *lane, uint64_t now_us)
+{
+    const struct packet *packet;
+    for (size_t i = 0; (packet = ring_at(&lane->packets, i)); i++)
+        if (packet->arrives_us < now_us || packet->arrives_us > now_us + MILLISECOND_US)
+            return true;
+    return false;
+}
+
+bool network_is_clear(const struct process *process)
+{
+    const struct link *link;
+    for (size_t i = 0; (link = pointers_at(&process->links, i)); i++)
+        if (is_held_up(&link->out, process->sim->now_us) ||
+            is_held_up(&link->back, process->sim->now_us))
+            return false;
+    return true;
 }
 
 static void arrive_up(struct link *link, struct blob *frame UNUSED)

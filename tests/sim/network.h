@@ -24,4 +24,7 @@ void network_unplug(struct process *process);
 /* Lets what a cut route or a frozen process held up move again, if it now can. */
 void network_resume(struct sim *sim);
 
+/* Whether none of the links that the process holds is backing off or has a slow frame on it. */
+bool network_is_clear(const struct process *process);
+
 void network_fini(struct sim *sim);

@@ -6,7 +6,6 @@
 /* Enough for a node to join, and for a member that is only short of a frame to be sent it again. */
 #define CALM_MS 600
 #define PROMPT_US (50 * MILLISECOND_US)
-#define SLOW_ROUTE_MS (3 * MEMBER_TIMEOUT_MS)
 
 static uint64_t between(struct sim *sim, uint64_t least, uint64_t most)
 {
@@ -97,9 +96,6 @@ static void operate(struct traffic *traffic)
         traffic_run_ms(traffic, 10);
     enum node node = pick_serving(traffic);
     switch (sim_random(sim, 5)) {
-    case 2:
-        restart_without_seeds(traffic, node);
-        break;
     case 0:
         sim_freeze(sim, node);
         traffic_run_ms(traffic, sim_random(sim, MEMBER_TIMEOUT_MS * 3 / 4));
@@ -109,6 +105,9 @@ static void operate(struct traffic *traffic)
         sim_route(sim, node, pick_other(traffic, node))->drop_next = 1;
         traffic_run_ms(traffic, CALM_MS);
         memset(sim->routes, 0, sizeof(sim->routes));
+        break;
+    case 2:
+        restart_without_seeds(traffic, node);
         break;
     default:
         if (count_serving(traffic) > 1 && sim_chance(sim, 70))
@@ -123,7 +122,8 @@ static void operate(struct traffic *traffic)
 static void run_operations(struct traffic *traffic)
 {
     struct sim *sim = traffic->sim;
-    *sim_expect(sim) = (struct sim_expectations){true, true, MEMBER_TIMEOUT_US};
+    *sim_expect(sim) = (struct sim_expectations){
+        .no_disconnects = true, .all_in_step = true, .max_reply_us = MEMBER_TIMEOUT_US};
     for (uint64_t left = between(sim, 1, traffic->node_count); left > 0; left--) {
         enum node node = traffic_pick_node(traffic);
         if (!sim_is_running(sim, node))
@@ -147,7 +147,7 @@ static void sicken(struct traffic *traffic, enum node node)
         sim_route(sim, other, node)->is_cut |= illness == 2;
         sim_route(sim, node, other)->is_cut |= illness == 3;
         sim_route(sim, other, node)->drop_percent = illness == 4 ? 100 : 0;
-        sim_route(sim, node, other)->delay_us = illness == 5 ? SLOW_ROUTE_MS * MILLISECOND_US : 0;
+        sim_route(sim, node, other)->delay_us = illness == 5 ? 3 * MEMBER_TIMEOUT_US : 0;
     }
 }
 
@@ -157,17 +157,18 @@ static void run_illnesses(struct traffic *traffic)
     struct sim *sim = traffic->sim;
     sim_start_cluster(sim, traffic->node_count);
     for (uint64_t left = between(sim, 1, 2); left > 0; left--) {
-        *sim_expect(sim) = (struct sim_expectations){true, false, MEMBER_TIMEOUT_US};
+        *sim_expect(sim) =
+            (struct sim_expectations){.no_disconnects = true, .max_reply_us = MEMBER_TIMEOUT_US};
         traffic_run_ms(traffic, sim_random(sim, CALM_MS));
         sicken(traffic, traffic_pick_node(traffic));
         traffic_run_ms(traffic, 2 * MEMBER_TIMEOUT_MS);
         sim_expect(sim)->max_reply_us = PROMPT_US;
         traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 20) ? 12000 : 2000));
-        sim_expect(sim)->max_reply_us = MEMBER_TIMEOUT_US;
-        sim_advance_ms(sim, 100);
+        sim_advance_us(sim, 2 * PROMPT_US);
+        /* Its connections come back one by one, so for a while it is slow rather than ill. */
+        sim_expect(sim)->max_reply_us = 0;
         sim_heal(sim);
-        /* What was held up may still be on its way. */
-        traffic_run_ms(traffic, SLOW_ROUTE_MS);
+        traffic_run_ms(traffic, CALM_MS);
         sim_settle(sim);
     }
 }
@@ -227,6 +228,19 @@ static void wreak_havoc(struct traffic *traffic, bool may_stop)
     }
 }
 
+/* About as long as members wait for each other, so that some give up and some do not. */
+static void outlast_patience(struct traffic *traffic)
+{
+    struct sim *sim = traffic->sim;
+    enum node node = traffic_pick_node(traffic);
+    if (sim_is_running(sim, node) && sim_chance(sim, 70))
+        sicken(traffic, node);
+    uint64_t duration_ms = between(sim, MINUTE_MS - 2000, MINUTE_MS + 5000);
+    uint64_t quiet_ms = sim_chance(sim, 50) ? duration_ms / 2 : 0;
+    sim_advance_ms(sim, quiet_ms);
+    traffic_run_ms(traffic, duration_ms - quiet_ms);
+}
+
 /* Anything at any time. Messages can be lost, and subscribers cut off, only with a log that is too
  * small, an origin that ends, or a partition that outlasts a minute. */
 static void run_havoc(struct traffic *traffic, bool may_lose)
@@ -243,12 +257,12 @@ static void run_havoc(struct traffic *traffic, bool may_lose)
     for (uint64_t left = between(sim, 4, 24); left > 0; left--) {
         wreak_havoc(traffic, may_lose);
         if (has_long_waits && sim_chance(sim, 10))
-            traffic_run_ms(traffic, between(sim, MINUTE_MS - 2000, MINUTE_MS + 5000));
+            outlast_patience(traffic);
         else
             traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 30) ? 2000 : 50));
     }
     sim_heal(sim);
-    traffic_run_ms(traffic, SLOW_ROUTE_MS);
+    traffic_run_ms(traffic, CALM_MS);
 }
 
 /* Once it has settled, a cluster is as good as new whatever it has been through. */

@@ -70,9 +70,12 @@ void sim_start_cluster(struct sim *sim, unsigned count)
 
 static struct process *find_unsettled(const struct sim *sim)
 {
-    for (enum node node = 0; node < MAX_NODES; node++)
-        if (sim_is_running(sim, node) && !checker_is_settled(sim->hosts[node].process))
-            return sim->hosts[node].process;
+    for (enum node node = 0; node < MAX_NODES; node++) {
+        struct process *process = sim->hosts[node].process;
+        if (sim_is_running(sim, node) &&
+            !(network_is_clear(process) && checker_is_settled(process)))
+            return process;
+    }
     return NULL;
 }
 

@@ -42,11 +42,12 @@ struct sim_route {
     uint64_t delay_us;  /* at most, and at least half of it */
 };
 
-/* Promises that hold only in some conditions. The checker asserts the others always. */
+/* What the checker must know to tell which of the promises with a limit hold. */
 struct sim_expectations {
     bool no_disconnects;
-    bool all_in_step;      /* every node that serves clients waits for every other */
-    uint64_t max_reply_us; /* for messages published from now on; zero for no limit */
+    bool has_forgotten_members; /* so a node may disconnect though it has missed nothing */
+    bool all_in_step;           /* every node that serves clients waits for every other */
+    uint64_t max_reply_us;      /* for messages published from now on; zero for no limit */
 };
 
 struct sim_message {

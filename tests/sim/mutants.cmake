@@ -1,0 +1,43 @@
+# Each mutant is the random simulation linked with one source of the cluster broken in one place.
+# Its test passes if the checker then reports a broken promise of the expected kind.
+function(add_mutant name promise file original broken)
+  set(source ${PROJECT_SOURCE_DIR}/cluster/${file})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} text)
+  string(FIND "${text}" "${original}" offset)
+  if(offset EQUAL -1)
+    message(SEND_ERROR "Update the mutant ${name}: cluster/${file} no longer has: ${original}")
+  endif()
+  string(REPLACE "${original}" "${broken}" text "${text}")
+  file(CONFIGURE OUTPUT ${name}.c CONTENT "${text}" @ONLY)
+
+  # The copy defines all that the original does, so the linker leaves the original in its archive.
+  add_executable(mutant_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+  target_compile_options(mutant_${name} PRIVATE -w)
+  target_link_libraries(mutant_${name} sim_random_tests simulation)
+  set_target_properties(mutant_${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} EXPORT_COMPILE_COMMANDS OFF)
+  add_test(NAME sim_catches_${name} COMMAND mutant_${name})
+  set_tests_properties(sim_catches_${name} PROPERTIES
+    ENVIRONMENT "TEST_SEED=1;SIM_RUNS=2000" PASS_REGULAR_EXPRESSION ", (${promise}): .*To replay")
+endfunction()
+
+add_mutant(early_reply "count|order" origin.c
+  "cleared = MIN(cleared, MAX(feed->acked, feed->waits_from));" ";")
+add_mutant(answer_counted_twice count feed.c
+  "origin_on_answer(cluster, position, answer);"
+  "for (int i = 0; i < 2; i++) origin_on_answer(cluster, position, answer);")
+add_mutant(hasty_join count cluster.c "cluster->has_full_roster ||" "cluster->member_count > 0 ||")
+add_mutant(silent_loss "gap|subscribed" intake.c
+  "intake_report_loss(cluster, member, until_us);" ";")
+add_mutant(trusted_clock "count|gap|subscribed" intake.c "age_us -= age_us / 512;" "age_us *= 2;")
+add_mutant(forgotten_position "repeat|disconnect" members.c
+  "assembler_skip(&member->intake.calls, departed->position);" "member->has_proved = true;")
+add_mutant(patient_origin delay feed.c "waited_us >= timeout_us" "waited_us >= 2 * timeout_us")
+add_mutant(short_memory disconnect origin.c
+  "size_t limit = cluster->options.replay_log_size;" "size_t limit = 0;")
+add_mutant(endless_log bounds origin.c "if (journal_memory(log) <= limit)" "if (true)")
+add_mutant(no_redial convergence handshake.c
+  "in_stage_us > handshake_timeout_us(cluster)" "false")
+add_mutant(quiet_change log feed.c
+  "log_info(cluster->options.log, \"member %s is in step\"" "log_info(cluster->options.log, \"%s\"")
