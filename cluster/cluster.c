@@ -121,7 +121,7 @@ static int receive(struct cluster *cluster, struct pipe *pipe, struct slice fram
         result = wire_decode_update(&update, frame);
         /* A new broadcast link carries updates before the hello that proves it. */
         if (result == 0 && pipe->member)
-            update_receive(cluster, pipe->member, &update);
+            update_receive(cluster, pipe->member, pipe->kind, &update);
     }
     return result;
 }

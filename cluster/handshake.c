@@ -236,6 +236,43 @@ void handshake_on_hello(struct cluster *cluster, struct pipe *pipe, const struct
     greet(cluster, member, LINK_DIRECT, false);
 }
 
+void handshake_write_note(struct cluster *cluster, struct member *member, enum link_kind kind,
+                          struct wire_note *note)
+{
+    memcpy(note->heard_serial, member->links.heard_serial, sizeof(note->heard_serial));
+    if (kind == LINK_DIRECT)
+        member->links.sent_direct_at = cluster->awake_us;
+}
+
+void handshake_on_note(struct cluster *cluster, struct member *member, enum link_kind kind,
+                       uint64_t serial, const struct wire_note *note)
+{
+    struct links *links = &member->links;
+    links->heard_serial[kind] = MAX(links->heard_serial[kind], serial);
+    for (enum link_kind ours = LINK_DIRECT; ours <= LINK_BROADCAST; ours++) {
+        if (note->heard_serial[ours] <= links->confirmed_serial[ours])
+            continue;
+        links->confirmed_serial[ours] = note->heard_serial[ours];
+        links->confirmed_at[ours] = cluster->awake_us;
+    }
+}
+
+/* After a long partition, or once a firewall has forgotten a connection, TCP takes minutes to try
+ * again or to give up; a new connection does not. */
+static void watch_links(struct cluster *cluster, struct member *member)
+{
+    const struct links *links = &member->links;
+    uint64_t patience_us = 2 * handshake_timeout_us(cluster);
+    uint64_t confirmed_at =
+        MIN(links->confirmed_at[LINK_DIRECT], links->confirmed_at[LINK_BROADCAST]);
+    uint64_t unconfirmed_us = awake_since(cluster, MAX(confirmed_at, links->stage_at));
+    uint64_t probe_us = unconfirmed_us > patience_us / 2 ? heartbeat_us(cluster) : patience_us / 3;
+    if (unconfirmed_us > patience_us)
+        handshake_on_link_down(cluster, links->link[LINK_DIRECT]);
+    else if (awake_since(cluster, links->sent_direct_at) >= probe_us)
+        member->is_note_due = true;
+}
+
 void handshake_tick(struct cluster *cluster, struct member *member)
 {
     struct links *links = &member->links;
@@ -245,10 +282,7 @@ void handshake_tick(struct cluster *cluster, struct member *member)
         if (in_stage_us >= REDIAL_US && cluster->phase < PHASE_PARTING)
             handshake_start(cluster, member);
     } else if (links->stage == LINKS_READY) {
-        /* After a long partition TCP takes minutes to try again; a new connection does not. */
-        uint64_t unheard_us = MIN(in_stage_us, awake_since(cluster, member->echoed_at));
-        if (unheard_us > 2 * handshake_timeout_us(cluster))
-            handshake_on_link_down(cluster, links->link[LINK_DIRECT]);
+        watch_links(cluster, member);
     } else if (in_stage_us > handshake_timeout_us(cluster)) {
         handshake_hang_up(cluster, member);
     } else if (awake_since(cluster, links->greeted_at) >= REDIAL_US) {

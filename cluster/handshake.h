@@ -36,4 +36,11 @@ void handshake_on_link_down(struct cluster *cluster, uint64_t link);
 /* The signature has been checked. May free `pipe`. */
 void handshake_on_hello(struct cluster *cluster, struct pipe *pipe, const struct wire_hello *hello);
 
+/* The part of a note that shows whether each link still works. `kind` is of the link that it goes
+ * or came on, and `serial` is its update's. */
+void handshake_write_note(struct cluster *cluster, struct member *member, enum link_kind kind,
+                          struct wire_note *note);
+void handshake_on_note(struct cluster *cluster, struct member *member, enum link_kind kind,
+                       uint64_t serial, const struct wire_note *note);
+
 void handshake_tick(struct cluster *cluster, struct member *member);

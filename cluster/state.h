@@ -35,6 +35,12 @@ struct links {
     uint64_t their_knock;
     uint64_t their_serial[2];
     bool hears_broadcast; /* under `their_challenge` */
+
+    /* Either link can die alone and in silence, so each must be seen to carry updates. */
+    uint64_t heard_serial[2];     /* of the newest update on each of its pipes */
+    uint64_t confirmed_serial[2]; /* of the newest that it has had on each of our links */
+    uint64_t confirmed_at[2];
+    uint64_t sent_direct_at;
 };
 
 /* A member as the receiver of our calls. See feed.c. */

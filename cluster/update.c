@@ -1,6 +1,7 @@
 #include "cluster/update.h"
 
 #include "cluster/feed.h"
+#include "cluster/handshake.h"
 #include "cluster/intake.h"
 #include "cluster/mail.h"
 #include "cluster/members.h"
@@ -35,6 +36,7 @@ static void add_note(struct cluster *cluster, struct member *member, enum link_k
         .heard_us = member->their_sent_us,
         .held_us = cluster->now_us - member->received_us,
     };
+    handshake_write_note(cluster, member, kind, &note);
     mail_write_note(&member->mail, kind, &note, &cluster->mail);
     wire_encode_note(&cluster->notes, &note);
     member->is_note_due = false;
@@ -163,13 +165,14 @@ static void take_mail(struct cluster *cluster, struct member *member, struct wir
     }
 }
 
-void update_receive(struct cluster *cluster, struct member *member,
+void update_receive(struct cluster *cluster, struct member *member, enum link_kind kind,
                     const struct wire_update *update)
 {
     struct wire_note note;
     if (!find_our_note(cluster, member, update->notes, &note))
         return;
     member->heard_at = cluster->awake_us;
+    handshake_on_note(cluster, member, kind, update->serial, &note);
     if (update->serial > member->serial)
         take_news(cluster, member, update, &note);
     take_mail(cluster, member, &note);

@@ -19,5 +19,5 @@ uint64_t update_send(struct cluster *cluster, struct member *member, uint64_t fr
 void update_send_due(struct cluster *cluster);
 
 /* May remove the member. */
-void update_receive(struct cluster *cluster, struct member *member,
+void update_receive(struct cluster *cluster, struct member *member, enum link_kind kind,
                     const struct wire_update *update);

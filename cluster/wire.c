@@ -131,6 +131,8 @@ void wire_encode_note(struct buffer *out, const struct wire_note *note)
     encode_u8(out, note->congested);
     encode_u64(out, note->heard_us);
     encode_u64(out, note->held_us);
+    encode_u64(out, note->heard_serial[LINK_DIRECT]);
+    encode_u64(out, note->heard_serial[LINK_BROADCAST]);
     encode_u64(out, note->mail_acked);
     encode_u64(out, note->mail.position);
     encode_bytes(out, note->mail.bytes);
@@ -146,6 +148,8 @@ bool wire_next_note(struct slice *notes, struct wire_note *note)
     note->congested = decode_u8(&in);
     note->heard_us = decode_u64(&in);
     note->held_us = decode_u64(&in);
+    note->heard_serial[LINK_DIRECT] = decode_u64(&in);
+    note->heard_serial[LINK_BROADCAST] = decode_u64(&in);
     note->mail_acked = decode_u64(&in);
     note->mail.position = decode_u64(&in);
     note->mail.bytes = decode_bytes(&in);

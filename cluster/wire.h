@@ -38,13 +38,14 @@ struct wire_segment {
 /* What an update tells one member. */
 struct wire_note {
     uint64_t to;
-    uint64_t tie;        /* the receiver's */
-    bool waiting;        /* the sender waits for the receiver's answers... */
-    uint64_t waits_from; /* ...to calls that end after this position */
-    bool congested;      /* the sender asks for a pause in replay */
-    uint64_t heard_us;   /* the newest `sent_us` that the sender has had from the receiver */
-    uint64_t held_us;    /* how long ago it had that */
-    uint64_t mail_acked; /* how much of the receiver's mail the sender has */
+    uint64_t tie;             /* the receiver's */
+    bool waiting;             /* the sender waits for the receiver's answers... */
+    uint64_t waits_from;      /* ...to calls that end after this position */
+    bool congested;           /* the sender asks for a pause in replay */
+    uint64_t heard_us;        /* the newest `sent_us` that the sender has had from the receiver */
+    uint64_t held_us;         /* how long ago it had that */
+    uint64_t heard_serial[2]; /* of the newest update on each kind of the receiver's links */
+    uint64_t mail_acked;      /* how much of the receiver's mail the sender has */
     struct wire_segment mail;
 };
 
