@@ -88,6 +88,7 @@ void handshake_start(struct cluster *cluster, struct member *member)
 {
     member->links.challenge = handshake_new_challenge(cluster);
     member->links.link[LINK_DIRECT] = handshake_dial(cluster, LINK_DIRECT, &member->address);
+    member->links.dialed_at = cluster->awake_us;
     enter(cluster, member, LINKS_DIALING);
 }
 
@@ -279,7 +280,7 @@ void handshake_tick(struct cluster *cluster, struct member *member)
     uint64_t in_stage_us = awake_since(cluster, links->stage_at);
 
     if (links->stage == LINKS_DOWN) {
-        if (in_stage_us >= REDIAL_US && cluster->phase < PHASE_PARTING)
+        if (awake_since(cluster, links->dialed_at) >= REDIAL_US && cluster->phase < PHASE_PARTING)
             handshake_start(cluster, member);
     } else if (links->stage == LINKS_READY) {
         watch_links(cluster, member);

@@ -26,6 +26,7 @@ enum link_stage {
 struct links {
     enum link_stage stage;
     uint64_t stage_at;
+    uint64_t dialed_at;
     uint64_t greeted_at;
     uint64_t link[2];
     bool broadcast_is_up;
