@@ -37,7 +37,8 @@ struct link {
     enum node node; /* whose address that is or was */
     bool is_up;
     bool is_hung_up;
-    bool is_accepted; /* and the pipe has not closed since */
+    bool is_forgotten; /* by a firewall on the way, so that nothing moves and neither end is told */
+    bool is_accepted;  /* and the pipe has not closed since */
     struct lane out;
     struct lane back;
 };
@@ -60,7 +61,7 @@ static bool is_stalled(const struct lane *lane)
     const struct process *receiver = link->from;
     if (lane == &link->out)
         receiver = link->to ? link->to : listener_of(link);
-    return route_of(link)->is_cut || (receiver && receiver->is_frozen);
+    return link->is_forgotten || route_of(link)->is_cut || (receiver && receiver->is_frozen);
 }
 
 static void on_lane_due(void *subject)
@@ -123,7 +124,7 @@ bool network_is_clear(const struct process *process)
 {
     const struct link *link;
     for (size_t i = 0; (link = pointers_at(&process->links, i)); i++)
-        if (is_held_up(&link->out, process->sim->now_us) ||
+        if (link->is_forgotten || is_held_up(&link->out, process->sim->now_us) ||
             is_held_up(&link->back, process->sim->now_us))
             return false;
     return true;
@@ -269,15 +270,33 @@ void network_unplug(struct process *process)
             refuse(link);
 }
 
-void sim_break_connection(struct sim *sim, enum node node)
+static struct link *find_open_link(struct sim *sim, enum node from, enum node to,
+                                   enum link_kind kind)
 {
-    const struct ring *links = &sim->hosts[node].process->links;
-    struct link *link = links->count ? pointers_at(links, sim_random(sim, links->count)) : NULL;
-    if (!link || !link->is_accepted)
+    struct link *link;
+    for (size_t i = 0; (link = pointers_at(&sim->hosts[from].process->links, i)); i++)
+        if (link->node == to && link->kind == kind && link->is_accepted)
+            break;
+    return link;
+}
+
+void sim_reset_link(struct sim *sim, enum node from, enum node to, enum link_kind kind)
+{
+    struct link *link = find_open_link(sim, from, to, kind);
+    if (!link)
         return;
-    sim_trace(link->from, "has a connection to %s reset", link->to->name);
+    sim_trace(link->from, "has a link to %s reset", link->to->name);
     post(&link->out, arrive_close, NULL);
     post(&link->back, arrive_down, NULL);
+}
+
+void sim_forget_link(struct sim *sim, enum node from, enum node to, enum link_kind kind)
+{
+    struct link *link = find_open_link(sim, from, to, kind);
+    if (!link)
+        return;
+    sim_trace(link->from, "has a link to %s forgotten", link->to->name);
+    link->is_forgotten = true;
 }
 
 static struct link *find_link(const struct process *process, uint64_t id)

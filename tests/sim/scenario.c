@@ -134,6 +134,14 @@ static void run_operations(struct traffic *traffic)
         operate(traffic);
 }
 
+/* A link that was all but given up may still be replaced just after it has come back. */
+static void settle_for_good(struct traffic *traffic)
+{
+    sim_settle(traffic->sim);
+    traffic_run_ms(traffic, CALM_MS);
+    sim_settle(traffic->sim);
+}
+
 static void sicken(struct traffic *traffic, enum node node)
 {
     struct sim *sim = traffic->sim;
@@ -169,7 +177,7 @@ static void run_illnesses(struct traffic *traffic)
         sim_expect(sim)->max_reply_us = 0;
         sim_heal(sim);
         traffic_run_ms(traffic, CALM_MS);
-        sim_settle(sim);
+        settle_for_good(traffic);
     }
 }
 
@@ -208,7 +216,8 @@ static void wreak_havoc(struct traffic *traffic, bool may_stop)
         sim_partition(sim, node, other);
         break;
     case 3:
-        sim_break_connection(sim, node);
+        (sim_chance(sim, 75) ? sim_reset_link : sim_forget_link)(
+            sim, node, other, sim_chance(sim, 50) ? LINK_DIRECT : LINK_BROADCAST);
         break;
     case 4:
         sim_settings(sim, node)->is_congested = sim_chance(sim, 70);
@@ -269,7 +278,7 @@ static void run_havoc(struct traffic *traffic, bool may_lose)
 static void check_recovery(struct traffic *traffic)
 {
     struct sim *sim = traffic->sim;
-    sim_settle(sim);
+    settle_for_good(traffic);
     sim_expect(sim)->all_in_step = true;
     sim_expect(sim)->max_reply_us = PROMPT_US;
     traffic_run_ms(traffic, CALM_MS);

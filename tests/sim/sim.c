@@ -91,10 +91,21 @@ void sim_settle(struct sim *sim)
             checker_on_settled(client);
 }
 
+static bool is_any_log_kept(const struct sim *sim)
+{
+    for (enum node node = 0; node < MAX_NODES; node++)
+        if (sim_is_running(sim, node) && sim_status(sim, node).log_bytes > 0)
+            return true;
+    return false;
+}
+
 void sim_check_memory(struct sim *sim)
 {
     sim_settle(sim);
     sim_advance_ms(sim, MINUTE_MS + 5 * MEMBER_TIMEOUT_MS);
+    /* A dead member's last frames may come a minute late, and it is waited for a minute more. */
+    for (int waited_s = 0; waited_s < 120 && is_any_log_kept(sim); waited_s++)
+        sim_advance_ms(sim, 1000);
     sim_settle(sim);
     size_t limit = BASE_BYTES + sim->processes.count * BYTES_PER_PROCESS;
     for (enum node node = 0; node < MAX_NODES; node++)

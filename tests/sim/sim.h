@@ -123,8 +123,10 @@ struct sim_route *sim_route(struct sim *sim, enum node from, enum node to);
 /* Cuts the routes both ways. */
 void sim_partition(struct sim *sim, enum node a, enum node b);
 void sim_isolate(struct sim *sim, enum node node);
-/* Resets one of the connections that the node has dialed. */
-void sim_break_connection(struct sim *sim, enum node node);
+/* Each ends one connection, if there is one: with both ends told, or as a firewall that forgets it
+ * does, with neither. */
+void sim_reset_link(struct sim *sim, enum node from, enum node to, enum link_kind kind);
+void sim_forget_link(struct sim *sim, enum node from, enum node to, enum link_kind kind);
 /* Mends every route, and ends every freeze, congestion and slowness. */
 void sim_heal(struct sim *sim);
 

@@ -72,6 +72,33 @@ static void test_killed_member_delays_nobody(void **state)
     assert_in_range(message->reply_us, 1, MILLISECOND_US);
 }
 
+static void test_link_that_dies_silently_and_alone_is_replaced(void **state)
+{
+    struct sim *sim = *state;
+    start_with_reader(sim, 2);
+
+    for (enum link_kind kind = LINK_DIRECT; kind <= LINK_BROADCAST; kind++) {
+        for (enum node from = NODE_A; from <= NODE_B; from++) {
+            sim_forget_link(sim, from, from == NODE_A ? NODE_B : NODE_A, kind);
+            publish_steadily(sim, NODE_A, 70, 0, TIMEOUT_US / 10);
+            assert_int_equal(publish_steadily(sim, NODE_A, 100, 0, MILLISECOND_US), 0);
+            sim_settle(sim);
+        }
+    }
+}
+
+static void test_reset_link_is_back_within_a_tick(void **state)
+{
+    struct sim *sim = *state;
+    start_with_reader(sim, 2);
+
+    sim_reset_link(sim, NODE_A, NODE_B, LINK_BROADCAST);
+    sim_advance_ms(sim, 60);
+
+    assert_int_equal(sim_status(sim, NODE_A).times_lagging, 1);
+    assert_int_equal(sim_publish_and_wait(sim, NODE_A)->count, 1);
+}
+
 static void test_own_stall_does_not_count_against_members(void **state)
 {
     struct sim *sim = *state;
@@ -116,6 +143,8 @@ int main(void)
         STORY(test_frozen_member_delays_one_reply_and_misses_nothing),
         STORY(test_member_with_slow_workers_delays_one_reply),
         STORY(test_killed_member_delays_nobody),
+        STORY(test_link_that_dies_silently_and_alone_is_replaced),
+        STORY(test_reset_link_is_back_within_a_tick),
         STORY(test_own_stall_does_not_count_against_members),
         STORY(test_each_change_of_state_is_one_log_line),
     };
