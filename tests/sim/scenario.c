@@ -181,6 +181,22 @@ static void run_illnesses(struct traffic *traffic)
     }
 }
 
+/* A member is given up and returns. What it missed is less than a minute old, so nothing is lost.
+ */
+static void run_absence(struct traffic *traffic)
+{
+    struct sim *sim = traffic->sim;
+    sim_expect(sim)->no_disconnects = true;
+    traffic->large_bytes = 0;
+    sim_start_cluster(sim, traffic->node_count);
+    traffic_run_ms(traffic, CALM_MS);
+    sim_settle(sim);
+    sicken(traffic, traffic_pick_node(traffic));
+    sim_advance_ms(sim, MINUTE_MS / 2);
+    traffic_run_ms(traffic, between(sim, MINUTE_MS / 2 - 1000, MINUTE_MS * 2 / 3));
+    sim_heal(sim);
+}
+
 static void spoil_route(struct sim *sim, enum node from, enum node to)
 {
     struct sim_route *route = sim_route(sim, from, to);
@@ -300,7 +316,9 @@ void scenario_run(struct sim *sim)
     }
 
     uint64_t kind = sim_random(sim, 4);
-    if (kind == 0)
+    if (sim_chance(sim, 10 / traffic.node_count))
+        run_absence(&traffic);
+    else if (kind == 0)
         run_operations(&traffic);
     else if (kind == 1)
         run_illnesses(&traffic);
