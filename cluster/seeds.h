@@ -11,9 +11,9 @@ void seeds_replace(struct cluster *cluster, const struct address *addresses, siz
 /* Keeps trying a silent member's address, which may be the only way back after a long partition. */
 void seeds_add_lost(struct cluster *cluster, const struct address *address);
 
-/* Both ignore a link that is no seed's. */
-void seeds_on_link_up(struct cluster *cluster, uint64_t link, const struct address *local);
-void seeds_on_link_down(struct cluster *cluster, uint64_t link);
+/* Both ignore the id of a link that is no seed's. */
+void seeds_on_link_up(struct cluster *cluster, uint64_t id, const struct address *local);
+void seeds_on_link_down(struct cluster *cluster, uint64_t id);
 
 /* The knock with this challenge reached `incarnation`, which may be our own. */
 void seeds_on_answer(struct cluster *cluster, uint64_t challenge, uint64_t incarnation);

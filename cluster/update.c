@@ -25,6 +25,14 @@ void update_free_scratch(struct cluster *cluster)
     buffer_fini(&cluster->mail);
 }
 
+/* Echoes ride on the member's heartbeats. That is too late when we wait for one in order to replay
+ * to it or take it in step, and too seldom if its member-timeout is far longer than ours. */
+static bool needs_echo(const struct cluster *cluster, const struct member *member)
+{
+    return member->echo_us == 0 ||
+           awake_since(cluster, member->echoed_at) >= 3 * heartbeat_us(cluster);
+}
+
 static void add_note(struct cluster *cluster, struct member *member, enum link_kind kind)
 {
     struct wire_note note = {
@@ -33,6 +41,7 @@ static void add_note(struct cluster *cluster, struct member *member, enum link_k
         .waiting = member->feed.state == MEMBER_IN_STEP,
         .waits_from = member->feed.waits_from,
         .congested = cluster->is_congested,
+        .wants_echo = needs_echo(cluster, member),
         .heard_us = member->their_sent_us,
         .held_us = cluster->now_us - member->received_us,
     };
@@ -136,10 +145,7 @@ static bool find_our_note(const struct cluster *cluster, const struct member *me
 static void take_news(struct cluster *cluster, struct member *member,
                       const struct wire_update *update, const struct wire_note *note)
 {
-    /* At first and after a silence, the member needs an echo before it replays to us or takes us in
-     * step, and meanwhile its log fills. */
-    if (member->serial == 0 || cluster->now_us - member->received_us > 2 * heartbeat_us(cluster))
-        member->is_note_due = true;
+    member->is_note_due |= note->wants_echo;
     member->serial = update->serial;
     member->their_sent_us = update->sent_us;
     member->received_us = cluster->now_us;

@@ -129,6 +129,7 @@ void wire_encode_note(struct buffer *out, const struct wire_note *note)
     encode_u8(out, note->waiting);
     encode_u64(out, note->waits_from);
     encode_u8(out, note->congested);
+    encode_u8(out, note->wants_echo);
     encode_u64(out, note->heard_us);
     encode_u64(out, note->held_us);
     encode_u64(out, note->heard_serial[LINK_DIRECT]);
@@ -146,6 +147,7 @@ bool wire_next_note(struct slice *notes, struct wire_note *note)
     note->waiting = decode_u8(&in);
     note->waits_from = decode_u64(&in);
     note->congested = decode_u8(&in);
+    note->wants_echo = decode_u8(&in);
     note->heard_us = decode_u64(&in);
     note->held_us = decode_u64(&in);
     note->heard_serial[LINK_DIRECT] = decode_u64(&in);

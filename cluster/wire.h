@@ -42,6 +42,7 @@ struct wire_note {
     bool waiting;             /* the sender waits for the receiver's answers... */
     uint64_t waits_from;      /* ...to calls that end after this position */
     bool congested;           /* the sender asks for a pause in replay */
+    bool wants_echo;          /* the sender asks for a note at once */
     uint64_t heard_us;        /* the newest `sent_us` that the sender has had from the receiver */
     uint64_t held_us;         /* how long ago it had that */
     uint64_t heard_serial[2]; /* of the newest update on each kind of the receiver's links */
