@@ -163,7 +163,7 @@ void sim_start(struct sim *sim, enum node node)
         .name = process->name,
         .address = process->address,
         .secret = slice_of(settings->secret),
-        .member_timeout_us = MEMBER_TIMEOUT_US,
+        .member_timeout_us = settings->member_timeout_us,
         .replay_log_size = settings->replay_log_size,
         .log = (struct log *)process,
         .network = network_for(process),

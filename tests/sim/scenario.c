@@ -1,16 +1,11 @@
 #include "tests/sim/scenario.h"
 
-#include "tests/sim/traffic.h"
+#include "tests/sim/trouble.h"
 #include "tests/sim/world.h"
 
 /* Enough for a node to join, and for a member that is only short of a frame to be sent it again. */
 #define CALM_MS 600
 #define PROMPT_US (50 * MILLISECOND_US)
-
-static uint64_t between(struct sim *sim, uint64_t least, uint64_t most)
-{
-    return least + sim_random(sim, most - least + 1);
-}
 
 static unsigned count_serving(const struct traffic *traffic)
 {
@@ -18,12 +13,6 @@ static unsigned count_serving(const struct traffic *traffic)
     for (enum node node = 0; node < traffic->node_count; node++)
         count += sim_is_serving(traffic->sim, node);
     return count;
-}
-
-static enum node pick_other(struct traffic *traffic, enum node node)
-{
-    return (enum node)((node + between(traffic->sim, 1, traffic->node_count - 1)) %
-                       traffic->node_count);
 }
 
 /* Some node must be serving. */
@@ -35,27 +24,13 @@ static enum node pick_serving(struct traffic *traffic)
     return node;
 }
 
-static void start(struct traffic *traffic, enum node node, unsigned seeds)
-{
-    struct sim *sim = traffic->sim;
-    if (sim_chance(sim, 30))
-        sim_move(sim, node);
-    sim_settings(sim, node)->seeds = seeds;
-    sim_start(sim, node);
-}
-
-static unsigned everyone(const struct traffic *traffic)
-{
-    return (1U << traffic->node_count) - 1;
-}
-
 /* All of the nodes, or one that is running, though it may still be joining itself. */
 static unsigned pick_seeds(struct traffic *traffic)
 {
     enum node node = traffic_pick_node(traffic);
     bool is_live =
         sim_is_running(traffic->sim, node) && !traffic->sim->hosts[node].process->is_leaving;
-    return is_live ? 1U << node : everyone(traffic);
+    return is_live ? 1U << node : traffic_all_nodes(traffic);
 }
 
 /* Starts the nodes that are down, or some of them. */
@@ -65,18 +40,10 @@ static void scale_up(struct traffic *traffic)
     for (enum node node = 0; node < traffic->node_count; node++) {
         if (sim_is_running(sim, node) || sim_chance(sim, 30))
             continue;
-        start(traffic, node, pick_seeds(traffic));
+        trouble_start_node(traffic, node, pick_seeds(traffic));
         traffic_run_ms(traffic, sim_random(sim, 3));
     }
     traffic_run_ms(traffic, 10);
-}
-
-static void stop(struct sim *sim, enum node node)
-{
-    if (sim_is_serving(sim, node) && sim_chance(sim, 50))
-        sim_leave(sim, node);
-    else
-        sim_crash(sim, node);
 }
 
 /* As the first node of a cluster does: the others have to find it. */
@@ -102,7 +69,7 @@ static void operate(struct traffic *traffic)
         sim_thaw(sim, node);
         break;
     case 1:
-        sim_route(sim, node, pick_other(traffic, node))->drop_next = 1;
+        sim_route(sim, node, traffic_pick_other(traffic, node))->drop_next = 1;
         traffic_run_ms(traffic, CALM_MS);
         memset(sim->routes, 0, sizeof(sim->routes));
         break;
@@ -111,7 +78,7 @@ static void operate(struct traffic *traffic)
         break;
     default:
         if (count_serving(traffic) > 1 && sim_chance(sim, 70))
-            stop(sim, node);
+            trouble_stop_node(sim, node);
         traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 50) ? 3 : CALM_MS));
         scale_up(traffic);
     }
@@ -124,13 +91,13 @@ static void run_operations(struct traffic *traffic)
     struct sim *sim = traffic->sim;
     *sim_expect(sim) = (struct sim_expectations){
         .no_disconnects = true, .all_in_step = true, .max_reply_us = MEMBER_TIMEOUT_US};
-    for (uint64_t left = between(sim, 1, traffic->node_count); left > 0; left--) {
+    for (uint64_t left = sim_between(sim, 1, traffic->node_count); left > 0; left--) {
         enum node node = traffic_pick_node(traffic);
         if (!sim_is_running(sim, node))
-            start(traffic, node, pick_seeds(traffic));
+            trouble_start_node(traffic, node, pick_seeds(traffic));
         traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 50) ? 2 : 300));
     }
-    for (uint64_t left = between(sim, 2, 6); left > 0; left--)
+    for (uint64_t left = sim_between(sim, 2, 6); left > 0; left--)
         operate(traffic);
 }
 
@@ -142,33 +109,16 @@ static void settle_for_good(struct traffic *traffic)
     sim_settle(traffic->sim);
 }
 
-static void sicken(struct traffic *traffic, enum node node)
-{
-    struct sim *sim = traffic->sim;
-    uint64_t illness = sim_random(sim, 6);
-    sim_trace(sim->hosts[node].process, "gets illness %d", (int)illness);
-    if (illness == 0)
-        sim_freeze(sim, node);
-    else if (illness == 1)
-        sim_isolate(sim, node);
-    for (enum node other = 0; other < traffic->node_count; other++) {
-        sim_route(sim, other, node)->is_cut |= illness == 2;
-        sim_route(sim, node, other)->is_cut |= illness == 3;
-        sim_route(sim, other, node)->drop_percent = illness == 4 ? 100 : 0;
-        sim_route(sim, node, other)->delay_us = illness == 5 ? 3 * MEMBER_TIMEOUT_US : 0;
-    }
-}
-
 /* One member at a time is ill for some seconds: it delays replies once, and loses nothing. */
 static void run_illnesses(struct traffic *traffic)
 {
     struct sim *sim = traffic->sim;
     sim_start_cluster(sim, traffic->node_count);
-    for (uint64_t left = between(sim, 1, 2); left > 0; left--) {
+    for (uint64_t left = sim_between(sim, 1, 2); left > 0; left--) {
         *sim_expect(sim) =
             (struct sim_expectations){.no_disconnects = true, .max_reply_us = MEMBER_TIMEOUT_US};
         traffic_run_ms(traffic, sim_random(sim, CALM_MS));
-        sicken(traffic, traffic_pick_node(traffic));
+        trouble_sicken(traffic, traffic_pick_node(traffic));
         traffic_run_ms(traffic, 2 * MEMBER_TIMEOUT_MS);
         sim_expect(sim)->max_reply_us = PROMPT_US;
         traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 20) ? 12000 : 2000));
@@ -191,79 +141,10 @@ static void run_absence(struct traffic *traffic)
     sim_start_cluster(sim, traffic->node_count);
     traffic_run_ms(traffic, CALM_MS);
     sim_settle(sim);
-    sicken(traffic, traffic_pick_node(traffic));
+    trouble_sicken(traffic, traffic_pick_node(traffic));
     sim_advance_ms(sim, MINUTE_MS / 2);
-    traffic_run_ms(traffic, between(sim, MINUTE_MS / 2 - 1000, MINUTE_MS * 2 / 3));
+    traffic_run_ms(traffic, sim_between(sim, MINUTE_MS / 2 - 1000, MINUTE_MS * 2 / 3));
     sim_heal(sim);
-}
-
-static void spoil_route(struct sim *sim, enum node from, enum node to)
-{
-    struct sim_route *route = sim_route(sim, from, to);
-    route->is_cut |= sim_chance(sim, 25);
-    route->drop_percent = sim_chance(sim, 50) ? (unsigned)sim_random(sim, 60) : 0;
-    route->repeat_percent = sim_chance(sim, 50) ? (unsigned)sim_random(sim, 60) : 0;
-    route->delay_us = sim_random(sim, sim_chance(sim, 25) ? 2 * MEMBER_TIMEOUT_US : 20000);
-    if (sim->hosts[from].process)
-        sim_trace(sim->hosts[from].process, "to %c: cut %d, drops %u%%, repeats %u%%, %u us late",
-                  'a' + to, route->is_cut, route->drop_percent, route->repeat_percent,
-                  (unsigned)route->delay_us);
-}
-
-static void wreak_havoc(struct traffic *traffic, bool may_stop)
-{
-    struct sim *sim = traffic->sim;
-    enum node node = traffic_pick_node(traffic);
-    enum node other = pick_other(traffic, node);
-    if (!sim_is_running(sim, node)) {
-        start(traffic, node, everyone(traffic));
-        return;
-    }
-    switch (sim_random(sim, 10)) {
-    case 0:
-        if (may_stop)
-            stop(sim, node);
-        break;
-    case 1:
-        sicken(traffic, node);
-        break;
-    case 2:
-        sim_trace(sim->hosts[node].process, "is cut off from %c", 'a' + other);
-        sim_partition(sim, node, other);
-        break;
-    case 3:
-        (sim_chance(sim, 75) ? sim_reset_link : sim_forget_link)(
-            sim, node, other, sim_chance(sim, 50) ? LINK_DIRECT : LINK_BROADCAST);
-        break;
-    case 4:
-        sim_settings(sim, node)->is_congested = sim_chance(sim, 70);
-        sim_settings(sim, node)->work_us = sim_random(sim, sim_chance(sim, 30) ? 1500000 : 50000);
-        sim_trace(sim->hosts[node].process, "slows down");
-        break;
-    case 5:
-        sim_trace(sim->hosts[node].process, "and all others are healed");
-        sim_heal(sim);
-        break;
-    case 6:
-        spoil_route(sim, other, node);
-        spoil_route(sim, node, other);
-        break;
-    default:
-        spoil_route(sim, node, other);
-    }
-}
-
-/* About as long as members wait for each other, so that some give up and some do not. */
-static void outlast_patience(struct traffic *traffic)
-{
-    struct sim *sim = traffic->sim;
-    enum node node = traffic_pick_node(traffic);
-    if (sim_is_running(sim, node) && sim_chance(sim, 70))
-        sicken(traffic, node);
-    uint64_t duration_ms = between(sim, MINUTE_MS - 2000, MINUTE_MS + 5000);
-    uint64_t quiet_ms = sim_chance(sim, 50) ? duration_ms / 2 : 0;
-    sim_advance_ms(sim, quiet_ms);
-    traffic_run_ms(traffic, duration_ms - quiet_ms);
 }
 
 /* Anything at any time. Messages can be lost, and subscribers cut off, only with a log that is too
@@ -274,15 +155,15 @@ static void run_havoc(struct traffic *traffic, bool may_lose)
     sim_expect(sim)->no_disconnects = !may_lose;
     for (enum node node = 0; node < traffic->node_count; node++)
         if (may_lose && sim_chance(sim, 50))
-            sim_settings(sim, node)->replay_log_size = between(sim, 1, 64) * 256;
+            sim_settings(sim, node)->replay_log_size = sim_between(sim, 1, 64) * 256;
     if (sim_chance(sim, 70))
         sim_start_cluster(sim, traffic->node_count);
 
     bool has_long_waits = may_lose && sim_chance(sim, 60 / traffic->node_count);
-    for (uint64_t left = between(sim, 4, 24); left > 0; left--) {
-        wreak_havoc(traffic, may_lose);
+    for (uint64_t left = sim_between(sim, 4, 24); left > 0; left--) {
+        trouble_wreak_havoc(traffic, may_lose);
         if (has_long_waits && sim_chance(sim, 10))
-            outlast_patience(traffic);
+            trouble_outlast_patience(traffic);
         else
             traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 30) ? 2000 : 50));
     }
@@ -306,8 +187,9 @@ static void check_recovery(struct traffic *traffic)
 void scenario_run(struct sim *sim)
 {
     struct traffic traffic = {.sim = sim};
-    traffic.node_count = (unsigned)between(sim, 2, sim_chance(sim, 15) ? MAX_NODES : 4);
-    traffic.pause_us = between(sim, 10, 200) * MILLISECOND_US;
+    traffic.node_count = (unsigned)sim_between(sim, 2, sim_chance(sim, 15) ? MAX_NODES : 4);
+    CHECK(traffic.node_count >= 2);
+    traffic.pause_us = sim_between(sim, 10, 200) * MILLISECOND_US;
     if (sim_chance(sim, 20))
         traffic.large_bytes = (sim_chance(sim, 20) ? 16 : 3) * MIB / traffic.node_count;
     for (enum node node = 0; node < traffic.node_count; node++) {

@@ -20,8 +20,9 @@ struct sim *sim_new(uint64_t seed)
     sim->recording = RING_OF(struct recorded_frame);
     list_init(&sim->stalled_lanes);
     for (enum node node = 0; node < MAX_NODES; node++)
-        sim->hosts[node].settings =
-            (struct sim_settings){.secret = SIM_SECRET, .replay_log_size = 64 * MIB};
+        sim->hosts[node].settings = (struct sim_settings){.secret = SIM_SECRET,
+                                                          .member_timeout_us = MEMBER_TIMEOUT_US,
+                                                          .replay_log_size = 64 * MIB};
     return sim;
 }
 

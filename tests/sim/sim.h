@@ -10,6 +10,7 @@
 
 #define SIM_SECRET "the cluster's secret"
 #define MEMBER_TIMEOUT_MS 1000
+#define MEMBER_TIMEOUT_US (MEMBER_TIMEOUT_MS * MILLISECOND_US)
 #define MINUTE_MS 60000
 
 /* A place where a node may run, one process after another. */
@@ -23,10 +24,11 @@ enum node {
     NODE_STRANGER = MAX_NODES, /* see stranger.h */
 };
 
-/* The first four are read when a process starts; the rest take effect at once. */
+/* The first five are read when a process starts; the rest take effect at once. */
 struct sim_settings {
     unsigned seeds; /* a bit for each node */
     const char *secret;
+    uint64_t member_timeout_us; /* the checker's limits on delay assume the default */
     size_t replay_log_size;
     bool binds_wildcard;
     uint64_t work_us; /* others' calls are run this much later, as by a worker thread */
@@ -83,6 +85,7 @@ void sim_free(struct sim *sim);
 
 /* A number from 0 to `bound` - 1. */
 uint64_t sim_random(struct sim *sim, uint64_t bound);
+uint64_t sim_between(struct sim *sim, uint64_t least, uint64_t most);
 bool sim_chance(struct sim *sim, unsigned percent);
 
 uint64_t sim_now_us(const struct sim *sim);

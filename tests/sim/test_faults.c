@@ -1,8 +1,6 @@
 /* What publishers and subscribers see when a member or the network is ill. */
 #include "tests/sim/story.h"
 
-#define TIMEOUT_US (MEMBER_TIMEOUT_MS * MILLISECOND_US)
-
 static void test_healed_link_replays_what_was_missed(void **state)
 {
     struct sim *sim = *state;
@@ -27,7 +25,7 @@ static void test_lost_frame_is_sent_again_well_within_the_timeout(void **state)
     const struct sim_message *message = sim_publish_and_wait(sim, NODE_A);
 
     assert_int_equal(message->count, 1);
-    assert_in_range(message->reply_us, 10 * MILLISECOND_US, TIMEOUT_US / 2);
+    assert_in_range(message->reply_us, 10 * MILLISECOND_US, MEMBER_TIMEOUT_US / 2);
 }
 
 static void test_frozen_member_delays_one_reply_and_misses_nothing(void **state)
@@ -40,7 +38,7 @@ static void test_frozen_member_delays_one_reply_and_misses_nothing(void **state)
     size_t delayed = publish_steadily(sim, NODE_A, 500, 0, 10 * MILLISECOND_US);
     heal_and_settle(sim);
 
-    assert_in_range(first->reply_us, TIMEOUT_US * 9 / 10, TIMEOUT_US);
+    assert_in_range(first->reply_us, MEMBER_TIMEOUT_US * 9 / 10, MEMBER_TIMEOUT_US);
     assert_int_equal(delayed, 0);
     assert_int_equal(reader->unread.count, 501);
 }
@@ -50,10 +48,10 @@ static void test_member_with_slow_workers_delays_one_reply(void **state)
     struct sim *sim = *state;
     struct sim_client *reader = start_with_reader(sim, 2);
 
-    sim_settings(sim, NODE_B)->work_us = 2 * TIMEOUT_US;
+    sim_settings(sim, NODE_B)->work_us = 2 * MEMBER_TIMEOUT_US;
     sim_publish(sim, NODE_A);
-    publish_steadily(sim, NODE_A, 100, 0, TIMEOUT_US / 100);
-    size_t delayed = publish_steadily(sim, NODE_A, 1000, 0, TIMEOUT_US / 100);
+    publish_steadily(sim, NODE_A, 100, 0, MEMBER_TIMEOUT_US / 100);
+    size_t delayed = publish_steadily(sim, NODE_A, 1000, 0, MEMBER_TIMEOUT_US / 100);
     heal_and_settle(sim);
 
     assert_int_equal(delayed, 0);
@@ -80,7 +78,7 @@ static void test_link_that_dies_silently_and_alone_is_replaced(void **state)
     for (enum link_kind kind = LINK_DIRECT; kind <= LINK_BROADCAST; kind++) {
         for (enum node from = NODE_A; from <= NODE_B; from++) {
             sim_forget_link(sim, from, from == NODE_A ? NODE_B : NODE_A, kind);
-            publish_steadily(sim, NODE_A, 70, 0, TIMEOUT_US / 10);
+            publish_steadily(sim, NODE_A, 70, 0, MEMBER_TIMEOUT_US / 10);
             assert_int_equal(publish_steadily(sim, NODE_A, 100, 0, MILLISECOND_US), 0);
             sim_settle(sim);
         }
@@ -121,7 +119,7 @@ static void test_each_change_of_state_is_one_log_line(void **state)
     start_with_reader(sim, 2);
 
     sim_partition(sim, NODE_A, NODE_B);
-    publish_steadily(sim, NODE_A, 20, 0, TIMEOUT_US);
+    publish_steadily(sim, NODE_A, 20, 0, MEMBER_TIMEOUT_US);
     sim_publish_sized(sim, NODE_A, 8 * MIB, 0);
     heal_and_settle(sim);
     sim_leave(sim, NODE_B);

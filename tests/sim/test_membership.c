@@ -70,6 +70,21 @@ static void test_nodes_bound_to_a_wildcard_find_each_other_through_one_seed(void
     assert_int_equal(sim_status(sim, NODE_B).members_in_step, 3);
 }
 
+static void test_nodes_with_different_timeouts_stay_in_step(void **state)
+{
+    struct sim *sim = *state;
+    sim_settings(sim, NODE_A)->member_timeout_us = 100 * MILLISECOND_US;
+    sim_settings(sim, NODE_C)->member_timeout_us = 20 * SECOND_US;
+    start_with_reader(sim, 3);
+
+    sim_advance_ms(sim, 3 * MINUTE_MS);
+
+    for (enum node node = NODE_A; node <= NODE_C; node++) {
+        assert_int_equal(sim_status(sim, node).times_lagging, 0);
+        assert_int_equal(sim_publish_and_wait(sim, node)->count, 1);
+    }
+}
+
 static void test_restarted_node_replaces_its_predecessor(void **state)
 {
     struct sim *sim = *state;
@@ -160,6 +175,7 @@ int main(void)
         STORY(test_frozen_member_holds_a_new_node_for_three_seconds),
         STORY(test_first_meeting_replays_what_was_published_before_it),
         STORY(test_nodes_bound_to_a_wildcard_find_each_other_through_one_seed),
+        STORY(test_nodes_with_different_timeouts_stay_in_step),
         STORY(test_restarted_node_replaces_its_predecessor),
         STORY(test_node_comes_back_at_a_new_address),
         STORY(test_long_partition_heals_though_the_only_seed_has_gone),

@@ -11,6 +11,17 @@ enum node traffic_pick_node(struct traffic *traffic)
     return (enum node)sim_random(traffic->sim, traffic->node_count);
 }
 
+enum node traffic_pick_other(struct traffic *traffic, enum node node)
+{
+    return (enum node)((node + sim_between(traffic->sim, 1, traffic->node_count - 1)) %
+                       traffic->node_count);
+}
+
+unsigned traffic_all_nodes(const struct traffic *traffic)
+{
+    return (1U << traffic->node_count) - 1;
+}
+
 static size_t pick_size(struct traffic *traffic)
 {
     struct sim *sim = traffic->sim;

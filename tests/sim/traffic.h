@@ -11,6 +11,10 @@ struct traffic {
 };
 
 enum node traffic_pick_node(struct traffic *traffic);
+enum node traffic_pick_other(struct traffic *traffic, enum node node);
+
+/* As a set of seeds. */
+unsigned traffic_all_nodes(const struct traffic *traffic);
 
 /* Lets time pass, with clients at work. */
 void traffic_run_ms(struct traffic *traffic, uint64_t duration_ms);

@@ -74,6 +74,11 @@ uint64_t sim_random(struct sim *sim, uint64_t bound)
     return (mixed ^ mixed >> 31) % bound;
 }
 
+uint64_t sim_between(struct sim *sim, uint64_t least, uint64_t most)
+{
+    return least + sim_random(sim, most - least + 1);
+}
+
 bool sim_chance(struct sim *sim, unsigned percent)
 {
     return percent > 0 && sim_random(sim, 100) < percent;

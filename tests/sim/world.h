@@ -4,8 +4,6 @@
 #include "common/list.h"
 #include "tests/sim/sim.h"
 
-#define MEMBER_TIMEOUT_US (MEMBER_TIMEOUT_MS * MILLISECOND_US)
-
 /* One run of a node, from its start to its end. It is kept after that, for the checker. */
 struct process {
     struct sim *sim;
