@@ -1,4 +1,4 @@
-/* Asserts the promises in docs/guarantees.md. It knows only what clients and an operator could see:
+/* Asserts what the cluster promises. It knows only what its clients and an operator could see:
  * messages, replies, disconnects, the log and the status. It never looks inside a cluster. */
 #pragma once
 
