@@ -1,6 +1,5 @@
-pkg_check_modules(uv REQUIRED IMPORTED_TARGET GLOBAL libuv)
 find_path(NNG_INCLUDE_DIR nng/nng.h REQUIRED)
 find_library(NNG_LIBRARY nng REQUIRED)
 
-add_layer(cluster fanbus_common PkgConfig::uv ${NNG_LIBRARY})
+add_layer(cluster fanbus_common ${NNG_LIBRARY})
 target_include_directories(fanbus_cluster SYSTEM PRIVATE ${NNG_INCLUDE_DIR})

@@ -1,4 +1,5 @@
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET GLOBAL libcrypto)
+pkg_check_modules(uv REQUIRED IMPORTED_TARGET GLOBAL libuv)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
-add_layer(common PkgConfig::crypto PkgConfig::xxhash Threads::Threads)
+add_layer(common PkgConfig::crypto PkgConfig::uv PkgConfig::xxhash Threads::Threads)

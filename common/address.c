@@ -56,6 +56,13 @@ int address_parse(struct address *address, struct slice text, uint16_t default_p
     return set_host(address, host);
 }
 
+struct address address_of(const char *host, uint16_t port)
+{
+    struct address address = {.port = port};
+    CHECK(set_host(&address, slice_of(host)) == 0);
+    return address;
+}
+
 struct address address_from_socket(const struct sockaddr *socket_address)
 {
     struct address address = {0};

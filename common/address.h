@@ -16,6 +16,9 @@ struct address_text {
     char text[ADDRESS_MAX_HOST_SIZE + sizeof("[]:65535")];
 };
 
+/* `host` must be known to be valid. */
+struct address address_of(const char *host, uint16_t port);
+
 /* Reads "host", "host:port", "[v6]", "[v6]:port" or a bare IPv6 address. The port is `default_port`
  * where the text has none. Returns -EINVAL for anything else, such as odd characters or port 0. */
 int address_parse(struct address *address, struct slice text, uint16_t default_port);

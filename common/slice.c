@@ -1,14 +1,8 @@
 #include "common/slice.h"
 
 #include <errno.h>
-#include <strings.h>
 
 #include "common/memory.h"
-
-bool slice_is_word(struct slice slice, const char *word)
-{
-    return slice.size == strlen(word) && strncasecmp(slice.data, word, slice.size) == 0;
-}
 
 int slice_to_integer(struct slice slice, int64_t *value)
 {

@@ -33,7 +33,16 @@ static inline struct slice slice_take(struct slice *slice, size_t size)
 }
 
 /* Whether `slice` is `word` in any ASCII letter case. */
-bool slice_is_word(struct slice slice, const char *word);
+static inline bool slice_is_word(struct slice slice, const char *word)
+{
+    for (size_t i = 0; i < slice.size; i++) {
+        int lower = word[i] | 0x20;
+        int case_bit = lower >= 'a' && lower <= 'z' ? 0x20 : 0;
+        if (word[i] == '\0' || (slice.data[i] | case_bit) != (word[i] | case_bit))
+            return false;
+    }
+    return word[slice.size] == '\0';
+}
 
 /* Reads a whole decimal integer in its one plain spelling: no '+', spaces or leading zeros.
  * Returns -EINVAL otherwise. */

@@ -1,0 +1,294 @@
+#include "cluster/bus.h"
+
+#include <errno.h>
+
+#include "cluster/bus_socket.h"
+#include "common/clock.h"
+#include "common/memory.h"
+#include "common/ring.h"
+
+#define FRAMES_PER_TURN 32
+
+/* One aborted connection can leave NNG 1.5.2's listener deaf: dialers connect and are never read.
+ * So whenever nobody has come in for a while, the bus dials itself. */
+#define PROBE_AFTER_US SECOND_US
+#define PROBE_PATIENCE_US (500 * MILLISECOND_US)
+#define PROBE_LINK 0
+
+enum link_state {
+    LINK_PENDING,
+    LINK_UP,
+    LINK_DOWN,
+};
+
+struct link {
+    struct list link;
+    uint64_t id;
+    enum link_kind kind;
+    enum link_state state;
+    nng_socket socket;
+    nng_dialer dialer;
+};
+
+struct bus {
+    struct log *log;
+    struct cluster *cluster; /* NULL unless started */
+    struct bus_watcher watcher;
+    struct address address;
+
+    nng_socket inbox;
+    nng_listener listener;
+    bool is_listening;
+    uv_poll_t inbox_poll;
+    struct ring closed_pipes;
+    uint64_t quiet_us; /* counted in ticks, so that our own stall adds nothing */
+
+    nng_socket broadcast;
+    struct list links;
+};
+
+static struct link *link_of(struct list *link)
+{
+    return CONTAINER_OF(link, struct link, link);
+}
+
+static struct link *find_link(const struct bus *bus, uint64_t id)
+{
+    LIST_FOR_EACH (link, &bus->links)
+        if (link_of(link)->id == id)
+            return link_of(link);
+    return NULL;
+}
+
+static void dial(void *context, uint64_t id, enum link_kind kind, const struct address *address)
+{
+    struct bus *bus = context;
+    struct link *link = NEW(struct link);
+    link->id = id;
+    link->kind = kind;
+    link->socket = kind == LINK_DIRECT ? bus_socket_open_sender(&bus->watcher) : bus->broadcast;
+    list_append(&bus->links, &link->link);
+    int error = bus_socket_dial(link->socket, address, &link->dialer);
+    if (error != 0)
+        log_warning(bus->log, "cannot dial %s: %s", address_format(address).text,
+                    nng_strerror(error));
+}
+
+static void hang_up(void *context, uint64_t id)
+{
+    struct link *link = find_link(context, id);
+    if (!link)
+        return;
+    if (link->kind == LINK_DIRECT)
+        nng_close(link->socket);
+    else
+        nng_dialer_close(link->dialer);
+    list_remove(&link->link);
+    free(link);
+}
+
+static void send_direct(void *context, uint64_t id, struct slice frame)
+{
+    bus_socket_send(find_link(context, id)->socket, frame);
+}
+
+static void broadcast(void *context, struct slice frame)
+{
+    bus_socket_send(((struct bus *)context)->broadcast, frame);
+}
+
+static void close_pipe(void *context UNUSED, uint64_t id)
+{
+    nng_pipe_close((nng_pipe){(uint32_t)id});
+}
+
+struct cluster_network bus_network(struct bus *bus)
+{
+    return (struct cluster_network){bus, dial, hang_up, send_direct, broadcast, close_pipe};
+}
+
+/* The cluster may hang up any link meanwhile. `local` is NULL if the link is down. */
+static void report_link(struct bus *bus, struct link *link, const struct address *local)
+{
+    link->state = local ? LINK_UP : LINK_DOWN;
+    if (link->id == PROBE_LINK)
+        return;
+    if (local)
+        cluster_on_link_up(bus->cluster, link->id, local, clock_now_us());
+    else
+        cluster_on_link_down(bus->cluster, link->id, clock_now_us());
+}
+
+static void on_link_event(struct bus *bus, const struct bus_event *event)
+{
+    LIST_FOR_EACH (each, &bus->links) {
+        struct link *link = link_of(each);
+        if (link->dialer.id == event->dialer.id && link->state != LINK_DOWN) {
+            report_link(bus, link, event->is_open ? &event->address : NULL);
+            return;
+        }
+    }
+}
+
+static void on_inbox_event(struct bus *bus, const struct bus_event *event)
+{
+    if (event->is_open) {
+        bus->quiet_us = 0;
+        cluster_on_pipe_open(bus->cluster, event->pipe.id, &event->address, clock_now_us());
+    } else {
+        /* Its last frames may still be in the inbox. */
+        *(nng_pipe *)ring_push(&bus->closed_pipes) = event->pipe;
+    }
+}
+
+static void on_event(struct task *task)
+{
+    struct bus_event *event = CONTAINER_OF(task, struct bus_event, task);
+    struct bus *bus = event->context;
+    if (bus->cluster && nng_dialer_id(event->dialer) > 0)
+        on_link_event(bus, event);
+    else if (bus->cluster)
+        on_inbox_event(bus, event);
+    free(event);
+}
+
+/* Returns whether that emptied the inbox. */
+static bool receive_frames(struct bus *bus)
+{
+    nng_msg *frames[FRAMES_PER_TURN];
+    size_t count = 0;
+    while (count < FRAMES_PER_TURN &&
+           nng_recvmsg(bus->inbox, &frames[count], NNG_FLAG_NONBLOCK) == 0)
+        count++;
+
+    /* By now the opening of each pipe that they came on has been posted. */
+    mailbox_run(&bus->watcher.mailbox);
+    for (size_t i = 0; i < count; i++) {
+        struct slice frame = {nng_msg_body(frames[i]), nng_msg_len(frames[i])};
+        cluster_on_frame(bus->cluster, nng_msg_get_pipe(frames[i]).id, frame, clock_now_us());
+        nng_msg_free(frames[i]);
+    }
+    return count < FRAMES_PER_TURN;
+}
+
+static void on_inbox_readable(uv_poll_t *poll, int status UNUSED, int events UNUSED)
+{
+    receive_frames(CONTAINER_OF(poll, struct bus, inbox_poll));
+}
+
+struct bus *bus_new(uv_loop_t *loop, struct log *log)
+{
+    struct bus *bus = NEW(struct bus);
+    bus->log = log;
+    bus->closed_pipes = RING_OF(nng_pipe);
+    list_init(&bus->links);
+    mailbox_init(&bus->watcher.mailbox, loop);
+    bus->watcher.context = bus;
+    bus->watcher.on_event = on_event;
+    bus->inbox = bus_socket_open_inbox(&bus->watcher);
+    bus->broadcast = bus_socket_open_sender(&bus->watcher);
+
+    int readable;
+    CHECK(nng_socket_get_int(bus->inbox, NNG_OPT_RECVFD, &readable) == 0);
+    CHECK(uv_poll_init(loop, &bus->inbox_poll, readable) == 0);
+    return bus;
+}
+
+static int listen_on_inbox(struct bus *bus)
+{
+    int error = bus_socket_listen(bus->inbox, &bus->address, &bus->listener);
+    bus->is_listening = error == 0;
+    bus->quiet_us = 0;
+    if (error == 0)
+        return 0;
+    log_error(bus->log, "cannot listen for peers on %s: %s", address_format(&bus->address).text,
+              nng_strerror(error));
+    return -EIO;
+}
+
+int bus_start(struct bus *bus, struct cluster *cluster, const struct address *address)
+{
+    bus->cluster = cluster;
+    bus->address = *address;
+    uv_poll_start(&bus->inbox_poll, UV_READABLE, on_inbox_readable);
+    return listen_on_inbox(bus);
+}
+
+static struct link *find_failed_dial(const struct bus *bus, nng_stat **stats)
+{
+    LIST_FOR_EACH (each, &bus->links) {
+        struct link *link = link_of(each);
+        if (link->state == LINK_PENDING && (*stats || nng_stats_get(stats) == 0) &&
+            bus_socket_dial_failed(*stats, link->dialer))
+            return link;
+    }
+    return NULL;
+}
+
+static void report_failed_dials(struct bus *bus)
+{
+    nng_stat *stats = NULL;
+    for (struct link *link; (link = find_failed_dial(bus, &stats));)
+        report_link(bus, link, NULL);
+    if (stats)
+        nng_stats_free(stats);
+}
+
+static void report_closed_pipes(struct bus *bus)
+{
+    size_t closed = bus->closed_pipes.count;
+    if (closed == 0 || !receive_frames(bus))
+        return;
+    for (; closed > 0; closed--) {
+        cluster_on_pipe_closed(bus->cluster, ((nng_pipe *)ring_at(&bus->closed_pipes, 0))->id);
+        ring_pop(&bus->closed_pipes);
+    }
+}
+
+static void watch_listener(struct bus *bus)
+{
+    struct link *probe = find_link(bus, PROBE_LINK);
+    bus->quiet_us += cluster_tick_us(bus->cluster);
+    if (bus->quiet_us < PROBE_AFTER_US) {
+        hang_up(bus, PROBE_LINK);
+    } else if (!probe) {
+        /* Linux takes a dial to the wildcard address as one to this machine. */
+        dial(bus, PROBE_LINK, LINK_DIRECT, &bus->address);
+    } else if (bus->quiet_us >= PROBE_AFTER_US + PROBE_PATIENCE_US) {
+        bus->quiet_us = 0;
+        if (probe->state != LINK_UP)
+            return;
+        log_warning(bus->log, "the bus listener has gone deaf; listening again");
+        nng_listener_close(bus->listener);
+        bus->is_listening = false;
+    }
+}
+
+void bus_tick(struct bus *bus)
+{
+    mailbox_run(&bus->watcher.mailbox);
+    report_failed_dials(bus);
+    report_closed_pipes(bus);
+    if (bus->is_listening)
+        watch_listener(bus);
+    else
+        listen_on_inbox(bus);
+}
+
+void bus_close(struct bus *bus)
+{
+    bus->cluster = NULL;
+    hang_up(bus, PROBE_LINK);
+    uv_close((uv_handle_t *)&bus->inbox_poll, NULL);
+    nng_close(bus->inbox);
+    nng_close(bus->broadcast);
+    /* Joins NNG's threads, so that no event is posted after this. */
+    nng_fini();
+    mailbox_close(&bus->watcher.mailbox);
+}
+
+void bus_free(struct bus *bus)
+{
+    ring_fini(&bus->closed_pipes);
+    free(bus);
+}

@@ -1,0 +1,119 @@
+#include "cluster/bus_socket.h"
+
+#include <netinet/in.h>
+#include <nng/protocol/bus0/bus.h>
+
+#include "cluster/cluster.h"
+#include "common/memory.h"
+
+#define RECEIVE_QUEUE_FRAMES 256
+#define SEND_QUEUE_FRAMES 32
+
+/* Redialing cannot be turned off, and whoever has the address by then would get our broadcasts. So
+ * it is put off for days, and the dialer is closed as soon as its pipe is. */
+#define NEVER_MS (INT32_MAX / 4)
+
+struct url {
+    char text[sizeof("tcp://") + sizeof(struct address_text)];
+};
+
+static struct url url_of(const struct address *address)
+{
+    struct url url;
+    snprintf(url.text, sizeof(url.text), "tcp://%s", address_format(address).text);
+    return url;
+}
+
+static struct address host_of(nng_pipe pipe, const char *end)
+{
+    nng_sockaddr found;
+    if (nng_pipe_get_addr(pipe, end, &found) != 0)
+        return (struct address){.host = "unknown"};
+    if (found.s_family == NNG_AF_INET) {
+        struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_addr.s_addr = found.s_in.sa_addr};
+        return address_from_socket((struct sockaddr *)&v4);
+    }
+    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6};
+    memcpy(&v6.sin6_addr, found.s_in6.sa_addr, sizeof(v6.sin6_addr));
+    return address_from_socket((struct sockaddr *)&v6);
+}
+
+/* Runs on one of NNG's threads. */
+static void on_pipe_event(nng_pipe pipe, nng_pipe_ev kind, void *argument)
+{
+    struct bus_watcher *watcher = argument;
+    struct bus_event *event = NEW(struct bus_event);
+    event->context = watcher->context;
+    event->is_open = kind != NNG_PIPE_EV_REM_POST;
+    event->pipe = pipe;
+    event->dialer = nng_pipe_dialer(pipe);
+    if (event->is_open)
+        event->address =
+            host_of(pipe, nng_dialer_id(event->dialer) > 0 ? NNG_OPT_LOCADDR : NNG_OPT_REMADDR);
+    mailbox_post(&watcher->mailbox, &event->task, watcher->on_event);
+}
+
+/* Raw, because a cooked socket copies each frame for each peer. */
+static nng_socket open_socket(struct bus_watcher *watcher, nng_pipe_ev opening, size_t max_frame)
+{
+    nng_socket socket;
+    CHECK(nng_bus0_open_raw(&socket) == 0);
+    CHECK(nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, max_frame) == 0);
+    CHECK(nng_pipe_notify(socket, opening, on_pipe_event, watcher) == 0);
+    CHECK(nng_pipe_notify(socket, NNG_PIPE_EV_REM_POST, on_pipe_event, watcher) == 0);
+    return socket;
+}
+
+nng_socket bus_socket_open_inbox(struct bus_watcher *watcher)
+{
+    /* The early event, so that a pipe is announced before any frame comes from it. */
+    nng_socket socket = open_socket(watcher, NNG_PIPE_EV_ADD_PRE, CLUSTER_MAX_FRAME_SIZE);
+    CHECK(nng_socket_set_int(socket, NNG_OPT_RECVBUF, RECEIVE_QUEUE_FRAMES) == 0);
+    return socket;
+}
+
+nng_socket bus_socket_open_sender(struct bus_watcher *watcher)
+{
+    /* An inbox never sends, so any real frame shows that this is not one, and closes the pipe. */
+    nng_socket socket = open_socket(watcher, NNG_PIPE_EV_ADD_POST, 1);
+    CHECK(nng_socket_set_int(socket, NNG_OPT_SENDBUF, SEND_QUEUE_FRAMES) == 0);
+    return socket;
+}
+
+int bus_socket_listen(nng_socket socket, const struct address *address, nng_listener *listener)
+{
+    return nng_listen(socket, url_of(address).text, listener, 0);
+}
+
+int bus_socket_dial(nng_socket socket, const struct address *address, nng_dialer *dialer)
+{
+    int error = nng_dialer_create(dialer, socket, url_of(address).text);
+    if (error != 0)
+        return error;
+    CHECK(nng_dialer_set_ms(*dialer, NNG_OPT_RECONNMINT, NEVER_MS) == 0);
+    CHECK(nng_dialer_set_ms(*dialer, NNG_OPT_RECONNMAXT, NEVER_MS) == 0);
+    return nng_dialer_start(*dialer, NNG_FLAG_NONBLOCK);
+}
+
+bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer)
+{
+    static const char *const failures[] = {"refused", "disconnect", "timeout",
+                                           "proto",   "auth",       "other"};
+    nng_stat *scope = nng_stat_find_dialer(stats, dialer);
+    for (size_t i = 0; scope && i < COUNT_OF(failures); i++) {
+        nng_stat *counter = nng_stat_find(scope, failures[i]);
+        if (counter && nng_stat_value(counter) > 0)
+            return true;
+    }
+    return false;
+}
+
+void bus_socket_send(nng_socket socket, struct slice frame)
+{
+    nng_msg *message;
+    CHECK(nng_msg_alloc(&message, frame.size) == 0);
+    memcpy(nng_msg_body(message), frame.data, frame.size);
+    /* This never waits for a peer, and NNG_FLAG_NONBLOCK would fail for no reason. */
+    if (nng_sendmsg(socket, message, 0) != 0)
+        nng_msg_free(message);
+}

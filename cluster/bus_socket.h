@@ -1,0 +1,35 @@
+/* NNG's sockets, set up the way the bus needs them, and their pipe events moved to the loop. */
+#pragma once
+
+#include <nng/nng.h>
+
+#include "common/address.h"
+#include "common/mailbox.h"
+
+struct bus_event {
+    struct task task;
+    void *context;
+    bool is_open; /* or else it has closed */
+    nng_pipe pipe;
+    nng_dialer dialer;      /* its id is not positive for a pipe to the inbox */
+    struct address address; /* when it opens: our end if we dialed, else theirs */
+};
+
+/* Where events go. `on_event` gets the task of a bus_event, and frees the event. */
+struct bus_watcher {
+    struct mailbox mailbox;
+    void *context;
+    void (*on_event)(struct task *task);
+};
+
+nng_socket bus_socket_open_inbox(struct bus_watcher *watcher);
+nng_socket bus_socket_open_sender(struct bus_watcher *watcher);
+
+/* Both return an NNG error. A dialer makes one attempt, in the background. */
+int bus_socket_listen(nng_socket socket, const struct address *address, nng_listener *listener);
+int bus_socket_dial(nng_socket socket, const struct address *address, nng_dialer *dialer);
+
+/* NNG reports a background dial's failure only in its statistics, of which `stats` is a copy. */
+bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer);
+
+void bus_socket_send(nng_socket socket, struct slice frame);

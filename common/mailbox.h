@@ -1,0 +1,29 @@
+/* Hands tasks from any thread to one libuv loop, which runs them in the order they were posted. */
+#pragma once
+
+#include <pthread.h>
+#include <uv.h>
+
+#include "common/list.h"
+
+/* Embed it in whatever the task is about. It may be posted again, or freed, once it runs. */
+struct task {
+    struct list link;
+    void (*run)(struct task *task);
+};
+
+struct mailbox {
+    uv_async_t wake;
+    pthread_mutex_t lock;
+    struct list tasks;
+};
+
+void mailbox_init(struct mailbox *mailbox, uv_loop_t *loop);
+
+/* Runs what is left; nobody may post any more. The memory is in use until the loop has ended. */
+void mailbox_close(struct mailbox *mailbox);
+
+void mailbox_post(struct mailbox *mailbox, struct task *task, void (*run)(struct task *task));
+
+/* Runs what has been posted without waiting for the loop to do so. For the loop's thread. */
+void mailbox_run(struct mailbox *mailbox);
