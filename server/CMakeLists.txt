@@ -1,3 +1,11 @@
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 
-add_layer(server fanbus_common PkgConfig::yaml)
+add_layer(server fanbus_cluster PkgConfig::yaml)
+
+add_executable(fanbus main.c)
+target_link_libraries(fanbus fanbus_server)
+# A sanitizer brings its own allocator.
+if(NOT FANBUS_SANITIZE)
+  pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+  target_link_libraries(fanbus PkgConfig::jemalloc)
+endif()

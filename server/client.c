@@ -1,0 +1,186 @@
+#include "server/client.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "common/memory.h"
+#include "common/quote.h"
+#include "server/commands/command.h"
+#include "server/commands/transaction.h"
+#include "server/node.h"
+
+static struct client *owner_of(struct connection *connection)
+{
+    return CONTAINER_OF(connection, struct client, connection);
+}
+
+void client_open(struct worker *worker, int fd, uint64_t id)
+{
+    struct client *client = NEW(struct client);
+    client->worker = worker;
+    client->id = id;
+    client->connected_us = worker_read_clock(worker);
+    list_init(&client->parked_link);
+    connection_open(&client->connection, &worker->net, fd);
+}
+
+static void client_free(struct client *client)
+{
+    transaction_discard(client);
+    free(client->name);
+    free(client->library_name);
+    free(client->library_version);
+    free(client);
+}
+
+/* Does whatever was waiting for the deferred replies. */
+static void proceed(struct client *client)
+{
+    if (client->deferred > 0 || client->is_running)
+        return;
+    if (client->is_closed)
+        client_free(client);
+    else if (client->is_finishing)
+        connection_finish(&client->connection);
+    else
+        connection_resume(&client->connection);
+}
+
+void client_finish(struct client *client)
+{
+    client->is_finishing = true;
+    registry_unsubscribe_all(&client->worker->registry, &client->subscriber);
+    connection_pause(&client->connection);
+    proceed(client);
+}
+
+void client_note_cut(struct client *client, enum stat_id stat, const char *reason)
+{
+    struct address remote = connection_remote(&client->connection);
+    stats_add(client->worker->stats, stat, 1);
+    log_warning(client->worker->node->log, "disconnecting client %" PRIu64 " at %s, named %s: %s",
+                client->id, address_format(&remote).text,
+                quote(slice_of(client->name ? client->name : "")).text, reason);
+}
+
+static bool is_muted(const struct client *client)
+{
+    return client->reply_mode == REPLIES_OFF || client->reply_mode == REPLIES_SKIP_THIS;
+}
+
+static struct reply reply_or_void(struct worker *worker, enum protocol protocol, bool is_void)
+{
+    return (struct reply){is_void ? &worker->muted_reply : &worker->reply, protocol};
+}
+
+struct reply client_reply(struct client *client)
+{
+    return reply_or_void(client->worker, client->protocol, is_muted(client));
+}
+
+struct reply client_push(struct client *client)
+{
+    return reply_or_void(client->worker, client->protocol, false);
+}
+
+static void send_reply(struct client *client)
+{
+    struct worker *worker = client->worker;
+    if (worker->reply.size > 0)
+        connection_reply(&client->connection, buffer_slice(&worker->reply));
+    worker->reply.size = 0;
+    worker->muted_reply.size = 0;
+}
+
+bool client_await_replies(struct client *client)
+{
+    /* On a lone worker this completes them on the spot. */
+    if (client->deferred > 0)
+        batcher_flush(&client->worker->batcher);
+    return client->deferred == 0 && client_is_live(client);
+}
+
+struct reply_slot client_defer_reply(struct client *client)
+{
+    struct reply_slot slot = {.protocol = client->protocol, .is_muted = is_muted(client)};
+    transaction_on_defer(client, &slot);
+    client->deferred++;
+    return slot;
+}
+
+struct reply client_begin_reply(struct client *client, struct reply_slot slot)
+{
+    return reply_or_void(client->worker, slot.protocol, slot.is_muted);
+}
+
+void client_end_reply(struct client *client, struct reply_slot slot)
+{
+    if (slot.is_in_exec)
+        transaction_fill(client, slot, &client->worker->reply);
+    send_reply(client);
+    client->deferred--;
+    proceed(client);
+}
+
+/* Returns false if it has to wait for earlier replies first. */
+static bool refuse_input(struct client *client, const struct request *request, ssize_t error)
+{
+    if (!client_await_replies(client))
+        return false;
+    reply_error(client_push(client), "ERR Protocol error: %s", request->error);
+    client_note_cut(client, error == -E2BIG ? STAT_CUT_OVERSIZE : STAT_CUT_PROTOCOL,
+                    quote(slice_of(request->error)).text);
+    client_finish(client);
+    return true;
+}
+
+static size_t on_input(struct connection *connection, struct slice input)
+{
+    struct client *client = owner_of(connection);
+    struct worker *worker = client->worker;
+    struct request *request = &worker->request;
+    struct slice rest = input;
+
+    client->is_running = true;
+    while (client_is_live(client)) {
+        ssize_t size = resp_parse(request, &client->progress, rest, &worker->node->limits);
+        if (size == 0)
+            break;
+        if (size < 0 ? !refuse_input(client, request, size) : !command_dispatch(client, request)) {
+            connection_pause(connection);
+            break;
+        }
+        slice_take(&rest, (size_t)MAX(size, 0));
+        send_reply(client);
+        batcher_start_if_full(&worker->batcher);
+    }
+    client->is_running = false;
+    if (client->is_finishing)
+        proceed(client);
+    return input.size - rest.size;
+}
+
+static void on_end(struct connection *connection)
+{
+    client_finish(owner_of(connection));
+}
+
+static void on_limit(struct connection *connection, enum stat_id limit)
+{
+    client_note_cut(owner_of(connection), limit,
+                    limit == STAT_CUT_OUTBOX
+                        ? "it reads too slowly, and its backlog passed max-outbox-size"
+                        : "all client buffers passed max-client-memory, and its were the largest");
+}
+
+static void on_closed(struct connection *connection)
+{
+    struct client *client = owner_of(connection);
+    registry_unsubscribe_all(&client->worker->registry, &client->subscriber);
+    stats_add(client->worker->stats, STAT_CONNECTIONS_CLOSED, 1);
+    list_remove(&client->parked_link);
+    client->is_closed = true;
+    proceed(client);
+}
+
+const struct net_handlers client_handlers = {on_input, on_end, on_limit, on_closed};

@@ -1,0 +1,228 @@
+/* COMMAND and the HELP subcommands: the command table, shown to clients. */
+#include "server/commands/handlers.h"
+
+typedef void describer(struct reply reply, const struct command *command);
+
+static bool is_subcommand(const struct command *command)
+{
+    return command_own_name(command) != command->name;
+}
+
+static size_t count_commands(void)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < command_table.count; i++)
+        count += !is_subcommand(&command_table.rows[i]);
+    return count;
+}
+
+/* Also finds "parent|subcommand". */
+static const struct command *find_by_full_name(struct slice name)
+{
+    for (size_t i = 0; i < command_table.count; i++)
+        if (slice_is_word(name, command_table.rows[i].name))
+            return &command_table.rows[i];
+    return NULL;
+}
+
+static const char *category_of(const struct command *command)
+{
+    if (strcmp(command->group, "transactions") == 0)
+        return "transaction";
+    return strcmp(command->group, "server") == 0 ? "slow" : command->group;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): a subcommand has none of its own
+static void describe_info(struct reply reply, const struct command *command)
+{
+    char category[32];
+    snprintf(category, sizeof(category), "@%s", category_of(command));
+    bool is_pubsub = strcmp(command->group, "pubsub") == 0;
+
+    reply_array(reply, 10);
+    reply_string(reply, command->name);
+    reply_integer(reply, command->arity);
+    reply_set(reply, is_pubsub);
+    if (is_pubsub)
+        reply_status(reply, "pubsub");
+    for (int key_position = 0; key_position < 3; key_position++)
+        reply_integer(reply, 0);
+    reply_set(reply, 1);
+    reply_status(reply, category);
+    reply_set(reply, 0); /* tips */
+    reply_set(reply, 0); /* key specifications */
+    size_t subs = command_count_subs(command);
+    if (subs > 0)
+        reply_array(reply, subs);
+    else
+        reply_set(reply, 0);
+    for (size_t i = 1; i <= subs; i++)
+        describe_info(reply, command + i);
+}
+
+/* Takes one word, or all that is in one pair of brackets. */
+static struct slice take_parameter(const char **syntax)
+{
+    const char *start = *syntax;
+    size_t size = *start == '[' ? strcspn(start, "]") + 1 : strcspn(start, " ");
+    *syntax += size + (start[size] == ' ');
+    return (struct slice){start, size};
+}
+
+static void describe_parameter(struct reply reply, struct slice text)
+{
+    bool is_optional = text.data[0] == '[';
+    if (is_optional)
+        text = (struct slice){text.data + 1, text.size - 2};
+    bool is_repeated = text.data[text.size - 1] == '.' && !memchr(text.data, ' ', text.size);
+    if (is_repeated)
+        text.size -= strlen("...");
+
+    reply_map(reply, 3);
+    reply_string(reply, "name");
+    reply_bulk(reply, text);
+    reply_string(reply, "type");
+    reply_string(reply, "string");
+    reply_string(reply, "flags");
+    reply_set(reply, (size_t)is_optional + is_repeated);
+    if (is_optional)
+        reply_status(reply, "optional");
+    if (is_repeated)
+        reply_status(reply, "multiple");
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): a subcommand has none of its own
+static void describe_docs(struct reply reply, const struct command *command)
+{
+    size_t subs = command_count_subs(command);
+    size_t parameters = 0;
+    for (const char *syntax = command->syntax; *syntax; take_parameter(&syntax))
+        parameters++;
+
+    reply_string(reply, command->name);
+    reply_map(reply, (size_t)2 + (parameters > 0) + (subs > 0));
+    reply_string(reply, "summary");
+    reply_string(reply, command->summary);
+    reply_string(reply, "group");
+    reply_string(reply, command->group);
+    if (parameters > 0) {
+        reply_string(reply, "arguments");
+        reply_array(reply, parameters);
+        for (const char *syntax = command->syntax; *syntax;)
+            describe_parameter(reply, take_parameter(&syntax));
+    }
+    if (subs > 0) {
+        reply_string(reply, "subcommands");
+        reply_map(reply, subs);
+        for (size_t i = 1; i <= subs; i++)
+            describe_docs(reply, command + i);
+    }
+}
+
+static void describe_all(struct reply reply, describer *describe)
+{
+    for (size_t i = 0; i < command_table.count; i++)
+        if (!is_subcommand(&command_table.rows[i]))
+            describe(reply, &command_table.rows[i]);
+}
+
+/* A description is far longer than a name, so asking for millions would make a huge reply. */
+static bool check_count(const struct invocation *call)
+{
+    static const size_t limit = 1024;
+    if (call->count > limit + 2)
+        reply_error(client_reply(call->client), "ERR at most %zu commands can be named", limit);
+    return call->count <= limit + 2;
+}
+
+void command_info_command(const struct invocation *call)
+{
+    struct reply reply = client_reply(call->client);
+    if (call->count <= 2) {
+        reply_array(reply, count_commands());
+        describe_all(reply, describe_info);
+    } else if (check_count(call)) {
+        reply_array(reply, call->count - 2);
+        for (size_t i = 2; i < call->count; i++) {
+            const struct command *command = find_by_full_name(call->arguments[i]);
+            if (command)
+                describe_info(reply, command);
+            else
+                reply_null(reply);
+        }
+    }
+}
+
+void command_docs_command(const struct invocation *call)
+{
+    struct reply reply = client_reply(call->client);
+    if (call->count == 2) {
+        reply_map(reply, count_commands());
+        describe_all(reply, describe_docs);
+    } else if (check_count(call)) {
+        size_t known = 0;
+        for (size_t i = 2; i < call->count; i++)
+            known += find_by_full_name(call->arguments[i]) != NULL;
+        reply_map(reply, known);
+        for (size_t i = 2; i < call->count; i++) {
+            const struct command *command = find_by_full_name(call->arguments[i]);
+            if (command)
+                describe_docs(reply, command);
+        }
+    }
+}
+
+void command_count_command(const struct invocation *call)
+{
+    reply_integer(client_reply(call->client), (int64_t)count_commands());
+}
+
+static bool is_listed(const struct invocation *call, const struct command *command)
+{
+    if (call->count == 2)
+        return true;
+    if (slice_is_word(call->arguments[3], "aclcat"))
+        return slice_is_word(call->arguments[4], category_of(command));
+    return slice_is_word(call->arguments[3], "pattern") &&
+           command_matches_name(call->arguments[4], command->name);
+}
+
+void command_list_command(const struct invocation *call)
+{
+    const struct slice *words = call->arguments;
+    if (call->count != 2 &&
+        (call->count != 5 || !slice_is_word(words[2], "filterby") ||
+         !(slice_is_word(words[3], "pattern") || slice_is_word(words[3], "aclcat") ||
+           slice_is_word(words[3], "module")))) {
+        command_fail_syntax(call);
+        return;
+    }
+    struct reply reply = client_reply(call->client);
+    size_t count = 0;
+    for (size_t i = 0; i < command_table.count; i++)
+        count += is_listed(call, &command_table.rows[i]);
+    reply_array(reply, count);
+    for (size_t i = 0; i < command_table.count; i++)
+        if (is_listed(call, &command_table.rows[i]))
+            reply_string(reply, command_table.rows[i].name);
+}
+
+void help_command(const struct invocation *call)
+{
+    struct reply reply = client_reply(call->client);
+    const struct command *parent = command_find(call->arguments[0]);
+    size_t subs = command_count_subs(parent);
+    char line[256];
+
+    reply_array(reply, 1 + 2 * subs);
+    snprintf(line, sizeof(line),
+             "%s <subcommand> [<arg> ...]. Subcommands are:", command_capitals(parent->name).text);
+    reply_status(reply, line);
+    for (const struct command *sub = parent + 1; sub <= parent + subs; sub++) {
+        snprintf(line, sizeof(line), "%s%s%s", command_capitals(command_own_name(sub)).text,
+                 sub->syntax[0] ? " " : "", sub->syntax);
+        reply_status(reply, line);
+        snprintf(line, sizeof(line), "    %s", sub->summary);
+        reply_status(reply, line);
+    }
+}

@@ -1,0 +1,157 @@
+#include "server/commands/handlers.h"
+#include "server/commands/transaction.h"
+#include "server/worker.h"
+
+/* Why a request is not run. Each spoils a transaction that it is part of. */
+enum refusal {
+    REFUSAL_NONE,
+    REFUSAL_UNKNOWN,
+    REFUSAL_UNKNOWN_SUBCOMMAND,
+    REFUSAL_ARITY,
+    REFUSAL_SUBSCRIBED,
+    REFUSAL_NAME_SIZE,
+};
+
+#define ARITY_ERROR "wrong number of arguments for '%s' command"
+
+void command_fail_arity(const struct invocation *call)
+{
+    reply_error(client_reply(call->client), "ERR " ARITY_ERROR, call->command->name);
+}
+
+void command_fail_syntax(const struct invocation *call)
+{
+    reply_error(client_reply(call->client), "ERR syntax error");
+}
+
+bool command_integer(const struct invocation *call, size_t index, int64_t *value)
+{
+    if (slice_to_integer(call->arguments[index], value) == 0)
+        return true;
+    reply_error(client_reply(call->client), "ERR value is not an integer or out of range");
+    return false;
+}
+
+static bool has_long_name(const struct invocation *call)
+{
+    struct argument_range names = call->command->names;
+    size_t end = names.last < 0 ? call->count + 1 - (size_t)-names.last : (size_t)names.last + 1;
+    for (size_t i = (size_t)names.first; i > 0 && i < MIN(end, call->count); i++)
+        if (call->arguments[i].size > TOPIC_MAX_NAME_SIZE)
+            return true;
+    return false;
+}
+
+/* Finds the command, and what is wrong with running it if anything is. */
+static enum refusal check(struct invocation *call)
+{
+    const struct client *client = call->client;
+    const struct command *command = command_find(call->arguments[0]);
+    if (!command)
+        return REFUSAL_UNKNOWN;
+    call->command = command;
+    if (command->flags & COMMAND_PARENT && call->count > 1) {
+        if (!(command = command_find_sub(command, call->arguments[1])))
+            return REFUSAL_UNKNOWN_SUBCOMMAND;
+        call->command = command;
+    }
+
+    if (command->arity > 0 ? call->count != (size_t)command->arity
+                           : call->count < (size_t)-command->arity)
+        return REFUSAL_ARITY;
+    if (client->protocol == RESP2 && subscriber_count(&client->subscriber) > 0 &&
+        !(command->flags & COMMAND_WHILE_SUBSCRIBED))
+        return REFUSAL_SUBSCRIBED;
+    return has_long_name(call) ? REFUSAL_NAME_SIZE : REFUSAL_NONE;
+}
+
+/* A web page can make a browser send a request here, with commands in its body. */
+static bool looks_like_http(const struct invocation *call)
+{
+    struct slice last = call->arguments[call->count - 1];
+    return slice_is_word(call->arguments[0], "post") ||
+           slice_is_word(call->arguments[0], "host:") ||
+           (call->count == 3 && last.size == strlen("HTTP/1.1") &&
+            memcmp(last.data, "HTTP/", 5) == 0);
+}
+
+static void refuse_unknown(const struct invocation *call)
+{
+    if (looks_like_http(call)) {
+        client_note_cut(call->client, STAT_CUT_PROTOCOL, "it sent an HTTP request");
+        client_finish(call->client);
+        return;
+    }
+    struct buffer shown = {0};
+    for (size_t i = 1; i < call->count && shown.size < 128; i++)
+        buffer_printf(&shown, "'%.*s' ", (int)MIN(call->arguments[i].size, 128 - shown.size),
+                      call->arguments[i].data);
+    reply_error(client_reply(call->client), "ERR unknown command '%.*s'%s%.*s",
+                SHOWN(call->arguments[0]), call->count > 1 ? ", with args beginning with: " : "",
+                (int)shown.size, buffer_slice(&shown).data);
+    buffer_fini(&shown);
+}
+
+static void refuse(const struct invocation *call, enum refusal refusal)
+{
+    struct client *client = call->client;
+    struct reply reply = client_reply(client);
+    transaction_spoil(client);
+
+    if (refusal == REFUSAL_UNKNOWN) {
+        refuse_unknown(call);
+    } else if (refusal == REFUSAL_UNKNOWN_SUBCOMMAND) {
+        reply_error(reply, "ERR unknown subcommand '%.*s'. Try %s HELP.", SHOWN(call->arguments[1]),
+                    command_capitals(call->command->name).text);
+    } else if (refusal == REFUSAL_NAME_SIZE) {
+        stats_add(client->worker->stats, STAT_REFUSED_NAMES, 1);
+        reply_error(reply, "ERR a name is over the limit of %zu bytes", TOPIC_MAX_NAME_SIZE);
+    } else {
+        bool is_exec = call->command->handler == exec_command;
+        const char *code = is_exec ? "EXECABORT Transaction discarded because of:" : "ERR";
+        if (is_exec)
+            transaction_discard(client);
+        if (refusal == REFUSAL_ARITY)
+            reply_error(reply, "%s " ARITY_ERROR, code, call->command->name);
+        else
+            reply_error(reply,
+                        "%s Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / "
+                        "QUIT / RESET are allowed in this context",
+                        code, call->command->name);
+    }
+}
+
+void command_run(const struct invocation *call)
+{
+    stats_add(call->client->worker->stats, STAT_COMMANDS, 1);
+    call->command->handler(call);
+}
+
+bool command_dispatch(struct client *client, const struct request *request)
+{
+    if (request->count == 0)
+        return true;
+    struct invocation call = {client, NULL, request->arguments, request->count};
+    enum refusal refusal = check(&call);
+    bool runs = !refusal && (!client->transaction || call.command->flags & COMMAND_UNQUEUED);
+    unsigned flags = runs ? call.command->flags : 0;
+
+    if (!(flags & COMMAND_PIPELINES) && !client_await_replies(client))
+        return false;
+    if (flags & COMMAND_CALLS && !batcher_admit(&client->worker->batcher, client))
+        return false;
+
+    client->last_command = call.command;
+    if (runs)
+        command_run(&call);
+    else if (refusal)
+        refuse(&call, refusal);
+    else
+        transaction_queue(&call);
+
+    if (client->reply_mode == REPLIES_SKIP_THIS)
+        client->reply_mode = REPLIES_ON;
+    else if (client->reply_mode == REPLIES_SKIP_NEXT)
+        client->reply_mode = REPLIES_SKIP_THIS;
+    return true;
+}

@@ -1,0 +1,173 @@
+/* INFO: Redis's sections, with the fields that mean something here, and one of our own. */
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/memory.h"
+#include "server/commands/handlers.h"
+#include "server/membership.h"
+#include "server/node.h"
+
+static void add_number(struct buffer *out, const char *name, uint64_t value)
+{
+    buffer_printf(out, "%s:%" PRIu64 "\r\n", name, value);
+}
+
+static void add_text(struct buffer *out, const char *name, const char *value)
+{
+    buffer_printf(out, "%s:%s\r\n", name, value);
+}
+
+static void add_stat(struct buffer *out, struct worker *worker, const char *name, enum stat_id id)
+{
+    add_number(out, name, stats_total(&worker->node->stats, id));
+}
+
+static void write_server(struct buffer *out, struct worker *worker)
+{
+    const struct node *node = worker->node;
+    uint64_t uptime_s = (worker->net.now_us - node->started_us) / SECOND_US;
+    add_text(out, "redis_version", REDIS_VERSION);
+    add_text(out, "fanbus_version", FANBUS_VERSION);
+    add_text(out, "redis_mode", "standalone");
+    add_number(out, "arch_bits", 8 * sizeof(void *));
+    add_number(out, "process_id", (uint64_t)getpid());
+    add_text(out, "run_id", node->run_id);
+    add_number(out, "tcp_port", node->settings->port);
+    add_number(out, "server_time_usec", clock_wall_us());
+    add_number(out, "uptime_in_seconds", uptime_s);
+    add_number(out, "uptime_in_days", uptime_s / 86400);
+}
+
+static void write_clients(struct buffer *out, struct worker *worker)
+{
+    add_number(out, "connected_clients", node_client_count(worker->node));
+    add_number(out, "maxclients", worker->node->max_clients);
+    add_number(out, "blocked_clients", 0);
+    add_stat(out, worker, "pubsub_clients", STAT_SUBSCRIBERS);
+}
+
+static void write_memory(struct buffer *out, struct worker *worker)
+{
+    size_t resident = 0;
+    uv_resident_set_memory(&resident);
+    add_number(out, "used_memory", resident);
+    buffer_printf(out, "used_memory_human:%.2fM\r\n", (double)resident / MIB);
+    add_number(out, "used_memory_rss", resident);
+    add_stat(out, worker, "mem_clients_normal", STAT_CLIENT_MEMORY);
+}
+
+static void write_persistence(struct buffer *out, struct worker *worker UNUSED)
+{
+    add_number(out, "loading", 0);
+}
+
+static void write_stats(struct buffer *out, struct worker *worker)
+{
+    struct registry *registry = &worker->registry;
+    add_stat(out, worker, "total_connections_received", STAT_CONNECTIONS_ACCEPTED);
+    add_stat(out, worker, "total_commands_processed", STAT_COMMANDS);
+    add_stat(out, worker, "total_net_input_bytes", STAT_BYTES_IN);
+    add_stat(out, worker, "total_net_output_bytes", STAT_BYTES_OUT);
+    add_stat(out, worker, "rejected_connections", STAT_REFUSED_CONNECTIONS);
+    add_stat(out, worker, "evicted_clients", STAT_CUT_MEMORY);
+    add_stat(out, worker, "client_output_buffer_limit_disconnections", STAT_CUT_OUTBOX);
+    add_number(out, "pubsub_channels", registry_count_on_node(registry, TOPIC_CHANNEL));
+    add_number(out, "pubsub_patterns", registry_count_on_node(registry, TOPIC_PATTERN));
+    add_number(out, "pubsubshard_channels", registry_count_on_node(registry, TOPIC_SHARD));
+}
+
+static void write_replication(struct buffer *out, struct worker *worker UNUSED)
+{
+    add_text(out, "role", "master");
+    add_number(out, "connected_slaves", 0);
+}
+
+static void write_cpu(struct buffer *out, struct worker *worker UNUSED)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    buffer_printf(out, "used_cpu_sys:%ld.%06ld\r\nused_cpu_user:%ld.%06ld\r\n",
+                  usage.ru_stime.tv_sec, usage.ru_stime.tv_usec, usage.ru_utime.tv_sec,
+                  usage.ru_utime.tv_usec);
+}
+
+static void write_cluster(struct buffer *out, struct worker *worker UNUSED)
+{
+    add_number(out, "cluster_enabled", 0);
+}
+
+static void write_members(struct buffer *out, struct worker *worker)
+{
+    struct membership_view *view = membership_view(worker->node->membership);
+    add_number(out, "fanbus_members", view->status.members_in_step);
+    for (size_t i = 0; i < view->count; i++) {
+        const struct cluster_member_status *member = &view->members[i];
+        buffer_printf(out, "fanbus_member%zu:name=%s,address=%s,state=%s", i, member->name,
+                      address_format(&member->address).text, member_state_name(member->state));
+        buffer_printf(out, ",round_trip_us=%" PRIu64 ",backlog_bytes=%" PRIu64 "\r\n",
+                      member->round_trip_us, member->backlog_bytes);
+    }
+    add_number(out, "fanbus_times_lagging", view->status.times_lagging);
+    add_number(out, "fanbus_replay_log_bytes", view->status.log_bytes);
+    add_number(out, "fanbus_replayed_bytes", view->status.replayed_bytes);
+    add_number(out, "fanbus_overflown_bytes", view->status.overflown_bytes);
+    add_number(out, "fanbus_frames_sent", view->status.frames_sent);
+    add_number(out, "fanbus_frames_received", view->status.frames_received);
+    add_number(out, "fanbus_frames_refused", view->status.frames_refused);
+    free(view);
+}
+
+static void write_fanbus(struct buffer *out, struct worker *worker)
+{
+    add_text(out, "fanbus_node_name", worker->node->settings->node_name);
+    add_number(out, "fanbus_workers", worker->node->worker_count);
+    write_members(out, worker);
+    add_stat(out, worker, "fanbus_subscriptions", STAT_SUBSCRIPTIONS);
+    add_stat(out, worker, "fanbus_published", STAT_PUBLISHED);
+    add_stat(out, worker, "fanbus_delivered", STAT_DELIVERED);
+    add_stat(out, worker, "fanbus_refused_names", STAT_REFUSED_NAMES);
+    add_stat(out, worker, "fanbus_refused_subscriptions", STAT_REFUSED_SUBSCRIPTIONS);
+    add_stat(out, worker, "fanbus_refused_transactions", STAT_REFUSED_TRANSACTIONS);
+    add_stat(out, worker, "fanbus_refused_listings", STAT_REFUSED_LISTINGS);
+    add_stat(out, worker, "fanbus_disconnects_outbox", STAT_CUT_OUTBOX);
+    add_stat(out, worker, "fanbus_disconnects_memory", STAT_CUT_MEMORY);
+    add_stat(out, worker, "fanbus_disconnects_loss", STAT_CUT_LOSS);
+    add_stat(out, worker, "fanbus_disconnects_oversize", STAT_CUT_OVERSIZE);
+    add_stat(out, worker, "fanbus_disconnects_protocol", STAT_CUT_PROTOCOL);
+}
+
+static bool is_asked_for(const struct invocation *call, const char *section)
+{
+    for (size_t i = 1; i < call->count; i++) {
+        struct slice word = call->arguments[i];
+        if (slice_is_word(word, section) || slice_is_word(word, "all") ||
+            slice_is_word(word, "default") || slice_is_word(word, "everything"))
+            return true;
+    }
+    return call->count == 1;
+}
+
+void info_command(const struct invocation *call)
+{
+    static const struct {
+        const char *title;
+        void (*write)(struct buffer *out, struct worker *worker);
+    } sections[] = {
+        {"Server", write_server}, {"Clients", write_clients},
+        {"Memory", write_memory}, {"Persistence", write_persistence},
+        {"Stats", write_stats},   {"Replication", write_replication},
+        {"CPU", write_cpu},       {"Cluster", write_cluster},
+        {"Fanbus", write_fanbus},
+    };
+    struct buffer text = {0};
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        if (!is_asked_for(call, sections[i].title))
+            continue;
+        buffer_printf(&text, "%s# %s\r\n", text.size > 0 ? "\r\n" : "", sections[i].title);
+        sections[i].write(&text, call->client->worker);
+    }
+    reply_text(client_reply(call->client), buffer_slice(&text));
+    buffer_fini(&text);
+}

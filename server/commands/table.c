@@ -1,0 +1,143 @@
+#include <ctype.h>
+
+#include "common/glob.h"
+#include "server/commands/handlers.h"
+
+#define CALLS COMMAND_CALLS
+#define PIPELINES (COMMAND_CALLS | COMMAND_PIPELINES)
+#define SUBSCRIBED COMMAND_WHILE_SUBSCRIBED
+#define PARENT COMMAND_PARENT
+#define UNQUEUED COMMAND_UNQUEUED
+
+#define DOC(group_, syntax_, summary_) .group = (group_), .syntax = (syntax_), .summary = (summary_)
+#define PUBSUB(syntax, summary) DOC("pubsub", syntax, summary)
+#define SESSION(syntax, summary) DOC("connection", syntax, summary)
+#define TRANSACTION(summary) DOC("transactions", "", summary)
+#define SERVER(syntax, summary) DOC("server", syntax, summary)
+#define HELP_SUMMARY "Lists the subcommands."
+
+// clang-format off
+static const struct command rows[] = {
+    {"publish", 3, publish_command, PIPELINES, .names = {1, 1}, .kind = TOPIC_CHANNEL,
+     PUBSUB("channel message", "Sends a message to a channel's subscribers on every node.")},
+    {"spublish", 3, publish_command, PIPELINES, .names = {1, 1}, .kind = TOPIC_SHARD,
+     PUBSUB("shardchannel message", "Sends a message to a shard channel's subscribers.")},
+    {"subscribe", -2, subscribe_command, SUBSCRIBED, .names = {1, -1}, .kind = TOPIC_CHANNEL,
+     PUBSUB("channel...", "Subscribes to channels.")},
+    {"psubscribe", -2, subscribe_command, SUBSCRIBED, .names = {1, -1}, .kind = TOPIC_PATTERN,
+     PUBSUB("pattern...", "Subscribes to the channels that match patterns.")},
+    {"ssubscribe", -2, subscribe_command, SUBSCRIBED, .names = {1, -1}, .kind = TOPIC_SHARD,
+     PUBSUB("shardchannel...", "Subscribes to shard channels.")},
+    {"unsubscribe", -1, unsubscribe_command, SUBSCRIBED, .kind = TOPIC_CHANNEL,
+     PUBSUB("[channel...]", "Leaves some channels, or all.")},
+    {"punsubscribe", -1, unsubscribe_command, SUBSCRIBED, .kind = TOPIC_PATTERN,
+     PUBSUB("[pattern...]", "Leaves some patterns, or all.")},
+    {"sunsubscribe", -1, unsubscribe_command, SUBSCRIBED, .kind = TOPIC_SHARD,
+     PUBSUB("[shardchannel...]", "Leaves some shard channels, or all.")},
+    {"pubsub", -2, NULL, PARENT, PUBSUB("", "Asks about the whole cluster's subscriptions.")},
+    {"pubsub|channels", -2, pubsub_channels_command, CALLS, .names = {2, 2}, .kind = TOPIC_CHANNEL,
+     PUBSUB("[pattern]", "Lists the channels that have subscribers.")},
+    {"pubsub|numsub", -2, pubsub_numsub_command, PIPELINES, .kind = TOPIC_CHANNEL,
+     PUBSUB("[channel...]", "Counts each channel's subscribers.")},
+    {"pubsub|numpat", 2, pubsub_numpat_command, CALLS, .kind = TOPIC_PATTERN,
+     PUBSUB("", "Counts the distinct patterns that have subscribers.")},
+    {"pubsub|shardchannels", -2, pubsub_channels_command, CALLS, .names = {2, 2},
+     .kind = TOPIC_SHARD, PUBSUB("[pattern]", "Lists the shard channels that have subscribers.")},
+    {"pubsub|shardnumsub", -2, pubsub_numsub_command, PIPELINES, .kind = TOPIC_SHARD,
+     PUBSUB("[shardchannel...]", "Counts each shard channel's subscribers.")},
+    {"pubsub|help", 2, help_command, 0, PUBSUB("", HELP_SUMMARY)},
+
+    {"multi", 1, multi_command, UNQUEUED, TRANSACTION("Starts a transaction.")},
+    {"exec", 1, exec_command, UNQUEUED | CALLS, TRANSACTION("Runs the queued commands.")},
+    {"discard", 1, discard_command, UNQUEUED, TRANSACTION("Drops the queued commands.")},
+
+    {"ping", -1, ping_command, SUBSCRIBED, SESSION("[message]", "Replies PONG, or the message.")},
+    {"echo", 2, echo_command, 0, SESSION("message", "Replies with the message.")},
+    {"hello", -1, hello_command, 0,
+     SESSION("[protover] [AUTH username password] [SETNAME name]", "Chooses RESP2 or RESP3.")},
+    {"auth", -2, auth_command, 0, SESSION("[username] password", "Signs in.")},
+    {"select", 2, select_command, 0, SESSION("index", "Chooses a database. Channels ignore it.")},
+    {"quit", -1, quit_command, SUBSCRIBED | UNQUEUED, SESSION("", "Closes the connection.")},
+    {"reset", 1, reset_command, SUBSCRIBED | UNQUEUED, SESSION("", "Makes the connection as new.")},
+    {"client", -2, NULL, PARENT, SESSION("", "Asks about or changes this node's connections.")},
+    {"client|id", 2, client_id_command, 0, SESSION("", "Gives the connection's id on this node.")},
+    {"client|setname", 3, client_setname_command, 0, SESSION("name", "Names the connection.")},
+    {"client|getname", 2, client_getname_command, 0, SESSION("", "Gives the connection's name.")},
+    {"client|setinfo", 4, client_setinfo_command, 0,
+     SESSION("LIB-NAME|LIB-VER value", "Says which library is connected.")},
+    {"client|reply", 3, client_reply_command, 0, SESSION("ON|OFF|SKIP", "Turns replies off or on.")},
+    {"client|info", 2, client_info_command, 0, SESSION("", "Describes the connection.")},
+    {"client|list", -2, client_list_command, CALLS,
+     SESSION("[TYPE NORMAL|PUBSUB] [ID id...]", "Describes this node's connections.")},
+    {"client|kill", -3, client_kill_command, CALLS,
+     SESSION("[ip:port] [ID id] [TYPE NORMAL|PUBSUB] [USER username] [ADDR ip:port] "
+             "[LADDR ip:port] [SKIPME YES|NO] [MAXAGE seconds]", "Closes connections to this node.")},
+    {"client|help", 2, help_command, 0, SESSION("", HELP_SUMMARY)},
+
+    {"info", -1, info_command, 0, SERVER("[section...]", "Reports on this node.")},
+    {"role", 1, role_command, 0, SERVER("", "Replies that this is a master with no replicas.")},
+    {"time", 1, time_command, 0, SERVER("", "Gives this node's time.")},
+    {"config", -2, NULL, PARENT, SERVER("", "Reads this node's settings.")},
+    {"config|get", -3, config_get_command, 0, .names = {2, -1},
+     SERVER("pattern...", "Gives the settings whose names match.")},
+    {"config|help", 2, help_command, 0, SERVER("", HELP_SUMMARY)},
+    {"command", -1, command_info_command, PARENT, SERVER("", "Describes every command.")},
+    {"command|count", 2, command_count_command, 0, SERVER("", "Counts the commands.")},
+    {"command|info", -2, command_info_command, 0, SERVER("[name...]", "Describes commands.")},
+    {"command|docs", -2, command_docs_command, 0, SERVER("[name...]", "Documents commands.")},
+    {"command|list", -2, command_list_command, 0, .names = {4, 4},
+     SERVER("[FILTERBY PATTERN|ACLCAT|MODULE value]", "Names the commands.")},
+    {"command|help", 2, help_command, 0, SERVER("", HELP_SUMMARY)},
+};
+// clang-format on
+
+const struct command_table command_table = {rows, COUNT_OF(rows)};
+
+const char *command_own_name(const struct command *command)
+{
+    const char *bar = strchr(command->name, '|');
+    return bar ? bar + 1 : command->name;
+}
+
+struct command_name command_capitals(const char *name)
+{
+    struct command_name capitals = {0};
+    for (size_t i = 0; name[i] && i < sizeof(capitals.text) - 1; i++)
+        capitals.text[i] = (char)toupper(name[i]);
+    return capitals;
+}
+
+bool command_matches_name(struct slice pattern, const char *name)
+{
+    char lower[TOPIC_MAX_NAME_SIZE];
+    CHECK(pattern.size <= sizeof(lower));
+    for (size_t i = 0; i < pattern.size; i++)
+        lower[i] = (char)tolower((unsigned char)pattern.data[i]);
+    return glob_match((struct slice){lower, pattern.size}, slice_of(name));
+}
+
+size_t command_count_subs(const struct command *parent)
+{
+    const struct command *row = parent + 1;
+    if (!(parent->flags & PARENT))
+        return 0;
+    while (row < rows + COUNT_OF(rows) && strchr(row->name, '|'))
+        row++;
+    return (size_t)(row - parent) - 1;
+}
+
+const struct command *command_find(struct slice name)
+{
+    for (const struct command *row = rows; row < rows + COUNT_OF(rows); row++)
+        if (slice_is_word(name, row->name))
+            return strchr(row->name, '|') ? NULL : row;
+    return NULL;
+}
+
+const struct command *command_find_sub(const struct command *parent, struct slice name)
+{
+    for (size_t i = command_count_subs(parent); i > 0; i--)
+        if (slice_is_word(name, command_own_name(parent + i)))
+            return parent + i;
+    return NULL;
+}

@@ -1,0 +1,151 @@
+#include "server/net/connection.h"
+
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+
+/* A closing client gets this long after it last took any of what it is owed. */
+#define CLOSING_PATIENCE_US (10 * SECOND_US)
+#define LINGER_QUIET_US (100 * MILLISECOND_US)
+
+static void on_events(uv_poll_t *poll, int status, int events)
+{
+    struct connection *connection = CONTAINER_OF(poll, struct connection, poll);
+    connection->net->now_us = clock_now_us();
+    if (status < 0) {
+        /* libuv has stopped watching. Reading and writing will each find out what is wrong. */
+        events = connection->watched_events;
+        connection->watched_events = 0;
+    }
+    if (events & UV_WRITABLE) {
+        connection->is_blocked = false;
+        connection_write(connection);
+    }
+    if (events & UV_READABLE && connection->state != CONNECTION_CLOSED)
+        connection_read(connection);
+    connection_update_events(connection);
+}
+
+void connection_update_events(struct connection *connection)
+{
+    int events = (connection->has_ended || connection->is_choked ? 0 : UV_READABLE) |
+                 (connection->is_blocked ? UV_WRITABLE : 0);
+    if (events == connection->watched_events || connection->state == CONNECTION_CLOSED)
+        return;
+    connection->watched_events = events;
+    uv_poll_start(&connection->poll, events, on_events);
+}
+
+void connection_open(struct connection *connection, struct net *net, int fd)
+{
+    *connection = (struct connection){.net = net, .fd = fd};
+    connection->read_us = connection->written_us = net->now_us;
+    list_append(&net->connections, &connection->link);
+    list_init(&connection->write_link);
+    list_init(&connection->resume_link);
+    list_init(&connection->watch_link);
+    CHECK(uv_poll_init(net->loop, &connection->poll, fd) == 0);
+    connection_update_events(connection);
+}
+
+void connection_finish(struct connection *connection)
+{
+    if (connection->state != CONNECTION_OPEN)
+        return;
+    connection->state = CONNECTION_FLUSHING;
+    connection->written_us = connection->net->now_us;
+    connection->is_choked = false;
+    net_watch(connection->net, connection);
+    connection_update_events(connection);
+    connection_write(connection);
+}
+
+static void on_poll_closed(uv_handle_t *poll)
+{
+    struct connection *connection = CONTAINER_OF(poll, struct connection, poll);
+    buffer_fini(&connection->input);
+    list_remove(&connection->link);
+    connection->net->handlers->on_closed(connection);
+}
+
+void connection_close(struct connection *connection)
+{
+    if (connection->state == CONNECTION_CLOSED)
+        return;
+    connection->state = CONNECTION_CLOSED;
+    outbox_fini(&connection->outbox, connection->net->stats);
+    connection_check_congestion(connection);
+    connection_charge(connection, 0);
+    list_remove(&connection->write_link);
+    list_remove(&connection->resume_link);
+    list_remove(&connection->watch_link);
+    /* A request may be pointing into the input, and fan-out may be walking the subscriptions, so
+     * both stay until the loop calls back. */
+    uv_close((uv_handle_t *)&connection->poll, on_poll_closed);
+    close(connection->fd);
+    connection->fd = -1;
+}
+
+void connection_cut(struct connection *connection, enum stat_id limit)
+{
+    connection->net->handlers->on_limit(connection, limit);
+    connection_close(connection);
+}
+
+static bool has_delivered_all(const struct connection *connection)
+{
+    int unacknowledged = 0;
+    return ioctl(connection->fd, SIOCOUTQ, &unacknowledged) < 0 || unacknowledged == 0;
+}
+
+void connection_on_watch(struct connection *connection)
+{
+    uint64_t now_us = connection->net->now_us;
+    connection_check_congestion(connection);
+    if (connection->state == CONNECTION_OPEN) {
+        if (!connection->is_congested)
+            list_remove(&connection->watch_link);
+    } else if (now_us - connection->written_us > CLOSING_PATIENCE_US ||
+               (connection->state == CONNECTION_LINGERING &&
+                now_us - connection->read_us > LINGER_QUIET_US && has_delivered_all(connection))) {
+        connection_close(connection);
+    }
+}
+
+void connection_charge(struct connection *connection, size_t owner_memory)
+{
+    struct stats *stats = connection->net->stats;
+    stats_subtract(stats, STAT_CLIENT_MEMORY, connection->charged);
+    connection->owner_memory = owner_memory;
+    connection->charged =
+        connection->state == CONNECTION_CLOSED ? 0 : connection->input.size + owner_memory;
+    stats_add(stats, STAT_CLIENT_MEMORY, connection->charged);
+}
+
+size_t connection_memory(const struct connection *connection)
+{
+    return connection->outbox.size + connection->charged;
+}
+
+/* Asked for when needed, which is rarely, instead of kept for every client. */
+static struct address address_at_end(const struct connection *connection, bool is_remote)
+{
+    struct sockaddr_storage storage;
+    struct sockaddr *found = (struct sockaddr *)&storage;
+    socklen_t size = sizeof(storage);
+    int result = is_remote ? getpeername(connection->fd, found, &size)
+                           : getsockname(connection->fd, found, &size);
+    return result == 0 ? address_from_socket(found) : (struct address){.host = "unknown"};
+}
+
+struct address connection_remote(const struct connection *connection)
+{
+    return address_at_end(connection, true);
+}
+
+struct address connection_local(const struct connection *connection)
+{
+    return address_at_end(connection, false);
+}

@@ -1,0 +1,101 @@
+/* One client's socket, with what it has sent and not been used yet, and what it is owed. It knows
+ * nothing of the protocol. An idle connection holds no buffer.
+ *
+ * Any function may close any connection, but the memory stays valid until on_closed, which comes
+ * from the loop. Sending on a closed connection does nothing. */
+#pragma once
+
+#include "common/address.h"
+#include "server/net/net.h"
+#include "server/net/outbox.h"
+
+enum connection_state {
+    CONNECTION_OPEN,
+    CONNECTION_FLUSHING,  /* input is thrown away; what it is owed is still written */
+    CONNECTION_LINGERING, /* all is written; closing now could reset it before it has read that */
+    CONNECTION_CLOSED,
+};
+
+struct connection {
+    struct outbox outbox;
+    struct net *net;
+    int fd;
+    int watched_events;
+    enum connection_state state;
+    bool is_paused;
+    bool is_choked;    /* paused, and with enough input for now */
+    bool has_ended;    /* the peer will send no more */
+    bool is_blocked;   /* the socket takes no more for now */
+    bool is_broken;    /* a write failed, but what the peer sent before may still be read */
+    bool is_congested; /* it has a large backlog, and is working it off */
+    uint64_t read_us;
+    uint64_t written_us;
+
+    struct buffer input;
+    size_t input_used;
+    size_t charged; /* input and `owner_memory`, as counted in STAT_CLIENT_MEMORY */
+    size_t owner_memory;
+
+    struct list link;
+    struct list write_link;
+    struct list resume_link;
+    struct list watch_link;
+    uv_poll_t poll;
+};
+
+/* Takes over `fd`, a non-blocking socket. */
+void connection_open(struct connection *connection, struct net *net, int fd);
+
+/* Closes it once what it is owed has been written. */
+void connection_finish(struct connection *connection);
+
+/* Closes it at once. */
+void connection_close(struct connection *connection);
+
+/* Closes it for passing a limit. */
+void connection_cut(struct connection *connection, enum stat_id limit);
+
+/* No input is offered from a pause until a resume, which takes effect later in the turn. */
+void connection_pause(struct connection *connection);
+void connection_resume(struct connection *connection);
+
+void connection_send_slowly(struct connection *connection, struct slice bytes);
+
+/* Sends `bytes` with the next round of pushes. Cuts the connection if its outbox is full. */
+static inline void connection_send(struct connection *connection, struct slice bytes)
+{
+    if (!outbox_try_append(&connection->outbox, bytes))
+        connection_send_slowly(connection, bytes);
+}
+
+/* Sends `head`, `body` and `tail` as one message, without copying `body`, which lies in `parcel`.
+ */
+void connection_send_shared(struct connection *connection, struct slice head, struct parcel *parcel,
+                            struct slice body, struct slice tail);
+
+/* Like connection_send(), but written in this turn. */
+void connection_reply(struct connection *connection, struct slice bytes);
+
+/* Holds back all that is sent from now on, until connection_release() has put a reply before it.
+ * That empties `reply`. */
+void connection_hold(struct connection *connection);
+void connection_release(struct connection *connection, struct buffer *reply);
+
+/* Declares how much the owner holds on this client's behalf, to count towards the memory limit. */
+void connection_charge(struct connection *connection, size_t owner_memory);
+
+size_t connection_memory(const struct connection *connection);
+
+struct address connection_remote(const struct connection *connection);
+struct address connection_local(const struct connection *connection);
+
+/* The rest is for server/net/ alone. */
+
+void connection_read(struct connection *connection);
+void connection_write(struct connection *connection);
+void connection_on_resumed(struct connection *connection);
+void connection_on_watch(struct connection *connection);
+void connection_check_congestion(struct connection *connection);
+
+/* Asks the loop for the events that the connection's state calls for. */
+void connection_update_events(struct connection *connection);

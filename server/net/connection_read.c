@@ -1,0 +1,115 @@
+/* Input is read into the worker's scratch space and used there. Only what is left over, an
+ * unfinished request or those behind a pause, is kept with the connection. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "server/net/connection.h"
+
+/* A leftover up to this size goes back to the scratch space, and a larger one is read on to. */
+#define SMALL_LEFTOVER (16 * KIB)
+
+static struct slice leftover(const struct connection *connection)
+{
+    struct slice input = buffer_slice(&connection->input);
+    slice_take(&input, connection->input_used);
+    return input;
+}
+
+static void drop_leftover(struct connection *connection)
+{
+    buffer_fini(&connection->input);
+    connection->input_used = 0;
+}
+
+/* Returns what was not used. */
+static struct slice offer(struct connection *connection, struct slice input)
+{
+    if (input.size > 0 && !connection->is_paused)
+        slice_take(&input, connection->net->handlers->on_input(connection, input));
+    return connection->state == CONNECTION_OPEN ? input : SLICE("");
+}
+
+static void offer_leftover(struct connection *connection)
+{
+    size_t unused = offer(connection, leftover(connection)).size;
+    connection->input_used = connection->input.size - unused;
+    /* A few bytes must not pin the buffer that a large request has left behind. */
+    if (unused < connection->input_used) {
+        struct buffer kept = {0};
+        buffer_append(&kept, leftover(connection));
+        drop_leftover(connection);
+        connection->input = kept;
+    }
+}
+
+static void after_input(struct connection *connection)
+{
+    connection_charge(connection, connection->owner_memory);
+    net_enforce_memory(connection->net);
+    if (!connection->has_ended)
+        return;
+    if (connection->state == CONNECTION_LINGERING)
+        connection_close(connection);
+    else if (connection->state == CONNECTION_OPEN && !connection->is_paused)
+        connection->net->handlers->on_end(connection);
+}
+
+static size_t receive(struct connection *connection, char *space, size_t room)
+{
+    ssize_t size = recv(connection->fd, space, room, 0);
+    if (size <= 0) {
+        connection->has_ended = size == 0 || (errno != EAGAIN && errno != EINTR);
+        return 0;
+    }
+    connection->read_us = connection->net->now_us;
+    stats_add(connection->net->stats, STAT_BYTES_IN, (size_t)size);
+    return (size_t)size;
+}
+
+static void read_into_scratch(struct connection *connection)
+{
+    char *scratch = connection->net->scratch;
+    struct slice earlier = leftover(connection);
+    memcpy(scratch, earlier.data, earlier.size);
+    size_t size = earlier.size;
+    drop_leftover(connection);
+    size += receive(connection, scratch + size, NET_READ_SIZE - size);
+    buffer_append(&connection->input, offer(connection, (struct slice){scratch, size}));
+}
+
+void connection_read(struct connection *connection)
+{
+    struct buffer *input = &connection->input;
+    if (connection->state != CONNECTION_OPEN) {
+        receive(connection, connection->net->scratch, NET_READ_SIZE);
+    } else if (leftover(connection).size <= SMALL_LEFTOVER) {
+        read_into_scratch(connection);
+    } else if (connection->is_paused) {
+        connection->is_choked = true;
+    } else {
+        input->size += receive(connection, buffer_reserve(input, NET_READ_SIZE), NET_READ_SIZE);
+        offer_leftover(connection);
+    }
+    after_input(connection);
+}
+
+void connection_pause(struct connection *connection)
+{
+    connection->is_paused = true;
+}
+
+void connection_resume(struct connection *connection)
+{
+    if (connection->is_paused && connection->state == CONNECTION_OPEN &&
+        !list_is_linked(&connection->resume_link))
+        list_append(&connection->net->resumed, &connection->resume_link);
+}
+
+void connection_on_resumed(struct connection *connection)
+{
+    connection->is_paused = false;
+    offer_leftover(connection);
+    connection->is_choked &= connection->is_paused && leftover(connection).size > SMALL_LEFTOVER;
+    after_input(connection);
+    connection_update_events(connection);
+}

@@ -1,0 +1,147 @@
+/* What is sent gathers in the outbox, and net.c decides when it is written. */
+#include <errno.h>
+
+#include "server/net/connection.h"
+
+/* Beyond this, gathering saves no more calls and only pushes the bytes out of the cache. */
+#define EAGER_WRITE_SIZE (256 * KIB)
+#define MAX_VECTORS 128
+/* A client that has taken nothing for this long is stuck, and is no reason to slow a replay. */
+#define STUCK_US SECOND_US
+
+void connection_check_congestion(struct connection *connection)
+{
+    struct net *net = connection->net;
+    bool is_congested = connection->outbox.size > net->max_outbox_size / 4 &&
+                        net->now_us - connection->written_us < STUCK_US;
+    if (is_congested == connection->is_congested)
+        return;
+    connection->is_congested = is_congested;
+    if (is_congested) {
+        stats_add(net->stats, STAT_CONGESTED_CLIENTS, 1);
+        net_watch(net, connection);
+    } else {
+        stats_subtract(net->stats, STAT_CONGESTED_CLIENTS, 1);
+    }
+}
+
+/* Returns whether it is worth calling again. */
+static bool write_some(struct connection *connection)
+{
+    struct net *net = connection->net;
+    struct iovec vectors[MAX_VECTORS];
+    struct msghdr message = {.msg_iov = vectors};
+    message.msg_iovlen = outbox_peek(&connection->outbox, vectors, MAX_VECTORS);
+    if (message.msg_iovlen == 0)
+        return false;
+
+    ssize_t size = message.msg_iovlen == 1
+                       ? send(connection->fd, vectors[0].iov_base, vectors[0].iov_len, 0)
+                       : sendmsg(connection->fd, &message, 0);
+    if (size >= 0) {
+        connection->written_us = net->now_us;
+        stats_add(net->stats, STAT_BYTES_OUT, (size_t)size);
+        outbox_consume(&connection->outbox, net->stats, (size_t)size);
+    } else if (errno == EAGAIN) {
+        connection->is_blocked = true;
+    } else if (errno != EINTR) {
+        connection->is_broken = true;
+        outbox_fini(&connection->outbox, net->stats);
+    }
+    return !connection->is_blocked;
+}
+
+void connection_write(struct connection *connection)
+{
+    list_remove(&connection->write_link);
+    while (!connection->is_blocked && write_some(connection))
+        continue;
+    connection_check_congestion(connection);
+    connection_update_events(connection);
+
+    if (connection->state != CONNECTION_FLUSHING || connection->outbox.first)
+        return;
+    if (connection->has_ended || shutdown(connection->fd, SHUT_WR) < 0)
+        connection_close(connection);
+    else
+        connection->state = CONNECTION_LINGERING;
+}
+
+static bool is_sending(const struct connection *connection)
+{
+    return connection->state == CONNECTION_OPEN && !connection->is_broken;
+}
+
+/* Returns whether a message may be added, of whatever size: only one that finds the outbox already
+ * full is too much. */
+static bool make_room(struct connection *connection)
+{
+    struct net *net = connection->net;
+    if (!is_sending(connection))
+        return false;
+    if (connection->outbox.size >= MIN(EAGER_WRITE_SIZE, net->max_outbox_size)) {
+        /* Over the limit, it must not be cut for a blockage that the loop has yet to see end. */
+        connection->is_blocked &= connection->outbox.size < net->max_outbox_size;
+        connection_write(connection);
+    }
+    if (connection->outbox.size >= net->max_outbox_size)
+        connection_cut(connection, STAT_CUT_OUTBOX);
+    return is_sending(connection);
+}
+
+static void schedule_write(struct connection *connection, struct list *queue)
+{
+    list_remove(&connection->write_link);
+    if (!connection->is_blocked && is_sending(connection))
+        list_append(queue, &connection->write_link);
+}
+
+static void after_growth(struct connection *connection)
+{
+    if (!list_is_linked(&connection->write_link))
+        schedule_write(connection, &connection->net->pushes);
+    net_enforce_memory(connection->net);
+}
+
+void connection_send_slowly(struct connection *connection, struct slice bytes)
+{
+    if (!make_room(connection))
+        return;
+    outbox_append(&connection->outbox, connection->net->stats, bytes);
+    after_growth(connection);
+}
+
+void connection_send_shared(struct connection *connection, struct slice head, struct parcel *parcel,
+                            struct slice body, struct slice tail)
+{
+    struct stats *stats = connection->net->stats;
+    if (!make_room(connection))
+        return;
+    outbox_append(&connection->outbox, stats, head);
+    outbox_share(&connection->outbox, stats, parcel, body);
+    outbox_append(&connection->outbox, stats, tail);
+    after_growth(connection);
+}
+
+void connection_reply(struct connection *connection, struct slice bytes)
+{
+    if (bytes.size == 0)
+        return;
+    connection_send(connection, bytes);
+    schedule_write(connection, &connection->net->replies);
+}
+
+void connection_hold(struct connection *connection)
+{
+    if (is_sending(connection))
+        outbox_leave_gap(&connection->outbox, connection->net->stats);
+}
+
+void connection_release(struct connection *connection, struct buffer *reply)
+{
+    struct parcel *parcel = parcel_new(connection->net->stats, blob_from_buffer(reply));
+    if (connection->outbox.gap)
+        outbox_fill_gap(&connection->outbox, parcel);
+    parcel_unref(connection->net->stats, parcel);
+    schedule_write(connection, &connection->net->replies);
+}

@@ -1,0 +1,166 @@
+#include "server/net/net.h"
+
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/memory.h"
+#include "server/net/connection.h"
+
+/* A write costs hundreds of times what an append does. So after a costly round of writes, the next
+ * is held back for as long as that one took, and each write carries more. */
+#define LEAST_HOLD_US 100
+#define MOST_HOLD_US (4 * MILLISECOND_US)
+/* A round is cut into slices, so that replies and the bus never queue behind a long one. */
+#define SLICE_US 500
+#define WATCH_MS 50
+
+static void on_hold_timer(uv_poll_t *poll, int status UNUSED, int events UNUSED)
+{
+    struct net *net = CONTAINER_OF(poll, struct net, hold_poll);
+    uint64_t expirations;
+    if (read(net->hold_timer, &expirations, sizeof(expirations)) > 0)
+        net->is_hold_timer_set = false;
+}
+
+void net_init(struct net *net)
+{
+    net->now_us = clock_now_us();
+    net->scratch = memory_new(NET_READ_SIZE);
+    list_init(&net->connections);
+    list_init(&net->resumed);
+    list_init(&net->replies);
+    list_init(&net->pushes);
+    list_init(&net->round);
+    list_init(&net->watched);
+
+    /* libuv's timers count whole milliseconds, which is longer than most holds. */
+    net->hold_timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    CHECK(uv_poll_init(net->loop, &net->hold_poll, net->hold_timer) == 0);
+    uv_poll_start(&net->hold_poll, UV_READABLE, on_hold_timer);
+    uv_timer_init(net->loop, &net->watch_timer);
+}
+
+void net_close(struct net *net)
+{
+    CHECK(list_is_empty(&net->connections));
+    uv_close((uv_handle_t *)&net->hold_poll, NULL);
+    uv_close((uv_handle_t *)&net->watch_timer, NULL);
+    close(net->hold_timer);
+    free(net->scratch);
+}
+
+void net_run_resumed(struct net *net)
+{
+    struct list resumed;
+    list_init(&resumed);
+    list_splice(&resumed, &net->resumed);
+    for (struct list *link; (link = list_pop(&resumed));)
+        connection_on_resumed(CONTAINER_OF(link, struct connection, resume_link));
+}
+
+static bool write_next(struct list *queue)
+{
+    struct list *link = list_pop(queue);
+    if (link)
+        connection_write(CONTAINER_OF(link, struct connection, write_link));
+    return link != NULL;
+}
+
+void net_write_replies(struct net *net)
+{
+    while (write_next(&net->replies))
+        continue;
+}
+
+static bool is_holding(struct net *net)
+{
+    if (net->now_us >= net->hold_until_us)
+        return false;
+    if (!net->is_hold_timer_set) {
+        long left_ns = (long)(net->hold_until_us - net->now_us) * 1000;
+        timerfd_settime(net->hold_timer, 0, &(struct itimerspec){.it_value.tv_nsec = left_ns},
+                        NULL);
+        net->is_hold_timer_set = true;
+    }
+    return true;
+}
+
+void net_write_pushes(struct net *net)
+{
+    if (list_is_empty(&net->round) && list_is_empty(&net->pushes))
+        return;
+    uint64_t started_us = net->now_us = clock_now_us();
+    if (list_is_empty(&net->round)) {
+        if (is_holding(net))
+            return;
+        list_splice(&net->round, &net->pushes);
+        net->round_cost_us = 0;
+    }
+
+    size_t written = 0;
+    for (; net->now_us - started_us < SLICE_US && write_next(&net->round); written++)
+        net->now_us = clock_now_us();
+    net->round_cost_us += net->now_us - started_us;
+    if (net->round_cost_us >= LEAST_HOLD_US && written > 1)
+        net->hold_until_us = net->now_us + MIN(net->round_cost_us, MOST_HOLD_US);
+}
+
+bool net_has_work(const struct net *net)
+{
+    return !list_is_empty(&net->resumed) || !list_is_empty(&net->replies) ||
+           !list_is_empty(&net->round) || (!list_is_empty(&net->pushes) && !net->is_hold_timer_set);
+}
+
+/* Only a worker that is over its even share sheds clients, and there always is one. */
+static bool should_shed(const struct net *net)
+{
+    return stats_get(net->stats, STAT_CLIENT_MEMORY) > net->max_memory / net->all_stats->count &&
+           stats_total(net->all_stats, STAT_CLIENT_MEMORY) > net->max_memory;
+}
+
+static struct connection *connection_of(struct list *link)
+{
+    return CONTAINER_OF(link, struct connection, link);
+}
+
+/* Returns false if no connection holds anything. */
+static bool shed_largest(struct net *net)
+{
+    size_t largest = 0;
+    LIST_FOR_EACH (link, &net->connections)
+        largest = MAX(largest, connection_memory(connection_of(link)));
+    /* Those nearly as large go in the same pass, or shedding thousands would be quadratic. */
+    LIST_FOR_EACH (link, &net->connections)
+        if (connection_memory(connection_of(link)) > largest / 8 * 7 && should_shed(net))
+            connection_cut(connection_of(link), STAT_CUT_MEMORY);
+    return largest > 0;
+}
+
+void net_enforce_memory(struct net *net)
+{
+    if (!should_shed(net))
+        return;
+    while (write_next(&net->replies) || write_next(&net->round) || write_next(&net->pushes))
+        continue;
+    while (should_shed(net) && shed_largest(net))
+        continue;
+}
+
+static void on_watch_timer(uv_timer_t *timer)
+{
+    struct net *net = CONTAINER_OF(timer, struct net, watch_timer);
+    net->now_us = clock_now_us();
+    LIST_FOR_EACH (link, &net->watched)
+        connection_on_watch(CONTAINER_OF(link, struct connection, watch_link));
+    if (list_is_empty(&net->watched))
+        uv_timer_stop(timer);
+}
+
+void net_watch(struct net *net, struct connection *connection)
+{
+    if (!list_is_linked(&connection->watch_link))
+        list_append(&net->watched, &connection->watch_link);
+    if (!uv_is_active((uv_handle_t *)&net->watch_timer))
+        uv_timer_start(&net->watch_timer, on_watch_timer, WATCH_MS, WATCH_MS);
+}

@@ -1,0 +1,74 @@
+/* One worker's client connections as a whole: when they are written to, and the memory they hold.
+ * connection.h is the single connection. */
+#pragma once
+
+#include <uv.h>
+
+#include "common/list.h"
+#include "common/slice.h"
+#include "server/stats.h"
+
+#define NET_READ_SIZE (256 * KIB)
+
+struct connection;
+
+/* How connections reach whoever speaks the protocol on them. */
+struct net_handlers {
+    /* Returns how much of `input` it has used; the rest is offered again, with what follows. */
+    size_t (*on_input)(struct connection *connection, struct slice input);
+    /* The peer will send no more, and all that it sent has been offered. */
+    void (*on_end)(struct connection *connection);
+    /* It is about to be closed for passing a limit: STAT_CUT_OUTBOX or STAT_CUT_MEMORY. */
+    void (*on_limit)(struct connection *connection, enum stat_id limit);
+    /* Its memory is the caller's again. */
+    void (*on_closed)(struct connection *connection);
+};
+
+struct net {
+    /* Set by the caller before net_init(). */
+    uv_loop_t *loop;
+    const struct net_handlers *handlers;
+    struct stats *stats;
+    const struct stats_set *all_stats;
+    size_t max_outbox_size;
+    size_t max_memory; /* for all workers together */
+
+    uint64_t now_us; /* read at least once a turn */
+    char *scratch;   /* NET_READ_SIZE bytes that every connection reads into */
+
+    struct list connections;
+    struct list resumed; /* they have input to offer again */
+    struct list replies; /* to be written in this turn */
+    struct list pushes;  /* to be written in the next round */
+    struct list round;   /* being written, a slice per turn */
+    struct list watched; /* closing or congested: time may change that */
+
+    uint64_t round_cost_us;
+    uint64_t hold_until_us;
+    int hold_timer;
+    bool is_hold_timer_set;
+    uv_poll_t hold_poll;
+    uv_timer_t watch_timer;
+};
+
+void net_init(struct net *net);
+
+/* No connection may be left. The memory is in use until the loop has ended. */
+void net_close(struct net *net);
+
+/* Offers resumed connections their input. */
+void net_run_resumed(struct net *net);
+
+void net_write_replies(struct net *net);
+
+/* Writes to some of the subscribers, unless it is better to let more gather first. */
+void net_write_pushes(struct net *net);
+
+/* Whether the loop should turn again without waiting for an event. */
+bool net_has_work(const struct net *net);
+
+/* If all client buffers together are over the limit, closes the largest until they are not. */
+void net_enforce_memory(struct net *net);
+
+/* Has connection_on_watch() called every so often, until it takes the connection off the list. */
+void net_watch(struct net *net, struct connection *connection);

@@ -1,0 +1,141 @@
+#include "server/net/outbox.h"
+
+#include "common/memory.h"
+
+/* Chunks double from one to the other, so that a lone reply costs little and a flood few calls. */
+#define LEAST_CHUNK_SIZE ((size_t)512)
+#define MOST_CHUNK_SIZE (32 * KIB)
+
+/* Its own bytes, a part of a parcel, or a gap. */
+struct chunk {
+    struct chunk *next;
+    const char *start;
+    const char *end; /* for the last chunk, see sync_last() */
+    struct parcel *parcel;
+    size_t allocated;
+    char bytes[];
+};
+
+struct parcel *parcel_new(struct stats *stats, struct blob *blob)
+{
+    struct parcel *parcel = memory_new(sizeof(*parcel));
+    *parcel = (struct parcel){.references = 1, .blob = blob};
+    stats_add(stats, STAT_CLIENT_MEMORY, blob->bytes.size);
+    return parcel;
+}
+
+void parcel_unref(struct stats *stats, struct parcel *parcel)
+{
+    if (!parcel || --parcel->references > 0)
+        return;
+    stats_subtract(stats, STAT_CLIENT_MEMORY, parcel->blob->bytes.size);
+    blob_unref(parcel->blob);
+    free(parcel);
+}
+
+/* Appending moves only the cursor, so that it touches no memory but the outbox and the bytes. */
+static void sync_last(struct outbox *outbox)
+{
+    if (outbox->cursor)
+        outbox->last->end = outbox->cursor;
+}
+
+static struct chunk *add_chunk(struct outbox *outbox, struct stats *stats, size_t allocated)
+{
+    struct chunk *chunk = memory_new(allocated);
+    *chunk = (struct chunk){.allocated = allocated};
+    stats_add(stats, STAT_CLIENT_MEMORY, allocated);
+
+    sync_last(outbox);
+    *(outbox->last ? &outbox->last->next : &outbox->first) = chunk;
+    outbox->last = chunk;
+    outbox->cursor = NULL;
+    outbox->limit = NULL;
+    return chunk;
+}
+
+static void drop_first(struct outbox *outbox, struct stats *stats)
+{
+    struct chunk *chunk = outbox->first;
+    outbox->first = chunk->next;
+    if (!outbox->first)
+        *outbox = (struct outbox){0};
+    stats_subtract(stats, STAT_CLIENT_MEMORY, chunk->allocated);
+    parcel_unref(stats, chunk->parcel);
+    free(chunk);
+}
+
+void outbox_fini(struct outbox *outbox, struct stats *stats)
+{
+    while (outbox->first)
+        drop_first(outbox, stats);
+}
+
+void outbox_append(struct outbox *outbox, struct stats *stats, struct slice bytes)
+{
+    size_t allocated = LEAST_CHUNK_SIZE;
+    if (outbox->cursor) {
+        size_t room = (size_t)(outbox->limit - outbox->cursor);
+        outbox_try_append(outbox, slice_take(&bytes, MIN(room, bytes.size)));
+        allocated = MIN(2 * outbox->last->allocated, MOST_CHUNK_SIZE);
+    }
+    if (bytes.size == 0)
+        return;
+
+    allocated = MAX(allocated, sizeof(struct chunk) + bytes.size);
+    struct chunk *chunk = add_chunk(outbox, stats, allocated);
+    chunk->start = chunk->bytes;
+    outbox->cursor = chunk->bytes;
+    outbox->limit = (char *)chunk + allocated;
+    outbox_try_append(outbox, bytes);
+}
+
+static void point_at(struct outbox *outbox, struct chunk *chunk, struct parcel *parcel,
+                     struct slice bytes)
+{
+    parcel->references++;
+    chunk->parcel = parcel;
+    chunk->start = bytes.data;
+    chunk->end = bytes.data + bytes.size;
+    outbox->size += bytes.size;
+}
+
+void outbox_share(struct outbox *outbox, struct stats *stats, struct parcel *parcel,
+                  struct slice bytes)
+{
+    point_at(outbox, add_chunk(outbox, stats, sizeof(struct chunk)), parcel, bytes);
+}
+
+void outbox_leave_gap(struct outbox *outbox, struct stats *stats)
+{
+    outbox->gap = add_chunk(outbox, stats, sizeof(struct chunk));
+}
+
+void outbox_fill_gap(struct outbox *outbox, struct parcel *parcel)
+{
+    point_at(outbox, outbox->gap, parcel, parcel->blob->bytes);
+    outbox->gap = NULL;
+}
+
+size_t outbox_peek(struct outbox *outbox, struct iovec *vectors, size_t max)
+{
+    size_t count = 0;
+    sync_last(outbox);
+    for (struct chunk *at = outbox->first; at != outbox->gap && count < max; at = at->next)
+        vectors[count++] = (struct iovec){(void *)at->start, (size_t)(at->end - at->start)};
+    return count;
+}
+
+void outbox_consume(struct outbox *outbox, struct stats *stats, size_t size)
+{
+    outbox->size -= size;
+    while (outbox->first != outbox->gap) {
+        struct chunk *chunk = outbox->first;
+        size_t taken = MIN(size, (size_t)(chunk->end - chunk->start));
+        chunk->start += taken;
+        size -= taken;
+        if (chunk->start < chunk->end)
+            return;
+        drop_first(outbox, stats);
+    }
+}

@@ -1,0 +1,62 @@
+/* Bytes waiting to be written to one client, oldest first. Small pieces are copied in and large
+ * ones are shared. A zeroed outbox is empty, and an empty one holds no memory.
+ *
+ * Memory is counted in the worker's STAT_CLIENT_MEMORY; shared bytes count once. */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "common/blob.h"
+#include "server/stats.h"
+
+/* A blob as shared by one worker's outboxes. */
+struct parcel {
+    size_t references;
+    struct blob *blob;
+};
+
+struct outbox {
+    char *cursor; /* the free room in the last chunk */
+    char *limit;
+    size_t size;
+    struct chunk *first;
+    struct chunk *last;
+    struct chunk *gap;
+};
+
+/* Takes over the caller's reference to `blob`. */
+struct parcel *parcel_new(struct stats *stats, struct blob *blob);
+
+/* Accepts NULL. */
+void parcel_unref(struct stats *stats, struct parcel *parcel);
+
+/* Frees the contents and leaves the outbox empty and usable. */
+void outbox_fini(struct outbox *outbox, struct stats *stats);
+
+/* Appends `bytes` if that needs no memory, which it always does when the outbox is empty. */
+static inline bool outbox_try_append(struct outbox *outbox, struct slice bytes)
+{
+    if (!outbox->cursor || (size_t)(outbox->limit - outbox->cursor) < bytes.size)
+        return false;
+    memcpy(outbox->cursor, bytes.data, bytes.size);
+    outbox->cursor += bytes.size;
+    outbox->size += bytes.size;
+    return true;
+}
+
+void outbox_append(struct outbox *outbox, struct stats *stats, struct slice bytes);
+
+/* Appends `bytes`, which lie in `parcel`, and takes a reference to it. */
+void outbox_share(struct outbox *outbox, struct stats *stats, struct parcel *parcel,
+                  struct slice bytes);
+
+/* Leaves a gap. What is appended behind it is held back until outbox_fill_gap(), which takes a
+ * reference to `parcel`. There is one gap at a time. */
+void outbox_leave_gap(struct outbox *outbox, struct stats *stats);
+void outbox_fill_gap(struct outbox *outbox, struct parcel *parcel);
+
+/* Points up to `max` vectors at the oldest bytes that are not held back, and returns how many. */
+size_t outbox_peek(struct outbox *outbox, struct iovec *vectors, size_t max);
+
+/* Drops `size` bytes that outbox_peek() showed. */
+void outbox_consume(struct outbox *outbox, struct stats *stats, size_t size);

@@ -1,0 +1,236 @@
+#include "server/node.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/crypto.h"
+#include "common/memory.h"
+#include "server/membership.h"
+#include "server/resources.h"
+
+#define MAX_ARGUMENTS (2 * KIB * KIB)
+/* What a request or a transaction may hold besides one message of the largest size. */
+#define REQUEST_ALLOWANCE (64 * MIB)
+/* Every worker sees every publish, so more than this seldom pays. */
+#define MOST_AUTO_WORKERS 8
+#define EXIT_PATIENCE_MS 1000
+
+static size_t choose_worker_count(const struct settings *settings)
+{
+    if (settings->threads > 0)
+        return settings->threads;
+    /* One CPU is left to NNG and the kernel. */
+    size_t cpus = resources_cpu_count();
+    return cpus <= 2 ? 1 : MIN(cpus - 1, MOST_AUTO_WORKERS);
+}
+
+static size_t choose_max_clients(const struct node *node)
+{
+    size_t files = resources_raise_file_limit();
+    size_t reserved = 32 + 8 * node->worker_count + (node->settings->clustered ? 256 : 0);
+    size_t fitting = files - MIN(reserved, files / 2);
+    if (fitting >= node->settings->max_clients)
+        return node->settings->max_clients;
+    log_info(node->log, "the limit of %zu open files allows %zu clients", files, fitting);
+    return fitting;
+}
+
+size_t node_client_count(const struct node *node)
+{
+    /* In this order, so that no connection is seen to close before it opens. */
+    uint64_t closed = stats_total(&node->stats, STAT_CONNECTIONS_CLOSED);
+    uint64_t accepted = stats_total(&node->stats, STAT_CONNECTIONS_ACCEPTED);
+    return accepted - MIN(closed, accepted);
+}
+
+static size_t least_loaded_worker(const struct node *node)
+{
+    size_t best = 0;
+    uint64_t best_load = UINT64_MAX;
+    for (size_t i = 0; i < node->worker_count; i++) {
+        uint64_t load = node->adopted[i] - stats_get(&node->stats.each[i], STAT_CONNECTIONS_CLOSED);
+        if (load < best_load) {
+            best = i;
+            best_load = load;
+        }
+    }
+    return best;
+}
+
+static void on_connection(struct listener *listener, int fd)
+{
+    struct node *node = listener->context;
+    struct stats *stats = node_first_worker(node)->stats;
+    if (node_client_count(node) >= node->max_clients) {
+        struct slice refusal = SLICE("-ERR max number of clients reached\r\n");
+        send(fd, refusal.data, refusal.size, 0);
+        close(fd);
+        stats_add(stats, STAT_REFUSED_CONNECTIONS, 1);
+        log_warning(node->log, "refusing a client: there are %zu already", node->max_clients);
+        return;
+    }
+    size_t chosen = least_loaded_worker(node);
+    node->adopted[chosen]++;
+    stats_add(stats, STAT_CONNECTIONS_ACCEPTED, 1);
+    worker_adopt(&node->workers[chosen], fd, stats_get(stats, STAT_CONNECTIONS_ACCEPTED));
+}
+
+void node_on_joined(struct node *node)
+{
+    if (node->is_draining)
+        return;
+    struct address address = address_of(node->settings->bind, node->settings->port);
+    listener_start(&node->listener);
+    log_info(node->log, "ready for clients on %s", address_format(&address).text);
+}
+
+static void on_signal(uv_signal_t *signal, int number)
+{
+    struct node *node = signal->data;
+    if (node->is_draining)
+        return;
+    node->is_draining = true;
+    log_info(node->log, "shutting down on SIG%s", sigabbrev_np(number));
+    listener_close(&node->listener);
+    for (size_t i = 0; i < node->worker_count; i++)
+        worker_drain(&node->workers[i]);
+}
+
+void node_on_drained(struct node *node)
+{
+    if (++node->drained_workers < node->worker_count)
+        return;
+    if (node->membership)
+        membership_leave(node->membership);
+    else
+        node_on_left(node);
+}
+
+/* Only a name lookup can keep the loop running this long, and that cannot be interrupted. */
+static void on_exit_overdue(uv_timer_t *timer UNUSED)
+{
+    _exit(EXIT_SUCCESS);
+}
+
+void node_on_left(struct node *node)
+{
+    listener_close(&node->listener);
+    if (node->membership)
+        membership_close(node->membership);
+    /* The first worker last, since the others may still be returning its calls. */
+    for (size_t i = node->worker_count; i > 0; i--)
+        worker_stop(&node->workers[i - 1]);
+    uv_timer_start(&node->exit_timer, on_exit_overdue, EXIT_PATIENCE_MS, 0);
+}
+
+static void node_init(struct node *node)
+{
+    size_t max_message_size = node->settings->max_message_size;
+    node->limits = (struct resp_limits){.max_arguments = MAX_ARGUMENTS,
+                                        .max_argument_size = max_message_size,
+                                        .max_request_size = max_message_size + REQUEST_ALLOWANCE};
+    node->started_us = clock_now_us();
+    node->worker_count = choose_worker_count(node->settings);
+    node->max_clients = choose_max_clients(node);
+    hash_key_init(&node->hash_key);
+    unsigned char random[sizeof(node->run_id) / 2];
+    crypto_random(random, sizeof(random));
+    for (size_t i = 0; i < sizeof(random); i++)
+        snprintf(node->run_id + 2 * i, 3, "%02x", random[i]);
+    for (size_t kind = 0; kind < TOPIC_KINDS; kind++)
+        census_init(&node->census[kind]);
+
+    size_t count = node->worker_count;
+    node->stats = (struct stats_set){memory_new_zeroed(count, sizeof(struct stats)), count};
+    node->adopted = memory_new_zeroed(count, sizeof(*node->adopted));
+    node->workers = memory_new_zeroed(count, sizeof(*node->workers));
+    for (size_t i = 0; i < count; i++)
+        worker_init(&node->workers[i], node, &node->stats.each[i]);
+    node->listener =
+        (struct listener){.on_connection = on_connection, .context = node, .log = node->log};
+}
+
+/* These handles keep nothing running, and so can stay until the very end. */
+static void watch_signals(struct node *node, uv_loop_t *loop)
+{
+    static const int numbers[] = {SIGTERM, SIGINT};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        uv_signal_init(loop, &node->signals[i]);
+        node->signals[i].data = node;
+        uv_signal_start(&node->signals[i], on_signal, numbers[i]);
+        uv_unref((uv_handle_t *)&node->signals[i]);
+    }
+    uv_timer_init(loop, &node->exit_timer);
+    uv_unref((uv_handle_t *)&node->exit_timer);
+}
+
+static void node_fini(struct node *node, uv_loop_t *loop)
+{
+    for (size_t i = 0; i < COUNT_OF(node->signals); i++)
+        uv_close((uv_handle_t *)&node->signals[i], NULL);
+    uv_close((uv_handle_t *)&node->exit_timer, NULL);
+    uv_run(loop, UV_RUN_DEFAULT);
+
+    if (node->membership)
+        membership_free(node->membership);
+    for (size_t i = 0; i < node->worker_count; i++)
+        worker_fini(&node->workers[i]);
+    for (size_t kind = 0; kind < TOPIC_KINDS; kind++)
+        census_fini(&node->census[kind]);
+    free(node->workers);
+    free(node->adopted);
+    free(node->stats.each);
+}
+
+static int start(struct node *node, uv_loop_t *loop)
+{
+    const struct settings *settings = node->settings;
+    log_info(node->log, "fanbus " FANBUS_VERSION " is starting as %s, with %zu worker%s",
+             settings->node_name, node->worker_count, node->worker_count == 1 ? "" : "s");
+    if (settings->clustered)
+        node->membership = membership_new(node);
+    for (size_t i = 1; i < node->worker_count; i++)
+        worker_start_thread(&node->workers[i]);
+
+    struct address address = address_of(settings->bind, settings->port);
+    int result = listener_open(&node->listener, loop, &address);
+    if (result < 0)
+        return result;
+    if (node->membership)
+        return membership_start(node->membership);
+    node_on_joined(node);
+    return 0;
+}
+
+static void mask_signals(int how)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    pthread_sigmask(how, &signals, NULL);
+}
+
+int node_run(const struct settings *settings, struct log *log)
+{
+    struct node node = {.settings = settings, .log = log};
+    signal(SIGPIPE, SIG_IGN);
+    /* Threads inherit the mask, so only this one will be interrupted. */
+    mask_signals(SIG_BLOCK);
+    node_init(&node);
+    uv_loop_t *loop = &node_first_worker(&node)->loop;
+    watch_signals(&node, loop);
+
+    int result = start(&node, loop);
+    if (result < 0)
+        node_on_left(&node);
+    else
+        mask_signals(SIG_UNBLOCK);
+    uv_run(loop, UV_RUN_DEFAULT);
+    mask_signals(SIG_BLOCK);
+    node_fini(&node, loop);
+    if (result == 0)
+        log_info(log, "stopped");
+    return result;
+}

@@ -1,0 +1,49 @@
+/* One fanbus process: its workers, its listener and its membership, from start to shutdown. What is
+ * here does not change once the workers run, unless it says so. */
+#pragma once
+
+#include "server/net/listener.h"
+#include "server/settings/settings.h"
+#include "server/worker.h"
+
+/* The Redis release whose replies we give, for clients that ask. */
+#define REDIS_VERSION "8.0.0"
+
+struct node {
+    const struct settings *settings;
+    struct log *log;
+    struct resp_limits limits;
+    size_t max_clients; /* the setting, or what the file limit allows */
+    struct hash_key hash_key;
+    char run_id[41];
+    uint64_t started_us;
+
+    struct worker *workers;
+    size_t worker_count;
+    struct stats_set stats;
+    struct census census[TOPIC_KINDS];
+    struct membership *membership; /* NULL without a bus */
+
+    /* For the first worker's thread alone. */
+    struct listener listener;
+    uint64_t *adopted; /* by each worker, ever */
+    uv_signal_t signals[2];
+    uv_timer_t exit_timer;
+    bool is_draining;
+    size_t drained_workers;
+};
+
+/* Serves until SIGTERM or SIGINT, and shuts down. Logs the cause if it cannot start. */
+int node_run(const struct settings *settings, struct log *log);
+
+static inline struct worker *node_first_worker(const struct node *node)
+{
+    return &node->workers[0];
+}
+
+size_t node_client_count(const struct node *node);
+
+/* The steps of starting and stopping, each called when the one before has finished. */
+void node_on_joined(struct node *node);
+void node_on_drained(struct node *node);
+void node_on_left(struct node *node);

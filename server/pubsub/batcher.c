@@ -1,0 +1,219 @@
+#include "server/pubsub/batcher.h"
+
+#include "server/client.h"
+#include "server/node.h"
+#include "server/pubsub/functions.h"
+
+/* Small enough to still be in the cache when it is delivered. */
+#define FULL_CALL_SIZE (64 * KIB)
+
+/* Bounds what a worker has under way. A call weighs its bytes and a little more, and a listing
+ * weighs much, because its answer can be large. */
+#define MAX_WEIGHT (4 * MIB)
+#define CALL_WEIGHT KIB
+#define LISTING_WEIGHT MIB
+
+struct flight {
+    struct call *call;
+    size_t weight;
+    bool awaits_members;
+};
+
+struct waiter {
+    struct call *call;
+    struct client *client;
+    call_reply *reply;
+    struct reply_slot slot;
+    size_t offset; /* of its first record */
+    size_t first;
+    size_t count;
+    bool awaits_members;
+};
+
+void batcher_init(struct batcher *batcher, struct worker *worker)
+{
+    *batcher = (struct batcher){
+        .worker = worker, .flights = RING_OF(struct flight), .waiters = RING_OF(struct waiter)};
+    list_init(&batcher->parked);
+}
+
+void batcher_fini(struct batcher *batcher)
+{
+    CHECK(batcher_is_idle(batcher));
+    ring_fini(&batcher->flights);
+    ring_fini(&batcher->waiters);
+}
+
+bool batcher_is_idle(const struct batcher *batcher)
+{
+    return batcher->flights.count == 0 && !batcher->open;
+}
+
+static bool has_room(const struct batcher *batcher)
+{
+    return batcher->weight + batcher->extra_weight < MAX_WEIGHT;
+}
+
+bool batcher_admit(struct batcher *batcher, struct client *client)
+{
+    if (has_room(batcher))
+        return true;
+    if (!list_is_linked(&client->parked_link))
+        list_append(&batcher->parked, &client->parked_link);
+    return false;
+}
+
+static struct call *open_call(struct batcher *batcher)
+{
+    if (!batcher->open) {
+        batcher->open = call_new(batcher->worker);
+        buffer_reserve(&batcher->records, MIN(batcher->last_size, FULL_CALL_SIZE + 4 * KIB));
+    }
+    return batcher->open;
+}
+
+void batcher_add(struct batcher *batcher, const struct record *record)
+{
+    open_call(batcher)->record_count++;
+    record_append(&batcher->records, record);
+    batcher->needs_bus |= record->function < FUNCTION_NODE_ONLY;
+    if (record->function > FUNCTION_COUNT)
+        batcher->extra_weight += LISTING_WEIGHT;
+}
+
+void batcher_reply_counts(struct reply reply, const struct call_result *result)
+{
+    const uint32_t *counts = tally_counts(result->tally) + result->first;
+    for (size_t i = 0; i < result->count; i++)
+        reply_integer(reply, counts[i]);
+}
+
+bool batcher_check_listing(struct reply reply, const struct call_result *result)
+{
+    if (!result->tally->has_overflowed)
+        return true;
+    stats_add(result->client->worker->stats, STAT_REFUSED_LISTINGS, 1);
+    reply_error(reply, "ERR the listing is over the limit of %zu bytes", TALLY_MAX_NAMES_SIZE);
+    return false;
+}
+
+void batcher_await(struct batcher *batcher, struct client *client, call_reply *reply)
+{
+    struct call *call = open_call(batcher);
+    size_t count = call->record_count - batcher->claimed_count;
+    struct waiter *last = ring_at(&batcher->waiters, batcher->waiters.count - 1);
+
+    if (last && last->call == call && last->client == client && last->reply == reply &&
+        reply == batcher_reply_counts && client_extends_slot(client, last->slot)) {
+        last->count += count;
+    } else {
+        *(struct waiter *)ring_push(&batcher->waiters) = (struct waiter){
+            .call = call,
+            .client = client,
+            .reply = reply,
+            .slot = client_defer_reply(client),
+            .offset = batcher->claimed_size,
+            .first = batcher->claimed_count,
+            .count = count,
+            .awaits_members = reply != batcher_reply_counts ||
+                              batcher->worker->node->settings->publish_ack == PUBLISH_ACK_CLUSTER,
+        };
+    }
+    batcher->claimed_size = batcher->records.size;
+    batcher->claimed_count = call->record_count;
+}
+
+void batcher_catch_up(struct batcher *batcher)
+{
+    if (!batcher->open)
+        return;
+    struct slice records = buffer_slice(&batcher->records);
+    slice_take(&records, batcher->run_size);
+    batcher->run_size = batcher->records.size;
+    functions_run(batcher->worker, records, (struct fanout_source){.made_us = UINT64_MAX}, false,
+                  &batcher->open->tally);
+}
+
+static bool awaits_members(const struct batcher *batcher, const struct call *call)
+{
+    const struct waiter *waiter;
+    for (size_t i = batcher->waiters.count - 1;
+         (waiter = ring_at(&batcher->waiters, i)) && waiter->call == call; i--)
+        if (waiter->awaits_members)
+            return true;
+    return false;
+}
+
+static void start_open_call(struct batcher *batcher)
+{
+    struct call *call = batcher->open;
+    size_t weight = batcher->records.size + CALL_WEIGHT + batcher->extra_weight;
+    *(struct flight *)ring_push(&batcher->flights) =
+        (struct flight){call, weight, awaits_members(batcher, call)};
+    batcher->weight += weight;
+    batcher->last_size = batcher->records.size;
+
+    call_start(call, blob_from_buffer(&batcher->records), batcher->run_size);
+    if (batcher->needs_bus && batcher->worker->node->membership)
+        call_send_to_bus(call);
+    batcher->open = NULL;
+    batcher->run_size = batcher->claimed_size = batcher->claimed_count = batcher->extra_weight = 0;
+    batcher->needs_bus = false;
+}
+
+static void reply_to(const struct waiter *waiter)
+{
+    struct call *call = waiter->call;
+    if (waiter->awaits_members)
+        tally_add_counts(&call->tally, &call->bus.tally, waiter->first, waiter->count);
+    struct call_result result = {waiter->client, call->records->bytes, &call->tally, waiter->first,
+                                 waiter->count};
+    slice_take(&result.records, waiter->offset);
+    waiter->reply(client_begin_reply(waiter->client, waiter->slot), &result);
+    client_end_reply(waiter->client, waiter->slot);
+}
+
+static void reply_for_completed(struct batcher *batcher)
+{
+    const struct flight *flight;
+    for (; (flight = ring_at(&batcher->flights, batcher->replied)); batcher->replied++) {
+        struct call *call = flight->call;
+        if (call->workers_out > 0 || (flight->awaits_members && call->is_on_bus))
+            return;
+        if (flight->awaits_members)
+            tally_add_names(&call->tally, &call->bus.tally);
+        const struct waiter *waiter;
+        while ((waiter = ring_at(&batcher->waiters, 0)) && waiter->call == call) {
+            reply_to(waiter);
+            ring_pop(&batcher->waiters);
+        }
+    }
+}
+
+/* With publish-ack local, a call that has been replied to still holds its room until it settles. */
+static void retire_settled(struct batcher *batcher)
+{
+    const struct flight *flight;
+    while (batcher->replied > 0 && !(flight = ring_at(&batcher->flights, 0))->call->is_on_bus) {
+        batcher->weight -= flight->weight;
+        call_free(flight->call);
+        ring_pop(&batcher->flights);
+        batcher->replied--;
+    }
+    for (struct list *link; has_room(batcher) && (link = list_pop(&batcher->parked));)
+        connection_resume(&CONTAINER_OF(link, struct client, parked_link)->connection);
+}
+
+void batcher_flush(struct batcher *batcher)
+{
+    if (batcher->open)
+        start_open_call(batcher);
+    reply_for_completed(batcher);
+    retire_settled(batcher);
+}
+
+void batcher_start_if_full(struct batcher *batcher)
+{
+    if (batcher->records.size >= FULL_CALL_SIZE)
+        batcher_flush(batcher);
+}

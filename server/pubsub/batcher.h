@@ -1,0 +1,74 @@
+/* Gathers what one worker's clients ask in a turn of the loop into calls, and replies to them, in
+ * order, as the calls complete. */
+#pragma once
+
+#include "common/ring.h"
+#include "server/pubsub/call.h"
+#include "server/pubsub/record.h"
+#include "server/resp/reply.h"
+
+struct client;
+
+/* The part of a call that one command asked for. */
+struct call_result {
+    struct client *client;
+    struct slice records; /* from its first record on */
+    const struct tally *tally;
+    size_t first;
+    size_t count;
+};
+
+typedef void call_reply(struct reply reply, const struct call_result *result);
+
+struct batcher {
+    struct worker *worker;
+
+    /* The call being gathered, if any. */
+    struct call *open;
+    struct buffer records;
+    size_t last_size;
+    size_t run_size;     /* how much of it has been run on this worker already */
+    size_t claimed_size; /* how much of it belongs to waiters */
+    size_t claimed_count;
+    size_t extra_weight;
+    bool needs_bus;
+
+    struct ring flights; /* calls under way */
+    size_t replied;      /* how many of those have been replied to */
+    struct ring waiters;
+    size_t weight;
+    struct list parked; /* clients that wait for room */
+};
+
+void batcher_init(struct batcher *batcher, struct worker *worker);
+
+/* It must be idle. */
+void batcher_fini(struct batcher *batcher);
+
+bool batcher_is_idle(const struct batcher *batcher);
+
+/* Returns true if a command may add records now. If not, the client is resumed when it may. */
+bool batcher_admit(struct batcher *batcher, struct client *client);
+
+/* Copies the record into the open call. */
+void batcher_add(struct batcher *batcher, const struct record *record);
+
+/* Has `reply` called for the records added since the last command's. Consecutive publishes that
+ * pass batcher_reply_counts share one call of it. */
+void batcher_await(struct batcher *batcher, struct client *client, call_reply *reply);
+
+/* Replies with each record's count. */
+call_reply batcher_reply_counts;
+
+/* Replies with an error and returns false if the result's names did not all fit. */
+bool batcher_check_listing(struct reply reply, const struct call_result *result);
+
+/* Runs the open call's records on this worker now, so that what follows in a transaction comes
+ * after them. */
+void batcher_catch_up(struct batcher *batcher);
+
+/* Starts the open call if it has grown large. Call it only between commands. */
+void batcher_start_if_full(struct batcher *batcher);
+
+/* Starts the open call, and replies for those that have completed. Likewise. */
+void batcher_flush(struct batcher *batcher);

@@ -1,0 +1,11 @@
+/* What each function of a call does on one worker. */
+#pragma once
+
+#include "server/pubsub/fanout.h"
+
+struct worker;
+
+/* Runs `records` in order and pushes each one's result to `tally`. `is_foreign` says that they come
+ * from another member. A function that this version does not know counts zero. */
+void functions_run(struct worker *worker, struct slice records, struct fanout_source source,
+                   bool is_foreign, struct tally *tally);

@@ -1,0 +1,170 @@
+#include "server/pubsub/registry.h"
+
+#include "common/memory.h"
+
+void registry_init(struct registry *registry, const struct hash_key *key, struct stats *stats,
+                   struct census *census)
+{
+    *registry = (struct registry){
+        .key = key, .stats = stats, .census = census, .patterns = glob_index_new(key)};
+}
+
+void registry_fini(struct registry *registry)
+{
+    CHECK(stats_get(registry->stats, STAT_SUBSCRIPTIONS) == 0);
+    glob_index_free(registry->patterns);
+}
+
+static struct map *table_for(struct registry *registry, enum topic_kind kind, uint64_t hash)
+{
+    return &registry->tables[kind][hash >> (64 - REGISTRY_TABLE_BITS)];
+}
+
+static struct map_slot *find_slot(struct map *table, struct slice name, uint64_t hash)
+{
+    for (struct map_slot *slot = map_first(table, hash); slot; slot = map_next(table, slot))
+        if (slice_equal(topic_name(slot->value.pointer), name))
+            return slot;
+    return NULL;
+}
+
+uint64_t registry_hash(struct registry *registry, enum topic_kind kind, struct slice name)
+{
+    uint64_t hash = hash_bytes(registry->key, name);
+    map_prefetch(table_for(registry, kind, hash), hash);
+    return hash;
+}
+
+void registry_prefetch(struct registry *registry, enum topic_kind kind, uint64_t hash)
+{
+    struct map_slot *slot = map_first(table_for(registry, kind, hash), hash);
+    if (slot) {
+        struct topic *topic = slot->value.pointer;
+        __builtin_prefetch(topic);
+        __builtin_prefetch(topic->name + 8);
+    }
+}
+
+struct topic *registry_find_hashed(struct registry *registry, enum topic_kind kind,
+                                   struct slice name, uint64_t hash)
+{
+    struct map_slot *slot = find_slot(table_for(registry, kind, hash), name, hash);
+    return slot ? slot->value.pointer : NULL;
+}
+
+struct topic *registry_find(struct registry *registry, enum topic_kind kind, struct slice name)
+{
+    return registry_find_hashed(registry, kind, name, hash_bytes(registry->key, name));
+}
+
+static struct topic *find_or_add(struct registry *registry, enum topic_kind kind, struct slice name)
+{
+    uint64_t hash = hash_bytes(registry->key, name);
+    struct topic *topic = registry_find_hashed(registry, kind, name, hash);
+    if (topic)
+        return topic;
+
+    topic = topic_new(name);
+    map_add(table_for(registry, kind, hash), hash, (union map_value){.pointer = topic});
+    registry->counts[kind]++;
+    if (kind == TOPIC_PATTERN)
+        glob_index_add(registry->patterns, topic_name(topic), topic);
+    if (registry->census)
+        census_add(&registry->census[kind], hash);
+    return topic;
+}
+
+static void remove_topic(struct registry *registry, enum topic_kind kind, struct topic *topic)
+{
+    uint64_t hash = hash_bytes(registry->key, topic_name(topic));
+    struct map *table = table_for(registry, kind, hash);
+    map_remove(table, find_slot(table, topic_name(topic), hash));
+    registry->counts[kind]--;
+    if (kind == TOPIC_PATTERN)
+        glob_index_remove(registry->patterns, topic_name(topic), topic);
+    if (registry->census)
+        census_remove(&registry->census[kind], hash);
+    free(topic);
+}
+
+static void set_capacity(struct subscriber_topics *topics, uint32_t capacity)
+{
+    topics->capacity = capacity;
+    topics->items = memory_resize(topics->items, capacity, sizeof(*topics->items));
+}
+
+void registry_subscribe(struct registry *registry, struct subscriber *subscriber,
+                        enum topic_kind kind, struct slice name, uint64_t now_us)
+{
+    struct topic *topic = find_or_add(registry, kind, name);
+    if (topic_find_seat(topic, subscriber))
+        return;
+    if (subscriber_count(subscriber) == 0) {
+        subscriber->since_us = now_us;
+        stats_add(registry->stats, STAT_SUBSCRIBERS, 1);
+    }
+    stats_add(registry->stats, STAT_SUBSCRIPTIONS, 1);
+
+    struct subscriber_topics *topics = &subscriber->topics[kind];
+    if (topics->count == topics->capacity)
+        set_capacity(topics, MAX(2 * topics->capacity, 1));
+    topic_add_seat(topic, (struct seat){subscriber, now_us, topics->count});
+    topics->items[topics->count++] = topic;
+}
+
+static void leave(struct registry *registry, struct subscriber *subscriber, enum topic_kind kind,
+                  struct topic *topic)
+{
+    struct seat *seat = topic_find_seat(topic, subscriber);
+    if (!seat)
+        return;
+    struct subscriber_topics *topics = &subscriber->topics[kind];
+    struct topic *last = topics->items[--topics->count];
+    topics->items[seat->index] = last;
+    topic_find_seat(last, subscriber)->index = seat->index;
+    if (topics->count == 0) {
+        free(topics->items);
+        *topics = (struct subscriber_topics){0};
+    } else if (topics->count < topics->capacity / 4) {
+        set_capacity(topics, topics->capacity / 2);
+    }
+
+    topic_remove_seat(topic, seat);
+    if (topic->count == 0)
+        remove_topic(registry, kind, topic);
+    stats_subtract(registry->stats, STAT_SUBSCRIPTIONS, 1);
+    stats_subtract(registry->stats, STAT_SUBSCRIBERS, subscriber_count(subscriber) == 0);
+}
+
+void registry_unsubscribe(struct registry *registry, struct subscriber *subscriber,
+                          enum topic_kind kind, struct slice name)
+{
+    struct topic *topic = registry_find(registry, kind, name);
+    if (topic)
+        leave(registry, subscriber, kind, topic);
+}
+
+void registry_unsubscribe_all(struct registry *registry, struct subscriber *subscriber)
+{
+    for (enum topic_kind kind = 0; kind < TOPIC_KINDS; kind++) {
+        struct subscriber_topics *topics = &subscriber->topics[kind];
+        while (topics->count > 0)
+            leave(registry, subscriber, kind, topics->items[topics->count - 1]);
+    }
+}
+
+void registry_visit(struct registry *registry, enum topic_kind kind,
+                    bool (*visit)(void *context, struct slice name), void *context)
+{
+    for (size_t i = 0; i < COUNT_OF(registry->tables[kind]); i++) {
+        const struct map *table = &registry->tables[kind][i];
+        for (struct map_slot *slot = map_walk(table, NULL); slot; slot = map_walk(table, slot))
+            if (!visit(context, topic_name(slot->value.pointer)))
+                return;
+    }
+}
+
+size_t registry_count_on_node(struct registry *registry, enum topic_kind kind)
+{
+    return registry->census ? census_count(&registry->census[kind]) : registry->counts[kind];
+}

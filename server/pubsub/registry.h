@@ -1,0 +1,68 @@
+/* One worker's subscriptions, by topic and by subscriber. Channels, patterns and shard channels are
+ * three namespaces of the same thing; patterns are also indexed by what they match. */
+#pragma once
+
+#include "common/glob_index.h"
+#include "common/hash.h"
+#include "server/pubsub/census.h"
+#include "server/pubsub/topic.h"
+#include "server/stats.h"
+
+/* Each table grows on its own, which keeps the pause for it short. */
+#define REGISTRY_TABLE_BITS 6
+
+/* Zeroed at first, and holds no memory while it has no subscription. */
+struct subscriber {
+    struct subscriber_topics {
+        struct topic **items;
+        uint32_t count;
+        uint32_t capacity;
+    } topics[TOPIC_KINDS];
+    uint64_t since_us; /* when it last went from no subscription to one */
+};
+
+struct registry {
+    const struct hash_key *key;
+    struct stats *stats;
+    struct census *census; /* TOPIC_KINDS of them, or NULL if this is the node's only registry */
+    struct glob_index *patterns;
+    size_t counts[TOPIC_KINDS];
+    struct map tables[TOPIC_KINDS][1 << REGISTRY_TABLE_BITS];
+};
+
+void registry_init(struct registry *registry, const struct hash_key *key, struct stats *stats,
+                   struct census *census);
+
+/* Every subscriber must have left. */
+void registry_fini(struct registry *registry);
+
+/* Both do nothing if it is so already. */
+void registry_subscribe(struct registry *registry, struct subscriber *subscriber,
+                        enum topic_kind kind, struct slice name, uint64_t now_us);
+void registry_unsubscribe(struct registry *registry, struct subscriber *subscriber,
+                          enum topic_kind kind, struct slice name);
+
+void registry_unsubscribe_all(struct registry *registry, struct subscriber *subscriber);
+
+static inline size_t subscriber_count(const struct subscriber *subscriber)
+{
+    return (size_t)subscriber->topics[TOPIC_CHANNEL].count +
+           subscriber->topics[TOPIC_PATTERN].count + subscriber->topics[TOPIC_SHARD].count;
+}
+
+/* NULL if nobody is subscribed. */
+struct topic *registry_find(struct registry *registry, enum topic_kind kind, struct slice name);
+
+/* The same in steps, for looking up many at once: hash each, which starts loading its slot, then
+ * start loading each topic, then find each. */
+uint64_t registry_hash(struct registry *registry, enum topic_kind kind, struct slice name);
+void registry_prefetch(struct registry *registry, enum topic_kind kind, uint64_t hash);
+struct topic *registry_find_hashed(struct registry *registry, enum topic_kind kind,
+                                   struct slice name, uint64_t hash);
+
+/* Calls `visit` for each topic of a kind, until it returns false. */
+void registry_visit(struct registry *registry, enum topic_kind kind,
+                    bool (*visit)(void *context, struct slice name), void *context);
+
+/* The number of distinct topics on the whole node. */
+size_t registry_count_on_node(struct registry *registry, enum topic_kind kind);

@@ -1,0 +1,173 @@
+#include "server/resp/parser.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "common/memory.h"
+#include "server/resp/words.h"
+
+#define MAX_HEADER_SIZE sizeof("$-9223372036854775808\r\n")
+
+void request_fini(struct request *request)
+{
+    free(request->arguments);
+    buffer_fini(&request->unquoted);
+    *request = (struct request){0};
+}
+
+PRINTF_LIKE(3) static int fail(struct request *request, int error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(request->error, sizeof(request->error), format, arguments);
+    va_end(arguments);
+    return error;
+}
+
+static inline void add_argument(struct request *request, struct slice argument)
+{
+    if (request->count == request->capacity)
+        request->arguments = memory_grow(request->arguments, &request->capacity, request->count + 1,
+                                         sizeof(argument));
+    request->arguments[request->count++] = argument;
+}
+
+static ssize_t read_any_header(struct slice input, int64_t *number)
+{
+    const char *end = memchr(input.data, '\r', MIN(input.size, MAX_HEADER_SIZE));
+    if (!end)
+        return input.size < MAX_HEADER_SIZE ? 0 : -EPROTO;
+    size_t size = (size_t)(end - input.data);
+    if (size + 2 > input.size)
+        return 0;
+    if (end[1] != '\n' || slice_to_integer((struct slice){input.data + 1, size - 1}, number) < 0)
+        return -EPROTO;
+    return (ssize_t)size + 2;
+}
+
+/* Reads a line such as "$12\r\n", whose first byte has been checked, and returns its size, 0 if it
+ * is unfinished, or -EPROTO. */
+static inline ssize_t read_header(struct slice input, int64_t *number)
+{
+    const unsigned char *bytes = (const unsigned char *)input.data;
+    if (input.size < sizeof("$123\r\n") || bytes[1] - (unsigned)'1' > 8)
+        return read_any_header(input, number);
+
+    ssize_t size = 2;
+    *number = bytes[1] - '0';
+    for (; size < 4 && bytes[size] - (unsigned)'0' <= 9; size++)
+        *number = *number * 10 + (bytes[size] - '0');
+    return memcmp(bytes + size, "\r\n", 2) == 0 ? size + 2 : read_any_header(input, number);
+}
+
+/* Like read_header(), for a whole bulk string. */
+static inline ssize_t read_bulk(struct request *request, struct slice input, size_t max_size)
+{
+    if (input.size == 0)
+        return 0;
+    if (input.data[0] != '$')
+        return fail(request, -EPROTO, "expected '$', got '%c'", input.data[0]);
+    int64_t size = 0;
+    ssize_t header = read_header(input, &size);
+    if (header < 0 || size < 0)
+        return fail(request, -EPROTO, "invalid bulk length");
+    if (header == 0)
+        return 0;
+    if ((size_t)size > max_size)
+        return fail(request, -E2BIG, "invalid bulk length, over the limit of %zu bytes", max_size);
+    if (input.size < (size_t)(header + size) + 2)
+        return 0;
+    /* Anything else means that the client has miscounted, and its message would be cut short. */
+    if (memcmp(input.data + header + size, "\r\n", 2) != 0)
+        return fail(request, -EPROTO, "expected CRLF after a bulk string");
+    add_argument(request, (struct slice){input.data + header, (size_t)size});
+    return header + size + 2;
+}
+
+static ssize_t read_array_header(struct request *request, struct resp_progress *progress,
+                                 struct slice input, size_t max_arguments)
+{
+    int64_t count = 0;
+    ssize_t size = read_header(input, &count);
+    if (size < 0)
+        return fail(request, -EPROTO, "invalid multibulk length");
+    if (size > 0 && count > (int64_t)max_arguments)
+        return fail(request, -E2BIG, "invalid multibulk length, over the limit of %zu arguments",
+                    max_arguments);
+    if (size > 0)
+        *progress = (struct resp_progress){(size_t)size, (size_t)MAX(count, 0)};
+    return size;
+}
+
+/* Collects only the arguments that come after what `progress` has checked. */
+static ssize_t parse_array(struct request *request, struct resp_progress *progress,
+                           struct slice input, const struct resp_limits *limits)
+{
+    if (progress->checked == 0) {
+        ssize_t size = read_array_header(request, progress, input, limits->max_arguments);
+        if (size <= 0)
+            return size;
+    }
+    struct slice rest = {input.data + progress->checked, input.size - progress->checked};
+    size_t missing = progress->missing_arguments;
+    for (; missing > 0; missing--) {
+        ssize_t size = read_bulk(request, rest, limits->max_argument_size);
+        if (size < 0)
+            return size;
+        if (size == 0)
+            break;
+        slice_take(&rest, (size_t)size);
+    }
+    *progress = (struct resp_progress){input.size - rest.size, missing};
+    if ((missing > 0 ? input.size : progress->checked) > limits->max_request_size)
+        return fail(request, -E2BIG, "request over the limit of %zu bytes",
+                    limits->max_request_size);
+    return missing > 0 ? 0 : (ssize_t)progress->checked;
+}
+
+static ssize_t parse_inline(struct request *request, struct resp_progress *progress,
+                            struct slice input, const struct resp_limits *limits)
+{
+    size_t max_size = MIN(RESP_MAX_INLINE_SIZE, limits->max_request_size);
+    size_t reach = MIN(input.size, max_size);
+    const char *end = memchr(input.data + progress->checked, '\n', reach - progress->checked);
+    if (!end) {
+        progress->checked = reach;
+        return input.size < max_size ? 0 : fail(request, -E2BIG, "too big inline request");
+    }
+
+    struct slice line = {input.data, (size_t)(end - input.data)};
+    request->unquoted.size = 0;
+    char *out = buffer_reserve(&request->unquoted, line.size);
+    struct slice word;
+    int found;
+    while ((found = words_next(&line, out, &word)) > 0) {
+        if (word.size > limits->max_argument_size)
+            return fail(request, -E2BIG, "argument over the limit of %zu bytes",
+                        limits->max_argument_size);
+        add_argument(request, word);
+        out += word.size;
+    }
+    if (found < 0)
+        return fail(request, -EPROTO, "unbalanced quotes in request");
+    return end - input.data + 1;
+}
+
+ssize_t resp_parse(struct request *request, struct resp_progress *progress, struct slice input,
+                   const struct resp_limits *limits)
+{
+    for (;;) {
+        bool is_from_start = progress->checked == 0;
+        request->count = 0;
+        if (input.size == 0)
+            return 0;
+        ssize_t size = input.data[0] == '*' ? parse_array(request, progress, input, limits)
+                                            : parse_inline(request, progress, input, limits);
+        if (size != 0)
+            *progress = (struct resp_progress){0};
+        /* The first arguments of a request that came in pieces are collected on a second pass. */
+        if (size <= 0 || is_from_start)
+            return size;
+    }
+}

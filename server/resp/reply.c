@@ -1,0 +1,104 @@
+#include "server/resp/reply.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#define MAX_ERROR_SIZE 512
+
+void reply_long_header(struct buffer *out, char type, int64_t number)
+{
+    uint64_t magnitude = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    size_t size = number < 0 ? sizeof(":-0\r\n") - 1 : sizeof(":0\r\n") - 1;
+    for (uint64_t rest = magnitude; rest >= 10; rest /= 10)
+        size++;
+
+    char *line = buffer_extend(out, size);
+    line[0] = type;
+    line[1] = '-';
+    char *digit = line + size - 2;
+    digit[0] = '\r';
+    digit[1] = '\n';
+    do
+        *--digit = (char)('0' + magnitude % 10);
+    while ((magnitude /= 10) > 0);
+}
+
+void reply_string(struct reply reply, const char *string)
+{
+    reply_bulk(reply, slice_of(string));
+}
+
+static void write_line(struct reply reply, char type, const char *text)
+{
+    *buffer_extend(reply.out, 1) = type;
+    buffer_append(reply.out, slice_of(text));
+    buffer_append(reply.out, SLICE("\r\n"));
+}
+
+void reply_status(struct reply reply, const char *status)
+{
+    write_line(reply, '+', status);
+}
+
+void reply_error(struct reply reply, const char *format, ...)
+{
+    char text[MAX_ERROR_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    for (char *at = text; *at; at++)
+        if (*at == '\r' || *at == '\n' || *at == '\x1b')
+            *at = ' ';
+    write_line(reply, '-', text);
+}
+
+void reply_text(struct reply reply, struct slice text)
+{
+    if (reply.protocol == RESP2) {
+        reply_bulk(reply, text);
+        return;
+    }
+    reply_header(reply.out, '=', (int64_t)(strlen("txt:") + text.size));
+    buffer_append(reply.out, SLICE("txt:"));
+    buffer_append(reply.out, text);
+    buffer_append(reply.out, SLICE("\r\n"));
+}
+
+void reply_null(struct reply reply)
+{
+    buffer_append(reply.out, slice_of(reply.protocol == RESP3 ? "_\r\n" : "$-1\r\n"));
+}
+
+void reply_null_array(struct reply reply)
+{
+    buffer_append(reply.out, slice_of(reply.protocol == RESP3 ? "_\r\n" : "*-1\r\n"));
+}
+
+void reply_array(struct reply reply, size_t count)
+{
+    reply_header(reply.out, '*', (int64_t)count);
+}
+
+static void reply_aggregate(struct reply reply, char type, size_t count, size_t resp2_count)
+{
+    if (reply.protocol == RESP3)
+        reply_header(reply.out, type, (int64_t)count);
+    else
+        reply_array(reply, resp2_count);
+}
+
+void reply_set(struct reply reply, size_t count)
+{
+    reply_aggregate(reply, '~', count, count);
+}
+
+void reply_map(struct reply reply, size_t count)
+{
+    reply_aggregate(reply, '%', count, 2 * count);
+}
+
+void reply_push(struct reply reply, size_t count)
+{
+    reply_aggregate(reply, '>', count, count);
+}

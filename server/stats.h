@@ -1,0 +1,74 @@
+/* What a node counts. Each worker writes its own figures and anyone may add them up. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "common/base.h"
+
+enum stat_id {
+    /* Gauges */
+    STAT_SUBSCRIPTIONS,
+    STAT_SUBSCRIBERS,
+    STAT_CLIENT_MEMORY,
+    STAT_CONGESTED_CLIENTS,
+
+    /* Traffic */
+    STAT_CONNECTIONS_ACCEPTED,
+    STAT_CONNECTIONS_CLOSED,
+    STAT_COMMANDS,
+    STAT_PUBLISHED,
+    STAT_DELIVERED,
+    STAT_BYTES_IN,
+    STAT_BYTES_OUT,
+
+    /* Requests that a limit refused */
+    STAT_REFUSED_CONNECTIONS,
+    STAT_REFUSED_NAMES,
+    STAT_REFUSED_SUBSCRIPTIONS,
+    STAT_REFUSED_TRANSACTIONS,
+    STAT_REFUSED_LISTINGS,
+
+    /* Clients that were disconnected, by reason */
+    STAT_CUT_OUTBOX,
+    STAT_CUT_MEMORY,
+    STAT_CUT_LOSS,
+    STAT_CUT_OVERSIZE,
+    STAT_CUT_PROTOCOL,
+
+    STAT_COUNT,
+};
+
+struct stats {
+    _Atomic uint64_t values[STAT_COUNT];
+    char apart[64]; /* keeps two workers' figures out of one cache line */
+};
+
+/* Every worker's. */
+struct stats_set {
+    struct stats *each;
+    size_t count;
+};
+
+static inline uint64_t stats_get(const struct stats *stats, enum stat_id id)
+{
+    return atomic_load_explicit(&stats->values[id], memory_order_relaxed);
+}
+
+/* For the owning thread only, which is why it needs no locked instruction. */
+static inline void stats_add(struct stats *stats, enum stat_id id, uint64_t amount)
+{
+    atomic_store_explicit(&stats->values[id], stats_get(stats, id) + amount, memory_order_relaxed);
+}
+
+static inline void stats_subtract(struct stats *stats, enum stat_id id, uint64_t amount)
+{
+    stats_add(stats, id, -amount);
+}
+
+static inline uint64_t stats_total(const struct stats_set *set, enum stat_id id)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < set->count; i++)
+        total += stats_get(&set->each[i], id);
+    return total;
+}

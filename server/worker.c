@@ -1,0 +1,208 @@
+#include "server/worker.h"
+
+#include "common/clock.h"
+#include "common/memory.h"
+#include "server/client.h"
+#include "server/membership.h"
+#include "server/node.h"
+
+#define MAX_KEPT_SCRATCH_SIZE MIB
+#define DRAIN_STEP_MS 10
+/* After the drain, for the last replies to come and the last bytes to be read. */
+#define DRAIN_GRACE_US (2 * SECOND_US)
+
+struct adoption {
+    struct task task;
+    struct worker *worker;
+    int fd;
+    uint64_t client_id;
+};
+
+uint64_t worker_read_clock(struct worker *worker)
+{
+    return worker->net.now_us = clock_now_us();
+}
+
+void worker_post(struct worker *from, struct worker *to, struct task *task,
+                 void (*run)(struct task *task))
+{
+    if (from == to)
+        run(task);
+    else
+        mailbox_post(&to->mailbox, task, run);
+}
+
+static void free_scratch(struct worker *worker)
+{
+    request_fini(&worker->request);
+    buffer_fini(&worker->reply);
+    buffer_fini(&worker->muted_reply);
+    fanout_fini(&worker->fanout);
+}
+
+static size_t scratch_size(const struct worker *worker)
+{
+    return worker->request.capacity * sizeof(struct slice) + worker->reply.capacity +
+           worker->muted_reply.capacity + worker->fanout.encoded[RESP2].capacity +
+           worker->fanout.encoded[RESP3].capacity;
+}
+
+/* Its being active is what keeps the loop from sleeping. */
+static void on_busy(uv_idle_t *busy UNUSED)
+{
+}
+
+/* Everything that the turn's events have gathered goes out here, just before the loop sleeps. */
+static void on_turn_end(uv_prepare_t *turn_end)
+{
+    struct worker *worker = CONTAINER_OF(turn_end, struct worker, turn_end);
+    struct node *node = worker->node;
+    worker_read_clock(worker);
+    net_run_resumed(&worker->net);
+    batcher_flush(&worker->batcher);
+    net_write_pushes(&worker->net);
+    if (worker == node_first_worker(node) && node->membership) {
+        membership_advance(node->membership);
+        batcher_flush(&worker->batcher);
+    }
+    net_write_replies(&worker->net);
+
+    if (scratch_size(worker) > MAX_KEPT_SCRATCH_SIZE)
+        free_scratch(worker);
+    if (net_has_work(&worker->net))
+        uv_idle_start(&worker->busy, on_busy);
+    else
+        uv_idle_stop(&worker->busy);
+}
+
+void worker_init(struct worker *worker, struct node *node, struct stats *stats)
+{
+    worker->node = node;
+    worker->stats = stats;
+    CHECK(uv_loop_init(&worker->loop) == 0);
+    worker->net = (struct net){
+        .loop = &worker->loop,
+        .handlers = &client_handlers,
+        .stats = stats,
+        .all_stats = &node->stats,
+        .max_outbox_size = node->settings->max_outbox_size,
+        .max_memory = node->settings->max_client_memory,
+    };
+    net_init(&worker->net);
+    registry_init(&worker->registry, &node->hash_key, stats,
+                  node->worker_count > 1 ? node->census : NULL);
+    worker->fanout.registry = &worker->registry;
+    batcher_init(&worker->batcher, worker);
+
+    mailbox_init(&worker->mailbox, &worker->loop);
+    uv_idle_init(&worker->loop, &worker->busy);
+    uv_timer_init(&worker->loop, &worker->drain_timer);
+    uv_prepare_init(&worker->loop, &worker->turn_end);
+    uv_prepare_start(&worker->turn_end, on_turn_end);
+}
+
+static void *run_thread(void *worker)
+{
+    uv_run(&((struct worker *)worker)->loop, UV_RUN_DEFAULT);
+    return NULL;
+}
+
+void worker_start_thread(struct worker *worker)
+{
+    CHECK(pthread_create(&worker->thread, NULL, run_thread, worker) == 0);
+}
+
+static void post_from_first(struct worker *worker, struct task *task, void (*run)(struct task *))
+{
+    worker_post(node_first_worker(worker->node), worker, task, run);
+}
+
+static void on_adoption(struct task *task)
+{
+    struct adoption *adoption = CONTAINER_OF(task, struct adoption, task);
+    client_open(adoption->worker, adoption->fd, adoption->client_id);
+    free(adoption);
+}
+
+void worker_adopt(struct worker *worker, int fd, uint64_t client_id)
+{
+    struct adoption *adoption = NEW(struct adoption);
+    *adoption = (struct adoption){.worker = worker, .fd = fd, .client_id = client_id};
+    post_from_first(worker, &adoption->task, on_adoption);
+}
+
+static size_t count_live_clients(struct worker *worker)
+{
+    size_t count = 0;
+    LIST_FOR_EACH (link, &worker->net.connections)
+        count += client_is_live(client_of(link));
+    return count;
+}
+
+static void on_drained(struct task *task)
+{
+    node_on_drained(CONTAINER_OF(task, struct worker, control)->node);
+}
+
+static void on_drain_step(uv_timer_t *timer)
+{
+    struct worker *worker = CONTAINER_OF(timer, struct worker, drain_timer);
+    const struct settings *settings = worker->node->settings;
+    uint64_t elapsed_us = worker_read_clock(worker) - worker->drain_started_us;
+    uint64_t left_us = settings->drain_time_us - MIN(elapsed_us, settings->drain_time_us);
+    size_t may_stay = left_us > 0 ? worker->drain_total * left_us / settings->drain_time_us : 0;
+    bool is_overdue =
+        elapsed_us > settings->drain_time_us + settings->member_timeout_us + DRAIN_GRACE_US;
+
+    LIST_FOR_EACH (link, &worker->net.connections) {
+        struct client *client = client_of(link);
+        if (is_overdue)
+            connection_close(&client->connection);
+        else if (client_is_live(client) && may_stay == 0)
+            client_finish(client);
+        else if (client_is_live(client))
+            may_stay--;
+    }
+    if (list_is_empty(&worker->net.connections) && batcher_is_idle(&worker->batcher)) {
+        uv_timer_stop(timer);
+        worker_post(worker, node_first_worker(worker->node), &worker->control, on_drained);
+    }
+}
+
+static void on_drain(struct task *task)
+{
+    struct worker *worker = CONTAINER_OF(task, struct worker, control);
+    worker->drain_started_us = worker_read_clock(worker);
+    worker->drain_total = count_live_clients(worker);
+    uv_timer_start(&worker->drain_timer, on_drain_step, 0, DRAIN_STEP_MS);
+}
+
+void worker_drain(struct worker *worker)
+{
+    post_from_first(worker, &worker->control, on_drain);
+}
+
+static void on_stop(struct task *task)
+{
+    struct worker *worker = CONTAINER_OF(task, struct worker, control);
+    mailbox_close(&worker->mailbox);
+    net_close(&worker->net);
+    uv_close((uv_handle_t *)&worker->turn_end, NULL);
+    uv_close((uv_handle_t *)&worker->busy, NULL);
+    uv_close((uv_handle_t *)&worker->drain_timer, NULL);
+}
+
+void worker_stop(struct worker *worker)
+{
+    post_from_first(worker, &worker->control, on_stop);
+    if (worker != node_first_worker(worker->node))
+        pthread_join(worker->thread, NULL);
+}
+
+void worker_fini(struct worker *worker)
+{
+    CHECK(uv_loop_close(&worker->loop) == 0);
+    batcher_fini(&worker->batcher);
+    registry_fini(&worker->registry);
+    free_scratch(worker);
+}
