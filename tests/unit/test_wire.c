@@ -1,0 +1,188 @@
+#include <errno.h>
+
+#include "cluster/wire.h"
+#include "tests/testing.h"
+
+#define SECRET SLICE("secret")
+
+/* Compares the fields from `first` up to, and without, `end`, which must have no padding between.
+ */
+#define assert_fields_equal(a, b, first, end) \
+    assert_memory_equal(&(a).first, &(b).first, (size_t)((char *)&(a).end - (char *)&(a).first))
+
+static const struct wire_hello sample_hello = {
+    .from = 1,
+    .to = 2,
+    .serial = 3,
+    .tie = 4,
+    .challenge = 5,
+    .echo = 6,
+    .knock = 7,
+    .uptime_us = UINT64_MAX,
+    .link_kind = LINK_BROADCAST,
+    .hears_broadcast = true,
+    .name = {"a\0b", 3},
+    .address = {"2001:db8::1", 7379},
+};
+
+static int decode_after_encoding(const struct wire_hello *hello, struct slice secret)
+{
+    struct buffer frame = {0};
+    wire_encode_hello(&frame, hello, SECRET);
+    struct wire_hello decoded;
+    int result = wire_decode_hello(&decoded, buffer_slice(&frame), secret);
+    buffer_fini(&frame);
+    return result;
+}
+
+static void test_kind_tells_other_versions_from_junk(void **state UNUSED)
+{
+    assert_int_equal(wire_kind_of(SLICE("\1\1")), WIRE_HELLO);
+    assert_int_equal(wire_kind_of(SLICE("\1\2")), WIRE_UPDATE);
+    assert_int_equal(wire_kind_of(SLICE("\2\1")), -EPROTONOSUPPORT);
+    assert_int_equal(wire_kind_of(SLICE("\1\3")), -EBADMSG);
+    assert_int_equal(wire_kind_of(SLICE("\1")), -EBADMSG);
+}
+
+static void test_hello_comes_back_as_it_went(void **state UNUSED)
+{
+    struct buffer frame = {0};
+    wire_encode_hello(&frame, &sample_hello, SECRET);
+    struct wire_hello hello;
+
+    assert_int_equal(wire_decode_hello(&hello, buffer_slice(&frame), SECRET), 0);
+
+    assert_fields_equal(hello, sample_hello, from, hears_broadcast);
+    assert_true(hello.hears_broadcast);
+    assert_true(slice_equal(hello.name, sample_hello.name));
+    assert_true(address_equal(&hello.address, &sample_hello.address));
+    buffer_fini(&frame);
+}
+
+static void test_hello_with_any_bit_changed_or_of_another_size_is_refused(void **state UNUSED)
+{
+    struct buffer frame = {0};
+    wire_encode_hello(&frame, &sample_hello, SECRET);
+    struct wire_hello hello;
+    for (size_t bit = 0; bit < 8 * frame.size; bit++) {
+        uint8_t *byte = (uint8_t *)&frame.data[bit / 8];
+        *byte ^= (uint8_t)(1 << bit % 8);
+        assert_true(wire_decode_hello(&hello, buffer_slice(&frame), SECRET) < 0);
+        *byte ^= (uint8_t)(1 << bit % 8);
+        assert_int_equal(wire_decode_hello(&hello, (struct slice){frame.data, bit / 8}, SECRET),
+                         -EBADMSG);
+    }
+    encode_u8(&frame, 0);
+    assert_int_equal(wire_decode_hello(&hello, buffer_slice(&frame), SECRET), -EBADMSG);
+    buffer_fini(&frame);
+}
+
+static void test_hello_needs_the_same_secret(void **state UNUSED)
+{
+    assert_int_equal(decode_after_encoding(&sample_hello, SLICE("Secret")), -EACCES);
+    assert_int_equal(decode_after_encoding(&sample_hello, SLICE("")), -EACCES);
+}
+
+static void test_signed_hello_must_still_make_sense(void **state UNUSED)
+{
+    static const char long_name[CLUSTER_MAX_NAME_SIZE + 1];
+    struct wire_hello hellos[] = {sample_hello, sample_hello, sample_hello, sample_hello};
+    hellos[0].from = 0;
+    hellos[1].link_kind = LINK_BROADCAST + 1;
+    hellos[2].name = (struct slice){long_name, sizeof(long_name)};
+    hellos[3].address.port = 0;
+    for (size_t i = 0; i < COUNT_OF(hellos); i++)
+        assert_int_equal(decode_after_encoding(&hellos[i], SECRET), -EBADMSG);
+}
+
+static void test_update_comes_back_with_the_calls_appended_to_it(void **state UNUSED)
+{
+    struct wire_update sent = {
+        .serial = 1,
+        .sent_us = 2,
+        .settled = 3,
+        .floor = 4,
+        .floor_us = 5,
+        .has_joined = true,
+        .has_roster = true,
+        .roster = SLICE("who"),
+        .notes = SLICE("what"),
+        .calls.position = 6,
+    };
+    struct buffer frame = {0};
+    wire_encode_update(&frame, &sent);
+    struct wire_update update;
+    for (size_t size = 0; size < frame.size; size++)
+        assert_int_equal(wire_decode_update(&update, (struct slice){frame.data, size}), -EBADMSG);
+    buffer_append(&frame, SLICE("calls"));
+
+    assert_int_equal(wire_decode_update(&update, buffer_slice(&frame)), 0);
+
+    assert_fields_equal(update, sent, serial, has_roster);
+    assert_true(update.has_roster);
+    assert_slice_equal(update.roster, "who");
+    assert_slice_equal(update.notes, "what");
+    assert_int_equal(update.calls.position, 6);
+    assert_slice_equal(update.calls.bytes, "calls");
+    buffer_fini(&frame);
+}
+
+static void test_notes_are_read_up_to_one_that_is_cut_short(void **state UNUSED)
+{
+    struct wire_note sent = {
+        .to = 1,
+        .tie = 2,
+        .waiting = true,
+        .waits_from = 3,
+        .wants_echo = true,
+        .heard_us = 4,
+        .held_us = 5,
+        .heard_serial = {6, 7},
+        .mail_acked = 8,
+        .mail = {9, SLICE("mail")},
+    };
+    struct buffer bytes = {0};
+    wire_encode_note(&bytes, &sent);
+    wire_encode_note(&bytes, &sent);
+    struct slice notes = {bytes.data, bytes.size - 1};
+    struct wire_note note;
+
+    assert_true(wire_next_note(&notes, &note));
+    assert_fields_equal(note, sent, to, waiting);
+    assert_true(note.waiting && !note.congested && note.wants_echo);
+    assert_int_equal(note.waits_from, 3);
+    assert_fields_equal(note, sent, heard_us, mail.bytes);
+    assert_slice_equal(note.mail.bytes, "mail");
+    assert_false(wire_next_note(&notes, &note));
+    buffer_fini(&bytes);
+}
+
+static void test_roster_is_read_up_to_a_peer_without_an_incarnation(void **state UNUSED)
+{
+    struct buffer bytes = {0};
+    wire_encode_peer(&bytes, &(struct wire_peer){9, {"node-1.example", 1}});
+    wire_encode_peer(&bytes, &(struct wire_peer){0, {"node-2.example", 1}});
+    struct slice roster = buffer_slice(&bytes);
+    struct wire_peer peer;
+
+    assert_true(wire_next_peer(&roster, &peer));
+    assert_int_equal(peer.incarnation, 9);
+    assert_string_equal(address_format(&peer.address).text, "node-1.example:1");
+    assert_false(wire_next_peer(&roster, &peer));
+    buffer_fini(&bytes);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_kind_tells_other_versions_from_junk),
+        cmocka_unit_test(test_hello_comes_back_as_it_went),
+        cmocka_unit_test(test_hello_with_any_bit_changed_or_of_another_size_is_refused),
+        cmocka_unit_test(test_hello_needs_the_same_secret),
+        cmocka_unit_test(test_signed_hello_must_still_make_sense),
+        cmocka_unit_test(test_update_comes_back_with_the_calls_appended_to_it),
+        cmocka_unit_test(test_notes_are_read_up_to_one_that_is_cut_short),
+        cmocka_unit_test(test_roster_is_read_up_to_a_peer_without_an_incarnation),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
