@@ -11,6 +11,7 @@ enum stat_id {
     STAT_SUBSCRIBERS,
     STAT_CLIENT_MEMORY,
     STAT_CONGESTED_CLIENTS,
+    STAT_BLOCKED_CLIENTS,
 
     /* Traffic */
     STAT_CONNECTIONS_ACCEPTED,
@@ -20,13 +21,18 @@ enum stat_id {
     STAT_DELIVERED,
     STAT_BYTES_IN,
     STAT_BYTES_OUT,
+    STAT_JOBS_PUSHED,
+    STAT_JOBS_POPPED,
 
-    /* Requests that a limit refused */
+    /* Requests that were refused, by reason */
     STAT_REFUSED_CONNECTIONS,
     STAT_REFUSED_NAMES,
     STAT_REFUSED_SUBSCRIPTIONS,
     STAT_REFUSED_TRANSACTIONS,
     STAT_REFUSED_LISTINGS,
+    STAT_REFUSED_AUTH,
+    STAT_REFUSED_PERMISSION,
+    STAT_REFUSED_QUEUE,
 
     /* Clients that were disconnected, by reason */
     STAT_CUT_OUTBOX,
@@ -34,6 +40,8 @@ enum stat_id {
     STAT_CUT_LOSS,
     STAT_CUT_OVERSIZE,
     STAT_CUT_PROTOCOL,
+    STAT_CUT_AUTH,
+    STAT_CUT_TLS,
 
     STAT_COUNT,
 };
