@@ -1,0 +1,39 @@
+include(GNUInstallDirs)
+
+set(manual ${CMAKE_CURRENT_BINARY_DIR}/fanbus.1)
+add_custom_command(
+  OUTPUT ${manual} ${manual}.gz
+  COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:fanbus> -DVERSION=${PROJECT_VERSION}
+          -DOUTPUT=${manual} -P ${CMAKE_CURRENT_SOURCE_DIR}/manual.cmake
+  COMMAND gzip -9nkf ${manual}
+  DEPENDS fanbus manual.cmake fanbus.1.in)
+add_custom_target(manual ALL DEPENDS ${manual}.gz)
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
+install(TARGETS fanbus)
+install(FILES ${manual}.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES fanbus.yaml ../CHANGELOG.md TYPE DOC)
+install(FILES ../LICENSE TYPE DOC RENAME copyright)
+
+# These belong to one place in the system, so only the package has them.
+set(package_only COMPONENT service EXCLUDE_FROM_ALL)
+install(FILES fanbus.yaml DESTINATION /etc/fanbus ${package_only})
+install(FILES debian/fanbus.service DESTINATION /lib/systemd/system ${package_only})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The fanbus authors")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "clustered pub/sub broker that speaks the Redis protocol")
+set(CPACK_PACKAGE_DESCRIPTION "Its nodes sit behind a plain TCP load balancer, and together look like
+one Redis to any client.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_COMPONENTS_ALL program service)
+set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS passwd)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/debian/)
+include(CPack)
