@@ -3,6 +3,7 @@
 // "a-blue", in the room of that colour.
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { setImmediate } from "node:timers/promises";
 import { createAdapter, createShardedAdapter } from "@socket.io/redis-adapter";
 import { Server } from "socket.io";
 import { io as connectClient } from "socket.io-client";
@@ -43,17 +44,21 @@ const ask = async (io) => (await io.timeout(10000).emitWithAck("question")).sort
 const fetchNames = async (target) =>
   (await target.fetchSockets()).map((socket) => socket.handshake.auth.name).sort();
 
-async function whoHears(io, target) {
+async function whoHears({ io, publisher }, target) {
   target.emit("news", NEWS);
+  // The sharded adapter serves its own clients only once its publish is answered.
+  await publisher.ping();
+  await setImmediate();
   // The question follows the news, so whoever has answered has heard all there is.
   await ask(io);
   return hearers.splice(0).sort();
 }
 
-async function survey(io) {
+async function survey(server) {
+  const { io } = server;
   return {
-    broadcast: await whoHears(io, io),
-    room: await whoHears(io, io.to("red")),
+    broadcast: await whoHears(server, io),
+    room: await whoHears(server, io.to("red")),
     fetchSockets: await fetchNames(io),
     fetchSocketsInRoom: await fetchNames(io.in("red")),
     acknowledgements: await ask(io),
@@ -62,11 +67,11 @@ async function survey(io) {
 }
 
 const [a, b, c] = [await startServer("a"), await startServer("b"), await startServer("c")];
-const seen = { fromA: await survey(a.io), fromB: await survey(b.io), fromC: await survey(c.io) };
+const seen = { fromA: await survey(a), fromB: await survey(b), fromC: await survey(c) };
 
 await c.io.close();
 await c.subscriber.quit();
 await c.publisher.quit();
-seen.afterCLeft = await survey(a.io);
+seen.afterCLeft = await survey(a);
 
 process.stdout.write(JSON.stringify(seen), () => process.exit());

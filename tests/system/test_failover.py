@@ -19,6 +19,18 @@ def test_three_connections_in_a_row_meet_three_nodes(cluster, balancer):
     assert {balancer.info()["tcp_port"] for _ in range(3)} == {node.port for node in cluster}
 
 
+def kill_node_at(cluster, port):
+    victim, = [node for node in cluster if node.port == port]
+    victim.kill()
+    return victim
+
+
+def assert_comes_back(victim, balancer):
+    victim.start()
+    victim.wait_for_members(3)
+    wait_until(lambda: balancer.info()["tcp_port"] == victim.port, "the balancer uses it again")
+
+
 def wait_for_more(*publishers):
     for publisher, before in [(publisher, publisher.answered) for publisher in publishers]:
         wait_until(lambda: publisher.answered > before + 100, "more is published")
@@ -29,10 +41,9 @@ def test_only_the_clients_of_the_killed_node_notice_and_they_carry_on(cluster, b
     checkers = [stream.checker(balancer) for _ in range(3)]
     unlucky, *publishers = [stream.publisher(balancer) for _ in range(3)]
     victim_port = parse_info(unlucky.connection.call("INFO"))["tcp_port"]
-    victim, = [node for node in cluster if node.port == victim_port]
     wait_for_more(*(publisher.start_steady() for publisher in (unlucky, *publishers)))
 
-    victim.kill()
+    victim = kill_node_at(cluster, victim_port)
 
     with sooner_than(10):
         assert balancer.call("PUBSUB", "NUMSUB", stream.channel) == [stream.channel, 2]
@@ -48,9 +59,10 @@ def test_only_the_clients_of_the_killed_node_notice_and_they_carry_on(cluster, b
     for checker in checkers:
         checker.expect_all(*publishers)
     assert publishers[-1].counts.keys() == {3}
+    assert_comes_back(victim, balancer)
 
 
-def test_redis_py_reconnects_and_subscribes_again_by_itself(cluster, balancer):
+def test_redis_py_reconnects_and_subscribes_again(cluster, balancer):
     def connect():
         return redis.Redis(balancer.host, balancer.port, socket_timeout=DEADLINE_S,
                            retry=Retry(NoBackoff(), 3), retry_on_error=[redis.ConnectionError])
@@ -58,17 +70,22 @@ def test_redis_py_reconnects_and_subscribes_again_by_itself(cluster, balancer):
     def next_of(subscribers):
         return [each.get_message(timeout=DEADLINE_S)["data"] for each in subscribers]
 
+    # Both groups of three meet the nodes in the same order.
     publishers = [connect() for _ in range(3)]
     assert [publisher.publish("news", "early") for publisher in publishers] == [0, 0, 0]
     subscribers = [connect().pubsub() for _ in range(3)]
+    victim_port, cut_off = publishers[0].info()["tcp_port"], subscribers[0]
     for subscriber in subscribers:
         subscriber.subscribe("news")
     assert next_of(subscribers) == [1, 1, 1]
 
-    cluster[0].kill()
+    victim = kill_node_at(cluster, victim_port)
 
-    wait_until(lambda: [each.get_message() for each in subscribers].count(None) == 2,
-               "the subscriber that was cut off is confirmed again")
+    # A subscriber reports the loss once, and connects again when it is next read.
+    with pytest.raises(redis.ConnectionError):
+        next_of([cut_off])
+    assert next_of([cut_off]) == [1]
     for publisher in publishers:
         assert publisher.publish("news", "late") == 3
         assert next_of(subscribers) == 3 * [b"late"]
+    assert_comes_back(victim, balancer)

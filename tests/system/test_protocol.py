@@ -52,7 +52,7 @@ def test_inline_commands_follow_the_quoting_of_redis(node, line, reply):
     (b"*x\r\n", "invalid multibulk length"),
     (b"*1\r\n$x\r\n", "invalid bulk length"),
     (b"*1\r\n$-1\r\n", "invalid bulk length"),
-    (b"*1\r\n$99999999999\r\n", "invalid bulk length"),
+    (b"*1\r\n$99999999999\r\n", "invalid bulk length, over the limit of 33554432 bytes"),
     (b"*1\r\n:1\r\n", "expected '$', got ':'"),
     (b'ECHO "open\r\n', "unbalanced quotes in request"),
     (b'ECHO "a"b\r\n', "unbalanced quotes in request"),
