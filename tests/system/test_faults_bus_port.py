@@ -1,0 +1,114 @@
+"""Whatever connects to the bus port, the members carry on and a node can still join."""
+
+import random
+import re
+import socket
+import struct
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from harness.resp import Connection
+from harness.traffic import KIB, Traffic, assert_counted_everywhere
+
+# What one of NNG's bus sockets says first. Each frame then comes behind its size.
+GREETING = b"\0SP\0\0\x70\0\0"
+DEAFNESS = "the bus listener has gone deaf"
+
+
+def frame(body, size=None):
+    return struct.pack(">Q", len(body) if size is None else size) + body
+
+
+def abort(connection):
+    connection.socket.shutdown(socket.SHUT_WR)
+    connection.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    # Connection.close() would end with an orderly shutdown.
+    socket.close(connection.socket.detach())
+
+
+def nng_version(node):
+    libraries = Path(f"/proc/{node.pid}/maps").read_text()
+    return tuple(map(int, re.search(r"libnng\.so\.(\d+)\.(\d+)", libraries).groups()))
+
+
+def assert_a_node_can_join(cluster, seed):
+    cluster.add_node(seeds=[seed])
+    cluster.wait_until_formed()
+    assert_counted_everywhere(cluster)
+
+
+@pytest.fixture
+def visit():
+    """`visit(node, data)` connects to the node's bus port, sends that, and stays."""
+    connections = []
+
+    def connect(node, data=b""):
+        connections.append(Connection(node.host, node.cluster_port))
+        with suppress(ConnectionError):
+            connections[-1].write(data)
+        return connections[-1]
+
+    yield connect
+    for connection in connections:
+        connection.close()
+
+
+def test_junk_is_hung_up_on(new_cluster, visit):
+    a, b, c = cluster = new_cluster(3)
+    noise = random.Random(1).randbytes
+    junk = [
+        noise(1000),
+        b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        GREETING + frame(b""),
+        GREETING + frame(b"", size=1 << 62),
+        GREETING + b"".join(frame(noise(size)) for size in range(1, 300)),
+        GREETING + frame(noise(256 * KIB)),
+        GREETING + frame(noise(100), size=256 * KIB),
+    ]
+
+    with Traffic(cluster) as traffic:
+        for visitor in [visit(a, data) for data in junk]:
+            assert GREETING.startswith(visitor.read_until_closed()), "a stranger learns nothing"
+        assert_a_node_can_join(cluster, a)
+
+    assert traffic.counts() == {3}
+    assert a.info()["fanbus_frames_refused"] > 0
+
+
+@pytest.mark.parametrize("data", [b"", GREETING], ids=["silent", "greeting"])
+def test_idle_connections_keep_nobody_out(new_cluster, visit, data):
+    a, b, c = cluster = new_cluster(3)
+
+    with Traffic(cluster) as traffic:
+        for _ in range(100):
+            visit(a, data)
+        assert_a_node_can_join(cluster, a)
+
+    assert traffic.counts() == {3}
+
+
+def test_connections_that_are_aborted_at_any_point_keep_nobody_out(new_cluster, visit):
+    a, b, c = cluster = new_cluster(3)
+    opening = GREETING + frame(b"unfinished", size=100)
+
+    with Traffic(cluster):
+        for size in range(len(opening)):
+            with suppress(OSError):
+                abort(visit(a, opening[:size]))
+        assert_a_node_can_join(cluster, a)
+
+
+def test_a_listener_that_nng_leaves_deaf_is_healed(new_cluster, visit):
+    a, b, c = cluster = new_cluster(3)
+
+    with Traffic(cluster):
+        # The reset must come before NNG's greeting, and a frozen node cannot win that race.
+        a.freeze()
+        abort(visit(a))
+        a.thaw()
+        assert_a_node_can_join(cluster, a)
+
+    assert a.log().count(DEAFNESS) == (1 if nng_version(a) < (1, 6) else 0)
+    assert DEAFNESS not in b.log() + c.log()
