@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "common/clock.h"
+#include "common/json.h"
 #include "common/memory.h"
 
 /* A place may write BURST_LINES at once, and then one line per LINE_COST_US. */
@@ -20,18 +21,27 @@ struct place {
     uint64_t suppressed;
 };
 
+struct line {
+    char time[sizeof("2000-01-01T00:00:00.000Z")];
+    const char *level;
+    const char *text;
+    uint64_t suppressed;
+};
+
 struct log {
     FILE *stream;
     enum log_level least;
+    enum log_format format;
     pthread_mutex_t lock;
     struct place places[MAX_PLACES];
 };
 
-struct log *log_new(FILE *stream, enum log_level least)
+struct log *log_new(FILE *stream, enum log_level least, enum log_format format)
 {
     struct log *log = NEW(struct log);
     log->stream = stream;
     log->least = least;
+    log->format = format;
     pthread_mutex_init(&log->lock, NULL);
     return log;
 }
@@ -60,20 +70,42 @@ static bool may_write(struct place *place, uint64_t now_us)
     return true;
 }
 
+static void write_text(FILE *stream, const struct line *line)
+{
+    char remark[64] = "";
+    if (line->suppressed > 0)
+        snprintf(remark, sizeof(remark), " (%" PRIu64 " similar lines left out)", line->suppressed);
+    fprintf(stream, "%s %s %s%s\n", line->time, line->level, line->text, remark);
+}
+
+static void write_json(FILE *stream, const struct line *line)
+{
+    json_t *object = json_pack("{ss ss so}", "time", line->time, "level", line->level, "message",
+                               json_of_text(slice_of(line->text)));
+    if (line->suppressed > 0)
+        json_object_set_new(object, "left_out", json_integer((json_int_t)line->suppressed));
+    char *text = json_dumps(object, JSON_COMPACT);
+    CHECK(text);
+    fprintf(stream, "%s\n", text);
+    free(text);
+    json_decref(object);
+}
+
 static void write_line(struct log *log, enum log_level level, const char *text, uint64_t suppressed)
 {
     static const char *const level_names[] = {"debug", "info", "warning", "error"};
+    struct line line = {.level = level_names[level], .text = text, .suppressed = suppressed};
     uint64_t wall_us = clock_wall_us();
     time_t seconds = (time_t)(wall_us / SECOND_US);
     struct tm utc;
-    char date[sizeof("2000-01-01T00:00:00")];
-    strftime(date, sizeof(date), "%FT%T", gmtime_r(&seconds, &utc));
+    size_t size = strftime(line.time, sizeof(line.time), "%FT%T", gmtime_r(&seconds, &utc));
+    snprintf(line.time + size, sizeof(line.time) - size, ".%03" PRIu64 "Z",
+             wall_us % SECOND_US / MILLISECOND_US);
 
-    char remark[64] = "";
-    if (suppressed > 0)
-        snprintf(remark, sizeof(remark), " (%" PRIu64 " similar lines left out)", suppressed);
-    fprintf(log->stream, "%s.%03" PRIu64 "Z %s %s%s\n", date, wall_us % SECOND_US / MILLISECOND_US,
-            level_names[level], text, remark);
+    if (log->format == LOG_JSON)
+        write_json(log->stream, &line);
+    else
+        write_text(log->stream, &line);
     fflush(log->stream);
 }
 

@@ -13,11 +13,16 @@ enum log_level {
     LOG_ERROR,
 };
 
+enum log_format {
+    LOG_TEXT,
+    LOG_JSON, /* an object on each line */
+};
+
 /* Every function accepts a NULL log, which discards everything. */
 struct log;
 
 /* Writes lines of `least` level and above to `stream`, which must outlive the log. */
-struct log *log_new(FILE *stream, enum log_level least);
+struct log *log_new(FILE *stream, enum log_level least, enum log_format format);
 void log_free(struct log *log);
 
 /* `format` must be a literal: its address identifies the place for the rate limit. */

@@ -5,6 +5,9 @@
 
 #include "common/base.h"
 
+#define STATS_LATENCY_BUCKETS 16
+
+/* Each one before STAT_DESCRIBED has a row in stats.c, which puts it in INFO and /metrics. */
 enum stat_id {
     /* Gauges */
     STAT_SUBSCRIPTIONS,
@@ -43,8 +46,27 @@ enum stat_id {
     STAT_CUT_AUTH,
     STAT_CUT_TLS,
 
-    STAT_COUNT,
+    STAT_DESCRIBED,
+
+    /* The histogram of the time from a publish to its reply */
+    STAT_LATENCY_SUM_US = STAT_DESCRIBED,
+    STAT_LATENCY_FIRST_BUCKET,
+
+    STAT_COUNT = STAT_LATENCY_FIRST_BUCKET + STATS_LATENCY_BUCKETS,
 };
+
+struct stat_description {
+    const char *info_section;
+    const char *info_field;
+    const char *metric; /* a counter's ends in "_total" */
+    const char *help;   /* NULL if the row before has the same metric */
+    const char *reason; /* the label that tells such rows apart */
+};
+
+extern const struct stat_description stat_descriptions[STAT_DESCRIBED];
+
+/* The most that each bucket takes, but for the last, which takes the rest. */
+extern const uint64_t stats_latency_bounds_us[STATS_LATENCY_BUCKETS - 1];
 
 struct stats {
     _Atomic uint64_t values[STAT_COUNT];
@@ -72,6 +94,9 @@ static inline void stats_subtract(struct stats *stats, enum stat_id id, uint64_t
 {
     stats_add(stats, id, -amount);
 }
+
+/* Notes that `count` publishes each took `latency_us`. */
+void stats_add_latency(struct stats *stats, uint64_t latency_us, uint64_t count);
 
 static inline uint64_t stats_total(const struct stats_set *set, enum stat_id id)
 {

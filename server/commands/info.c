@@ -19,9 +19,12 @@ static void add_text(struct buffer *out, const char *name, const char *value)
     buffer_printf(out, "%s:%s\r\n", name, value);
 }
 
-static void add_stat(struct buffer *out, struct worker *worker, const char *name, enum stat_id id)
+static void add_stats(struct buffer *out, struct worker *worker, const char *section)
 {
-    add_number(out, name, stats_total(&worker->node->stats, id));
+    for (enum stat_id id = 0; id < STAT_DESCRIBED; id++)
+        if (strcmp(stat_descriptions[id].info_section, section) == 0)
+            add_number(out, stat_descriptions[id].info_field,
+                       stats_total(&worker->node->stats, id));
 }
 
 static void write_server(struct buffer *out, struct worker *worker)
@@ -44,18 +47,15 @@ static void write_clients(struct buffer *out, struct worker *worker)
 {
     add_number(out, "connected_clients", node_client_count(worker->node));
     add_number(out, "maxclients", worker->node->max_clients);
-    add_number(out, "blocked_clients", 0);
-    add_stat(out, worker, "pubsub_clients", STAT_SUBSCRIBERS);
 }
 
-static void write_memory(struct buffer *out, struct worker *worker)
+static void write_memory(struct buffer *out, struct worker *worker UNUSED)
 {
     size_t resident = 0;
     uv_resident_set_memory(&resident);
     add_number(out, "used_memory", resident);
     buffer_printf(out, "used_memory_human:%.2fM\r\n", (double)resident / MIB);
     add_number(out, "used_memory_rss", resident);
-    add_stat(out, worker, "mem_clients_normal", STAT_CLIENT_MEMORY);
 }
 
 static void write_persistence(struct buffer *out, struct worker *worker UNUSED)
@@ -66,13 +66,10 @@ static void write_persistence(struct buffer *out, struct worker *worker UNUSED)
 static void write_stats(struct buffer *out, struct worker *worker)
 {
     struct registry *registry = &worker->registry;
-    add_stat(out, worker, "total_connections_received", STAT_CONNECTIONS_ACCEPTED);
-    add_stat(out, worker, "total_commands_processed", STAT_COMMANDS);
-    add_stat(out, worker, "total_net_input_bytes", STAT_BYTES_IN);
-    add_stat(out, worker, "total_net_output_bytes", STAT_BYTES_OUT);
-    add_stat(out, worker, "rejected_connections", STAT_REFUSED_CONNECTIONS);
-    add_stat(out, worker, "evicted_clients", STAT_CUT_MEMORY);
-    add_stat(out, worker, "client_output_buffer_limit_disconnections", STAT_CUT_OUTBOX);
+    const struct stats_set *stats = &worker->node->stats;
+    add_number(out, "evicted_clients", stats_total(stats, STAT_CUT_MEMORY));
+    add_number(out, "client_output_buffer_limit_disconnections",
+               stats_total(stats, STAT_CUT_OUTBOX));
     add_number(out, "pubsub_channels", registry_count_on_node(registry, TOPIC_CHANNEL));
     add_number(out, "pubsub_patterns", registry_count_on_node(registry, TOPIC_PATTERN));
     add_number(out, "pubsubshard_channels", registry_count_on_node(registry, TOPIC_SHARD));
@@ -124,18 +121,6 @@ static void write_fanbus(struct buffer *out, struct worker *worker)
     add_text(out, "fanbus_node_name", worker->node->settings->node_name);
     add_number(out, "fanbus_workers", worker->node->worker_count);
     write_members(out, worker);
-    add_stat(out, worker, "fanbus_subscriptions", STAT_SUBSCRIPTIONS);
-    add_stat(out, worker, "fanbus_published", STAT_PUBLISHED);
-    add_stat(out, worker, "fanbus_delivered", STAT_DELIVERED);
-    add_stat(out, worker, "fanbus_refused_names", STAT_REFUSED_NAMES);
-    add_stat(out, worker, "fanbus_refused_subscriptions", STAT_REFUSED_SUBSCRIPTIONS);
-    add_stat(out, worker, "fanbus_refused_transactions", STAT_REFUSED_TRANSACTIONS);
-    add_stat(out, worker, "fanbus_refused_listings", STAT_REFUSED_LISTINGS);
-    add_stat(out, worker, "fanbus_disconnects_outbox", STAT_CUT_OUTBOX);
-    add_stat(out, worker, "fanbus_disconnects_memory", STAT_CUT_MEMORY);
-    add_stat(out, worker, "fanbus_disconnects_loss", STAT_CUT_LOSS);
-    add_stat(out, worker, "fanbus_disconnects_oversize", STAT_CUT_OVERSIZE);
-    add_stat(out, worker, "fanbus_disconnects_protocol", STAT_CUT_PROTOCOL);
 }
 
 static bool is_asked_for(const struct invocation *call, const char *section)
@@ -167,6 +152,7 @@ void info_command(const struct invocation *call)
             continue;
         buffer_printf(&text, "%s# %s\r\n", text.size > 0 ? "\r\n" : "", sections[i].title);
         sections[i].write(&text, call->client->worker);
+        add_stats(&text, call->client->worker, sections[i].title);
     }
     reply_text(client_reply(call->client), buffer_slice(&text));
     buffer_fini(&text);

@@ -1,5 +1,6 @@
 #include "server/pubsub/batcher.h"
 
+#include "common/clock.h"
 #include "server/client.h"
 #include "server/node.h"
 #include "server/pubsub/functions.h"
@@ -16,6 +17,8 @@
 struct flight {
     struct call *call;
     size_t weight;
+    size_t publishes;
+    uint64_t opened_us;
     bool awaits_members;
 };
 
@@ -67,6 +70,7 @@ static struct call *open_call(struct batcher *batcher)
 {
     if (!batcher->open) {
         batcher->open = call_new(batcher->worker);
+        batcher->opened_us = clock_now_us();
         buffer_reserve(&batcher->records, MIN(batcher->last_size, FULL_CALL_SIZE + 4 * KIB));
     }
     return batcher->open;
@@ -76,6 +80,7 @@ void batcher_add(struct batcher *batcher, const struct record *record)
 {
     open_call(batcher)->record_count++;
     record_append(&batcher->records, record);
+    batcher->publishes += record->function == FUNCTION_PUBLISH;
     batcher->needs_bus |= record->function < FUNCTION_NODE_ONLY;
     if (record->function > FUNCTION_COUNT)
         batcher->extra_weight += LISTING_WEIGHT;
@@ -148,8 +153,8 @@ static void start_open_call(struct batcher *batcher)
 {
     struct call *call = batcher->open;
     size_t weight = batcher->records.size + CALL_WEIGHT + batcher->extra_weight;
-    *(struct flight *)ring_push(&batcher->flights) =
-        (struct flight){call, weight, awaits_members(batcher, call)};
+    *(struct flight *)ring_push(&batcher->flights) = (struct flight){
+        call, weight, batcher->publishes, batcher->opened_us, awaits_members(batcher, call)};
     batcher->weight += weight;
     batcher->last_size = batcher->records.size;
 
@@ -158,6 +163,7 @@ static void start_open_call(struct batcher *batcher)
         call_send_to_bus(call);
     batcher->open = NULL;
     batcher->run_size = batcher->claimed_size = batcher->claimed_count = batcher->extra_weight = 0;
+    batcher->publishes = 0;
     batcher->needs_bus = false;
 }
 
@@ -187,6 +193,8 @@ static void reply_for_completed(struct batcher *batcher)
             reply_to(waiter);
             ring_pop(&batcher->waiters);
         }
+        stats_add_latency(batcher->worker->stats, clock_now_us() - flight->opened_us,
+                          flight->publishes);
     }
 }
 

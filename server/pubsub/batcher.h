@@ -31,6 +31,8 @@ struct batcher {
     size_t claimed_size; /* how much of it belongs to waiters */
     size_t claimed_count;
     size_t extra_weight;
+    size_t publishes;
+    uint64_t opened_us;
     bool needs_bus;
 
     struct ring flights; /* calls under way */

@@ -18,7 +18,7 @@ static int capture_start(void **state)
 {
     struct capture *capture = NEW(struct capture);
     capture->stream = open_memstream(&capture->text, &capture->size);
-    capture->log = log_new(capture->stream, LOG_INFO);
+    capture->log = log_new(capture->stream, LOG_INFO, LOG_TEXT);
     *state = capture;
     return fflush(capture->stream);
 }

@@ -1,0 +1,185 @@
+#include "server/admin/metrics.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "common/clock.h"
+#include "common/memory.h"
+#include "server/membership.h"
+#include "server/node.h"
+
+static double seconds(uint64_t time_us)
+{
+    return (double)time_us / SECOND_US;
+}
+
+static void declare_as(struct buffer *out, const char *name, const char *type, const char *help)
+{
+    buffer_printf(out, "# HELP fanbus_%s %s\n# TYPE fanbus_%s %s\n", name, help, name, type);
+}
+
+static void declare(struct buffer *out, const char *name, const char *help)
+{
+    declare_as(out, name, strstr(name, "_total") ? "counter" : "gauge", help);
+}
+
+static void add_number(struct buffer *out, const char *name, uint64_t value, const char *help)
+{
+    declare(out, name, help);
+    buffer_printf(out, "fanbus_%s %" PRIu64 "\n", name, value);
+}
+
+static void add_seconds(struct buffer *out, const char *name, uint64_t time_us, const char *help)
+{
+    declare(out, name, help);
+    buffer_printf(out, "fanbus_%s %.6f\n", name, seconds(time_us));
+}
+
+static void add_label(struct buffer *out, const char *label, const char *value)
+{
+    buffer_printf(out, "%s=\"", label);
+    for (; *value; value++)
+        buffer_printf(out, "%s%c", strchr("\"\\", *value) ? "\\" : "",
+                      isprint((unsigned char)*value) ? *value : '?');
+    buffer_append(out, SLICE("\""));
+}
+
+static uint64_t microseconds(uv_timeval_t time)
+{
+    return (uint64_t)time.tv_sec * SECOND_US + (uint64_t)time.tv_usec;
+}
+
+static void write_process(struct buffer *out, const struct node *node, bool is_ready)
+{
+    size_t resident = 0;
+    uv_rusage_t usage = {0};
+    uv_resident_set_memory(&resident);
+    uv_getrusage(&usage);
+
+    declare(out, "info", "This node's name and version.");
+    buffer_append(out, SLICE("fanbus_info{version=\"" FANBUS_VERSION "\","));
+    add_label(out, "name", node->settings->node_name);
+    buffer_append(out, SLICE("} 1\n"));
+    add_number(out, "ready", is_ready, "Whether this node has joined and is not draining.");
+    add_seconds(out, "uptime_seconds", clock_now_us() - node->started_us, "Time since the start.");
+    add_number(out, "workers", node->worker_count, "Worker threads.");
+    add_seconds(out, "cpu_seconds_total",
+                microseconds(usage.ru_utime) + microseconds(usage.ru_stime), "CPU time used.");
+    add_number(out, "resident_memory_bytes", resident, "Memory that the process holds.");
+}
+
+static void write_clients(struct buffer *out, const struct node *node)
+{
+    add_number(out, "clients", node_client_count(node), "Connected clients.");
+    add_number(out, "max_clients", node->max_clients, "The limit on clients.");
+    add_number(out, "max_client_memory_bytes", node->settings->max_client_memory,
+               "The limit on bytes in client buffers.");
+}
+
+static void write_stats(struct buffer *out, const struct stats_set *stats)
+{
+    for (enum stat_id id = 0; id < STAT_DESCRIBED; id++) {
+        const struct stat_description *stat = &stat_descriptions[id];
+        if (stat->help)
+            declare(out, stat->metric, stat->help);
+        buffer_printf(out, "fanbus_%s", stat->metric);
+        if (stat->reason)
+            buffer_printf(out, "{reason=\"%s\"}", stat->reason);
+        buffer_printf(out, " %" PRIu64 "\n", stats_total(stats, id));
+    }
+}
+
+static void write_latency(struct buffer *out, const struct stats_set *stats)
+{
+    const char *name = "publish_latency_seconds";
+    declare_as(out, name, "histogram", "Time from reading a publish until its reply is ready.");
+    uint64_t count = 0;
+    for (unsigned i = 0; i < STATS_LATENCY_BUCKETS; i++) {
+        char bound[16] = "+Inf";
+        if (i < COUNT_OF(stats_latency_bounds_us))
+            snprintf(bound, sizeof(bound), "%g", seconds(stats_latency_bounds_us[i]));
+        count += stats_total(stats, STAT_LATENCY_FIRST_BUCKET + i);
+        buffer_printf(out, "fanbus_%s_bucket{le=\"%s\"} %" PRIu64 "\n", name, bound, count);
+    }
+    buffer_printf(out, "fanbus_%s_sum %.6f\nfanbus_%s_count %" PRIu64 "\n", name,
+                  seconds(stats_total(stats, STAT_LATENCY_SUM_US)), name, count);
+}
+
+static void write_bus(struct buffer *out, const struct node *node,
+                      const struct cluster_status *status)
+{
+    add_number(out, "members", status->members_in_step, "Members in step, this node included.");
+    add_number(out, "member_lags_total", status->times_lagging, "Times a member fell out of step.");
+    add_number(out, "replay_log_bytes", status->log_bytes, "Size of the replay log.");
+    add_number(out, "max_replay_log_bytes", node->settings->replay_log_size,
+               "The limit on the replay log.");
+    add_number(out, "replayed_bytes_total", status->replayed_bytes, "Bytes sent to members again.");
+    add_number(out, "overflown_bytes_total", status->overflown_bytes,
+               "Bytes dropped from a full replay log while a member still needed them.");
+    add_number(out, "bus_frames_sent_total", status->frames_sent, "Frames sent on the bus.");
+    add_number(out, "bus_frames_received_total", status->frames_received,
+               "Frames received on the bus.");
+    add_number(out, "bus_frames_refused_total", status->frames_refused,
+               "Frames that were malformed, wrongly signed or of another version.");
+}
+
+/* A node that has restarted is two members for a while, and a series may appear only once. */
+static void drop_former_selves(struct membership_view *view)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < view->count; i++) {
+        const struct cluster_member_status member = view->members[i];
+        size_t twin = 0;
+        while (twin < kept && (strcmp(view->members[twin].name, member.name) != 0 ||
+                               !address_equal(&view->members[twin].address, &member.address)))
+            twin++;
+        if (twin == kept || member.state > view->members[twin].state)
+            view->members[twin] = member;
+        kept += twin == kept;
+    }
+    view->count = kept;
+}
+
+/* Leaves the labels open. */
+static void begin_member(struct buffer *out, const char *name,
+                         const struct cluster_member_status *member)
+{
+    buffer_printf(out, "fanbus_%s{address=\"%s\",", name, address_format(&member->address).text);
+    add_label(out, "member", member->name);
+}
+
+static void write_members(struct buffer *out, const struct membership_view *view)
+{
+    declare(out, "member_state", "1 for the state in which this node sees another member.");
+    for (size_t i = 0; i < view->count; i++) {
+        for (enum member_state state = MEMBER_LAGGING; state <= MEMBER_IN_STEP; state++) {
+            begin_member(out, "member_state", &view->members[i]);
+            buffer_printf(out, ",state=\"%s\"} %d\n", member_state_name(state),
+                          view->members[i].state == state);
+        }
+    }
+    declare(out, "member_round_trip_seconds", "Time for a frame to a member and back.");
+    for (size_t i = 0; i < view->count; i++) {
+        begin_member(out, "member_round_trip_seconds", &view->members[i]);
+        buffer_printf(out, "} %.6f\n", seconds(view->members[i].round_trip_us));
+    }
+    declare(out, "member_backlog_bytes", "Bytes that a member has not acknowledged.");
+    for (size_t i = 0; i < view->count; i++) {
+        begin_member(out, "member_backlog_bytes", &view->members[i]);
+        buffer_printf(out, "} %" PRIu64 "\n", view->members[i].backlog_bytes);
+    }
+}
+
+void metrics_write(struct buffer *out, const struct node *node, bool is_ready)
+{
+    write_process(out, node, is_ready);
+    write_clients(out, node);
+    write_stats(out, &node->stats);
+    write_latency(out, &node->stats);
+
+    struct membership_view *view = membership_view(node->membership);
+    drop_former_selves(view);
+    write_bus(out, node, &view->status);
+    write_members(out, view);
+    free(view);
+}

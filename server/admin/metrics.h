@@ -1,0 +1,12 @@
+/* One node's figures in Prometheus's text format. Anyone may read them, so they hold no name that
+ * a client chose. */
+#pragma once
+
+#include "common/buffer.h"
+
+#define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+struct node;
+
+/* For any thread. It asks nothing of the workers, and so works when they are stuck. */
+void metrics_write(struct buffer *out, const struct node *node, bool is_ready);
