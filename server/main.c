@@ -11,7 +11,7 @@ const char *const malloc_conf =
 
 static int serve(const struct settings *settings)
 {
-    struct log *log = log_new(stderr, settings->log_level);
+    struct log *log = log_new(stderr, settings->log_level, settings->log_format);
     int result = node_run(settings, log);
     log_free(log);
     return result;

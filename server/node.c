@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/crypto.h"
 #include "common/memory.h"
+#include "server/admin/admin.h"
 #include "server/membership.h"
 #include "server/resources.h"
 
@@ -28,7 +29,8 @@ static size_t choose_worker_count(const struct settings *settings)
 static size_t choose_max_clients(const struct node *node)
 {
     size_t files = resources_raise_file_limit();
-    size_t reserved = 32 + 8 * node->worker_count + (node->settings->clustered ? 256 : 0);
+    size_t reserved = 32 + 8 * node->worker_count + (node->settings->clustered ? 256 : 0) +
+                      (node->settings->http_port ? ADMIN_MAX_CONNECTIONS : 0);
     size_t fitting = files - MIN(reserved, files / 2);
     if (fitting >= node->settings->max_clients)
         return node->settings->max_clients;
@@ -82,6 +84,7 @@ void node_on_joined(struct node *node)
         return;
     struct address address = address_of(node->settings->bind, node->settings->port);
     listener_start(&node->listener);
+    admin_set_ready(node->admin, true);
     log_info(node->log, "ready for clients on %s", address_format(&address).text);
 }
 
@@ -91,6 +94,7 @@ static void on_signal(uv_signal_t *signal, int number)
     if (node->is_draining)
         return;
     node->is_draining = true;
+    admin_set_ready(node->admin, false);
     log_info(node->log, "shutting down on SIG%s", sigabbrev_np(number));
     listener_close(&node->listener);
     for (size_t i = 0; i < node->worker_count; i++)
@@ -115,6 +119,7 @@ static void on_exit_overdue(uv_timer_t *timer UNUSED)
 
 void node_on_left(struct node *node)
 {
+    admin_stop(node->admin);
     listener_close(&node->listener);
     if (node->membership)
         membership_close(node->membership);
@@ -147,6 +152,7 @@ static void node_init(struct node *node)
     node->workers = memory_new_zeroed(count, sizeof(*node->workers));
     for (size_t i = 0; i < count; i++)
         worker_init(&node->workers[i], node, &node->stats.each[i]);
+    node->admin = admin_new(node);
     node->listener =
         (struct listener){.on_connection = on_connection, .context = node, .log = node->log};
 }
@@ -172,6 +178,7 @@ static void node_fini(struct node *node, uv_loop_t *loop)
     uv_close((uv_handle_t *)&node->exit_timer, NULL);
     uv_run(loop, UV_RUN_DEFAULT);
 
+    admin_free(node->admin);
     if (node->membership)
         membership_free(node->membership);
     for (size_t i = 0; i < node->worker_count; i++)
@@ -195,6 +202,8 @@ static int start(struct node *node, uv_loop_t *loop)
 
     struct address address = address_of(settings->bind, settings->port);
     int result = listener_open(&node->listener, loop, &address);
+    if (result == 0)
+        result = admin_start(node->admin);
     if (result < 0)
         return result;
     if (node->membership)

@@ -23,6 +23,7 @@ struct node {
     struct stats_set stats;
     struct census census[TOPIC_KINDS];
     struct membership *membership; /* NULL without a bus */
+    struct admin *admin;
 
     /* For the first worker's thread alone. */
     struct listener listener;

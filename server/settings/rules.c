@@ -9,6 +9,8 @@ static void derive(struct settings *settings, const struct choices *choices)
     settings->clustered = choices_has(choices, "cluster-port") || choices_has(choices, "peers");
     if (!settings->cluster_bind)
         settings->cluster_bind = slice_to_string(slice_of(settings->bind));
+    if (!settings->http_bind)
+        settings->http_bind = slice_to_string(slice_of(settings->bind));
     if (settings->cluster_advertise.port == 0)
         settings->cluster_advertise.port = settings->cluster_port;
 }

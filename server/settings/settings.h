@@ -27,7 +27,9 @@ struct settings {
     struct address cluster_advertise; /* the host is empty when unset */
     struct address_list peers;
     char *cluster_secret;
-    char *node_name; /* never NULL */
+    char *http_bind;    /* a numeric address, never NULL */
+    uint16_t http_port; /* 0 when off */
+    char *node_name;    /* never NULL */
     enum publish_ack publish_ack;
     uint64_t member_timeout_us;
     unsigned threads; /* 0 for "auto" */
@@ -39,6 +41,7 @@ struct settings {
     size_t replay_log_size;
     uint64_t drain_time_us;
     enum log_level log_level;
+    enum log_format log_format;
 };
 
 enum settings_action {

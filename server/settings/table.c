@@ -25,6 +25,10 @@ static const struct setting rows[] = {
      .help = "Nodes to join, on port 7379 unless they have one. Giving them turns the bus on."},
     {"cluster-secret", &value_secret, FIELD(cluster_secret), RANGE(1, 1024), .secret = true,
      .help = "Shared by all nodes. A bus beyond loopback needs 16 characters or more."},
+    {"http-bind", &value_ip, FIELD(http_bind),
+     .help = "Address that http-port listens on; that of bind unless given."},
+    {"http-port", &value_port, FIELD(http_port), RANGE(1, UINT16_MAX),
+     .help = "Port for health checks, metrics and the status page; off unless given."},
     {"node-name", &value_name, FIELD(node_name), RANGE(1, 128),
      .help = "What this node is called; the host name unless given."},
     {"publish-ack", &value_word, FIELD(publish_ack), .preset = "cluster", WORDS("cluster", "local"),
@@ -51,6 +55,8 @@ static const struct setting rows[] = {
      .help = "At shutdown, clients are closed spread over this time."},
     {"log-level", &value_word, FIELD(log_level), .preset = "info",
      WORDS("debug", "info", "warning", "error"), .help = "Least level that is logged."},
+    {"log-format", &value_word, FIELD(log_format), .preset = "text", WORDS("text", "json"),
+     .help = "Whether each log line is plain text or a JSON object."},
 };
 
 const struct setting_table settings_table = {rows, COUNT_OF(rows)};
