@@ -38,6 +38,7 @@ endfunction()
 add_subdirectory(common)
 add_subdirectory(cluster)
 add_subdirectory(server)
+add_subdirectory(deploy)
 
 if(FANBUS_TESTS)
   enable_testing()
