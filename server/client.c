@@ -22,11 +22,13 @@ void client_open(struct worker *worker, int fd, uint64_t id)
     client->connected_us = worker_read_clock(worker);
     list_init(&client->parked_link);
     connection_open(&client->connection, &worker->net, fd);
+    gate_enter(client);
 }
 
 static void client_free(struct client *client)
 {
     transaction_discard(client);
+    gate_leave(client);
     free(client->name);
     free(client->library_name);
     free(client->library_version);
@@ -127,7 +129,8 @@ static bool refuse_input(struct client *client, const struct request *request, s
 {
     if (!client_await_replies(client))
         return false;
-    reply_error(client_push(client), "ERR Protocol error: %s", request->error);
+    reply_error(client_push(client), "ERR Protocol error: %s%s", request->error,
+                error == -E2BIG && !client->identity.user ? " (unauthenticated)" : "");
     client_note_cut(client, error == -E2BIG ? STAT_CUT_OVERSIZE : STAT_CUT_PROTOCOL,
                     quote(slice_of(request->error)).text);
     client_finish(client);
@@ -143,7 +146,9 @@ static size_t on_input(struct connection *connection, struct slice input)
 
     client->is_running = true;
     while (client_is_live(client)) {
-        ssize_t size = resp_parse(request, &client->progress, rest, &worker->node->limits);
+        bool is_stranger = !client->identity.user;
+        ssize_t size = resp_parse(request, &client->progress, rest,
+                                  is_stranger ? &gate_stranger_limits : &worker->node->limits);
         if (size == 0)
             break;
         if (size < 0 ? !refuse_input(client, request, size) : !command_dispatch(client, request)) {
@@ -152,6 +157,8 @@ static size_t on_input(struct connection *connection, struct slice input)
         }
         slice_take(&rest, (size_t)MAX(size, 0));
         send_reply(client);
+        if (is_stranger)
+            gate_limit_stranger(client);
         batcher_start_if_full(&worker->batcher);
     }
     client->is_running = false;

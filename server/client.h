@@ -4,6 +4,7 @@
  * reply at once waits for the deferred replies before it; see commands/dispatch.c. */
 #pragma once
 
+#include "server/access/gate.h"
 #include "server/net/connection.h"
 #include "server/pubsub/registry.h"
 #include "server/resp/parser.h"
@@ -21,6 +22,7 @@ struct client {
     struct connection connection;
     struct subscriber subscriber;
     struct worker *worker;
+    struct identity identity;
 
     struct resp_progress progress;
     struct transaction *transaction; /* from MULTI to EXEC */

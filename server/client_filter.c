@@ -32,6 +32,12 @@ static bool is_address(struct address address, struct slice text)
     return slice_equal(slice_of(address_format(&address).text), text);
 }
 
+/* Redis shows a client that has not signed in as the default user. */
+static const char *user_name(const struct client *client)
+{
+    return client->identity.user ? client->identity.user->name : USER_DEFAULT_NAME;
+}
+
 static bool holds(const struct client *client, enum client_condition condition, uint64_t number,
                   struct slice text)
 {
@@ -46,6 +52,8 @@ static bool holds(const struct client *client, enum client_condition condition, 
         return is_address(connection_remote(&client->connection), text);
     case CLIENT_HAS_LOCAL:
         return is_address(connection_local(&client->connection), text);
+    case CLIENT_HAS_USER:
+        return slice_equal(slice_of(user_name(client)), text);
     case CLIENT_HAS_AGE_S:
         return seconds_since(client, client->connected_us) >= number;
     }
@@ -95,9 +103,9 @@ void client_describe(const struct client *client, struct buffer *out)
     /* redis-py insists on the fields that are always 0 here. */
     buffer_printf(out, " qbuf=%zu qbuf-free=0 argv-mem=0 multi-mem=%zu obl=0 oll=0 omem=%zu",
                   connection->input.size, connection->owner_memory, connection->outbox.size);
-    buffer_printf(out, " tot-mem=%zu cmd=%s user=default resp=%d lib-name=%s lib-ver=%s\n",
+    buffer_printf(out, " tot-mem=%zu cmd=%s user=%s resp=%d lib-name=%s lib-ver=%s\n",
                   sizeof(*client) + connection_memory(connection),
-                  client->last_command ? client->last_command->name : "NULL",
+                  client->last_command ? client->last_command->name : "NULL", user_name(client),
                   client->protocol == RESP3 ? 3 : 2, or_empty(client->library_name),
                   or_empty(client->library_version));
 }

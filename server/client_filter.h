@@ -10,6 +10,7 @@ enum client_condition {
     CLIENT_HAS_TYPE,
     CLIENT_HAS_REMOTE, /* `text` is an address */
     CLIENT_HAS_LOCAL,
+    CLIENT_HAS_USER,
     CLIENT_HAS_AGE_S, /* at least */
 };
 

@@ -9,21 +9,38 @@ extern const char *const malloc_conf;
 const char *const malloc_conf =
     "background_thread:true,max_background_threads:1,dirty_decay_ms:2000";
 
-static int serve(const struct settings *settings)
+static int serve(const struct settings *settings, const struct launch *launch)
 {
     struct log *log = log_new(stderr, settings->log_level, settings->log_format);
-    int result = node_run(settings, log);
+    int result = node_run(settings, launch, log);
     log_free(log);
+    return result;
+}
+
+static int hash_password(struct buffer *hash)
+{
+    char line[PASSWORD_MAX_SIZE + sizeof("\r\n")] = "";
+    const char *text =
+        isatty(STDIN_FILENO) ? getpass("Password: ") : fgets(line, sizeof(line), stdin);
+    int result =
+        password_make_hash(text ? (struct slice){text, strcspn(text, "\r\n")} : SLICE(""), hash);
+    if (result < 0)
+        fprintf(stderr, "fanbus: expected a password of 1 to %d bytes on standard input\n",
+                PASSWORD_MAX_SIZE);
+    else
+        printf("%.*s\n", (int)hash->size, hash->data);
     return result;
 }
 
 int main(int argc UNUSED, char **argv)
 {
+    struct launch launch;
     struct settings settings;
     enum settings_action action;
     struct buffer text = {0};
 
-    int result = settings_load(&settings, &action, argv, environ, &text);
+    launch_init(&launch, argv, environ);
+    int result = launch_load(&launch, &settings, &action, &text);
     if (result < 0) {
         fprintf(stderr, "fanbus: %.*s\n", (int)text.size, text.data);
     } else if (action == SETTINGS_HELP) {
@@ -33,10 +50,13 @@ int main(int argc UNUSED, char **argv)
         puts("fanbus " FANBUS_VERSION);
     } else if (action == SETTINGS_CHECK) {
         puts("The settings are valid.");
+    } else if (action == SETTINGS_HASH_PASSWORD) {
+        result = hash_password(&text);
     } else {
-        result = serve(&settings);
+        result = serve(&settings, &launch);
     }
     settings_fini(&settings);
+    launch_fini(&launch);
     buffer_fini(&text);
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

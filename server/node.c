@@ -8,6 +8,7 @@
 #include "common/memory.h"
 #include "server/admin/admin.h"
 #include "server/membership.h"
+#include "server/reload.h"
 #include "server/resources.h"
 
 #define MAX_ARGUMENTS (2 * KIB * KIB)
@@ -93,6 +94,10 @@ static void on_signal(uv_signal_t *signal, int number)
     struct node *node = signal->data;
     if (node->is_draining)
         return;
+    if (number == SIGHUP) {
+        reload_node(node);
+        return;
+    }
     node->is_draining = true;
     admin_set_ready(node->admin, false);
     log_info(node->log, "shutting down on SIG%s", sigabbrev_np(number));
@@ -138,6 +143,7 @@ static void node_init(struct node *node)
     node->started_us = clock_now_us();
     node->worker_count = choose_worker_count(node->settings);
     node->max_clients = choose_max_clients(node);
+    node->access = access_new(&node->settings->users);
     hash_key_init(&node->hash_key);
     unsigned char random[sizeof(node->run_id) / 2];
     crypto_random(random, sizeof(random));
@@ -160,7 +166,7 @@ static void node_init(struct node *node)
 /* These handles keep nothing running, and so can stay until the very end. */
 static void watch_signals(struct node *node, uv_loop_t *loop)
 {
-    static const int numbers[] = {SIGTERM, SIGINT};
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         uv_signal_init(loop, &node->signals[i]);
         node->signals[i].data = node;
@@ -185,6 +191,7 @@ static void node_fini(struct node *node, uv_loop_t *loop)
         worker_fini(&node->workers[i]);
     for (size_t kind = 0; kind < TOPIC_KINDS; kind++)
         census_fini(&node->census[kind]);
+    access_free(node->access);
     free(node->workers);
     free(node->adopted);
     free(node->stats.each);
@@ -218,12 +225,13 @@ static void mask_signals(int how)
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
     pthread_sigmask(how, &signals, NULL);
 }
 
-int node_run(const struct settings *settings, struct log *log)
+int node_run(const struct settings *settings, const struct launch *launch, struct log *log)
 {
-    struct node node = {.settings = settings, .log = log};
+    struct node node = {.settings = settings, .launch = launch, .log = log};
     signal(SIGPIPE, SIG_IGN);
     /* Threads inherit the mask, so only this one will be interrupted. */
     mask_signals(SIG_BLOCK);

@@ -2,8 +2,9 @@
  * here does not change once the workers run, unless it says so. */
 #pragma once
 
+#include "server/access/access.h"
 #include "server/net/listener.h"
-#include "server/settings/settings.h"
+#include "server/settings/launch.h"
 #include "server/worker.h"
 
 /* The Redis release whose replies we give, for clients that ask. */
@@ -11,7 +12,9 @@
 
 struct node {
     const struct settings *settings;
+    const struct launch *launch;
     struct log *log;
+    struct access *access;
     struct resp_limits limits;
     size_t max_clients; /* the setting, or what the file limit allows */
     struct hash_key hash_key;
@@ -28,14 +31,14 @@ struct node {
     /* For the first worker's thread alone. */
     struct listener listener;
     uint64_t *adopted; /* by each worker, ever */
-    uv_signal_t signals[2];
+    uv_signal_t signals[3];
     uv_timer_t exit_timer;
     bool is_draining;
     size_t drained_workers;
 };
 
 /* Serves until SIGTERM or SIGINT, and shuts down. Logs the cause if it cannot start. */
-int node_run(const struct settings *settings, struct log *log);
+int node_run(const struct settings *settings, const struct launch *launch, struct log *log);
 
 static inline struct worker *node_first_worker(const struct node *node)
 {

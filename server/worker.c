@@ -93,6 +93,7 @@ void worker_init(struct worker *worker, struct node *node, struct stats *stats)
                   node->worker_count > 1 ? node->census : NULL);
     worker->fanout.registry = &worker->registry;
     batcher_init(&worker->batcher, worker);
+    gate_init(&worker->gate, &worker->loop);
 
     mailbox_init(&worker->mailbox, &worker->loop);
     uv_idle_init(&worker->loop, &worker->busy);
@@ -187,6 +188,7 @@ static void on_stop(struct task *task)
     struct worker *worker = CONTAINER_OF(task, struct worker, control);
     mailbox_close(&worker->mailbox);
     net_close(&worker->net);
+    gate_close(&worker->gate);
     uv_close((uv_handle_t *)&worker->turn_end, NULL);
     uv_close((uv_handle_t *)&worker->busy, NULL);
     uv_close((uv_handle_t *)&worker->drain_timer, NULL);

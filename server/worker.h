@@ -2,6 +2,7 @@
  * and also has the listener and the bus. Workers reach each other only by posting tasks. */
 #pragma once
 
+#include "server/access/gate.h"
 #include "server/net/net.h"
 #include "server/pubsub/batcher.h"
 #include "server/pubsub/fanout.h"
@@ -14,6 +15,7 @@ struct worker {
     struct registry registry;
     struct fanout fanout;
     struct batcher batcher;
+    struct gate gate;
 
     /* Scratch space for whichever command is running. */
     struct request request;

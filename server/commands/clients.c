@@ -1,7 +1,7 @@
 /* CLIENT INFO, LIST and KILL. The last two are calls on this node's workers. */
 #include "server/client_filter.h"
 #include "server/commands/handlers.h"
-#include "server/worker.h"
+#include "server/node.h"
 
 void client_info_command(const struct invocation *call)
 {
@@ -99,12 +99,16 @@ static bool add_max_age(const struct invocation *call, struct buffer *filter, st
     return seconds > 0 || fail(call, "maxage should be greater than 0");
 }
 
-static bool add_user(const struct invocation *call, struct slice name)
+static bool add_user(const struct invocation *call, struct buffer *filter, struct slice name)
 {
-    if (slice_equal(name, SLICE("default")))
-        return true;
-    reply_error(client_reply(call->client), "ERR No such user '%.*s'", SHOWN(name));
-    return false;
+    struct user *user = access_find(call->client->worker->node->access, name);
+    if (!user) {
+        reply_error(client_reply(call->client), "ERR No such user '%.*s'", SHOWN(name));
+        return false;
+    }
+    user_unref(user);
+    client_filter_add(filter, CLIENT_HAS_USER, 0, name);
+    return true;
 }
 
 static bool add_kill_option(const struct invocation *call, struct buffer *filter,
@@ -117,7 +121,7 @@ static bool add_kill_option(const struct invocation *call, struct buffer *filter
     if (slice_is_word(option, "maxage"))
         return add_max_age(call, filter, value);
     if (slice_is_word(option, "user"))
-        return add_user(call, value);
+        return add_user(call, filter, value);
     if (slice_is_word(option, "skipme")) {
         *skips_caller = slice_is_word(value, "yes");
         return *skips_caller || slice_is_word(value, "no") || fail(call, "syntax error");

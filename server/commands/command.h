@@ -14,6 +14,8 @@ enum command_flag {
     COMMAND_UNQUEUED = 1 << 3,
     /* Its first argument, if any, names a subcommand. */
     COMMAND_PARENT = 1 << 4,
+    /* A client that has not signed in may use it. */
+    COMMAND_FOR_STRANGERS = 1 << 8,
 };
 
 /* Arguments by index; a negative `last` counts from the end. None if `first` is zero. */
@@ -41,6 +43,7 @@ struct command {
     const char *syntax; /* "[optional]", "repeated..." */
     const char *summary;
     struct argument_range names; /* channels and patterns, whose size is limited */
+    enum right right;            /* that the user needs, over each of `names` */
     enum topic_kind kind;        /* for the handlers that serve several */
 };
 

@@ -10,6 +10,8 @@ enum refusal {
     REFUSAL_ARITY,
     REFUSAL_SUBSCRIBED,
     REFUSAL_NAME_SIZE,
+    REFUSAL_STRANGER,
+    REFUSAL_RIGHT,
 };
 
 #define ARITY_ERROR "wrong number of arguments for '%s' command"
@@ -32,14 +34,20 @@ bool command_integer(const struct invocation *call, size_t index, int64_t *value
     return false;
 }
 
-static bool has_long_name(const struct invocation *call)
+/* The one place where a command is held against its user's rights. */
+static enum refusal check_names(const struct invocation *call, const struct user *user)
 {
-    struct argument_range names = call->command->names;
+    const struct command *command = call->command;
+    bool has_whole = user->has_whole[command->right];
+    struct argument_range names = command->names;
     size_t end = names.last < 0 ? call->count + 1 - (size_t)-names.last : (size_t)names.last + 1;
-    for (size_t i = (size_t)names.first; i > 0 && i < MIN(end, call->count); i++)
+    for (size_t i = (size_t)names.first; i > 0 && i < MIN(end, call->count); i++) {
         if (call->arguments[i].size > TOPIC_MAX_NAME_SIZE)
-            return true;
-    return false;
+            return REFUSAL_NAME_SIZE;
+        if (!has_whole && !gate_allows(user, command->right, command->kind, call->arguments[i]))
+            return REFUSAL_RIGHT;
+    }
+    return !has_whole && command->right == RIGHT_ADMIN ? REFUSAL_RIGHT : REFUSAL_NONE;
 }
 
 /* Finds the command, and what is wrong with running it if anything is. */
@@ -59,10 +67,12 @@ static enum refusal check(struct invocation *call)
     if (command->arity > 0 ? call->count != (size_t)command->arity
                            : call->count < (size_t)-command->arity)
         return REFUSAL_ARITY;
+    if (!client->identity.user)
+        return command->flags & COMMAND_FOR_STRANGERS ? REFUSAL_NONE : REFUSAL_STRANGER;
     if (client->protocol == RESP2 && subscriber_count(&client->subscriber) > 0 &&
         !(command->flags & COMMAND_WHILE_SUBSCRIBED))
         return REFUSAL_SUBSCRIBED;
-    return has_long_name(call) ? REFUSAL_NAME_SIZE : REFUSAL_NONE;
+    return check_names(call, client->identity.user);
 }
 
 /* A web page can make a browser send a request here, with commands in its body. */
@@ -92,6 +102,20 @@ static void refuse_unknown(const struct invocation *call)
     buffer_fini(&shown);
 }
 
+static void refuse_right(const struct invocation *call)
+{
+    struct client *client = call->client;
+    enum right right = call->command->right;
+    stats_add(client->worker->stats, STAT_REFUSED_PERMISSION, 1);
+    if (right == RIGHT_ADMIN)
+        reply_error(client_reply(client),
+                    "NOPERM User %s has no permissions to run the '%s' command",
+                    client->identity.user->name, call->command->name);
+    else
+        reply_error(client_reply(client), "NOPERM No permissions to access a %s",
+                    right == RIGHT_QUEUE ? "key" : "channel");
+}
+
 static void refuse(const struct invocation *call, enum refusal refusal)
 {
     struct client *client = call->client;
@@ -103,6 +127,10 @@ static void refuse(const struct invocation *call, enum refusal refusal)
     } else if (refusal == REFUSAL_UNKNOWN_SUBCOMMAND) {
         reply_error(reply, "ERR unknown subcommand '%.*s'. Try %s HELP.", SHOWN(call->arguments[1]),
                     command_capitals(call->command->name).text);
+    } else if (refusal == REFUSAL_STRANGER) {
+        reply_error(reply, "NOAUTH Authentication required.");
+    } else if (refusal == REFUSAL_RIGHT) {
+        refuse_right(call);
     } else if (refusal == REFUSAL_NAME_SIZE) {
         stats_add(client->worker->stats, STAT_REFUSED_NAMES, 1);
         reply_error(reply, "ERR a name is over the limit of %zu bytes", TOPIC_MAX_NAME_SIZE);
@@ -148,6 +176,11 @@ bool command_dispatch(struct client *client, const struct request *request)
         refuse(&call, refusal);
     else
         transaction_queue(&call);
+    if (client->identity.attempt) {
+        /* It waits for a verdict on its password, and is counted when it runs again. */
+        stats_subtract(client->worker->stats, STAT_COMMANDS, 1);
+        return false;
+    }
 
     if (client->reply_mode == REPLIES_SKIP_THIS)
         client->reply_mode = REPLIES_ON;

@@ -11,9 +11,9 @@ command_handler publish_command, pubsub_channels_command, pubsub_numsub_command,
     pubsub_numpat_command;
 
 /* session.c */
-command_handler hello_command, auth_command, ping_command, echo_command, select_command,
-    quit_command, reset_command, client_id_command, client_setname_command, client_getname_command,
-    client_setinfo_command, client_reply_command;
+command_handler hello_command, auth_command, acl_whoami_command, ping_command, echo_command,
+    select_command, quit_command, reset_command, client_id_command, client_setname_command,
+    client_getname_command, client_setinfo_command, client_reply_command;
 
 /* clients.c */
 command_handler client_info_command, client_list_command, client_kill_command;

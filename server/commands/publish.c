@@ -59,8 +59,9 @@ static void name_set_add(struct name_set *set, const struct hash_key *key, struc
     map_add(&set->indexes, hash, (union map_value){.number = index});
 }
 
-/* Replies with the union of what the workers and members listed, or only with its size. */
-static void reply_union(struct reply reply, const struct call_result *result, bool is_size_only)
+/* Replies with the union of what the workers and members listed, less what the user could not
+ * subscribe to. Of patterns it gives only the number. */
+static void reply_union(struct reply reply, const struct call_result *result, enum topic_kind kind)
 {
     if (!batcher_check_listing(reply, result))
         return;
@@ -68,9 +69,10 @@ static void reply_union(struct reply reply, const struct call_result *result, bo
     struct slice name;
     for (struct slice names = buffer_slice(&result->tally->names);
          tally_next_name(&names, result->first, &name);)
-        name_set_add(&set, &result->client->worker->node->hash_key, name);
+        if (gate_allows(result->client->identity.user, RIGHT_SUBSCRIBE, kind, name))
+            name_set_add(&set, &result->client->worker->node->hash_key, name);
 
-    if (is_size_only) {
+    if (kind == TOPIC_PATTERN) {
         reply_integer(reply, set.indexes.count);
     } else {
         reply_array(reply, set.indexes.count);
@@ -83,12 +85,12 @@ static void reply_union(struct reply reply, const struct call_result *result, bo
 
 static void reply_channels(struct reply reply, const struct call_result *result)
 {
-    reply_union(reply, result, false);
+    reply_union(reply, result, TOPIC_CHANNEL);
 }
 
 static void reply_numpat(struct reply reply, const struct call_result *result)
 {
-    reply_union(reply, result, true);
+    reply_union(reply, result, TOPIC_PATTERN);
 }
 
 void pubsub_channels_command(const struct invocation *call)
@@ -110,7 +112,7 @@ void pubsub_channels_command(const struct invocation *call)
 void pubsub_numpat_command(const struct invocation *call)
 {
     struct worker *worker = call->client->worker;
-    if (!worker->node->membership) {
+    if (!worker->node->membership && call->client->identity.user->has_whole[RIGHT_SUBSCRIBE]) {
         reply_integer(client_reply(call->client),
                       (int64_t)registry_count_on_node(&worker->registry, TOPIC_PATTERN));
         return;

@@ -1,4 +1,6 @@
 /* The commands with which a client sets up or checks its own connection. */
+#include <errno.h>
+
 #include "common/memory.h"
 #include "server/commands/handlers.h"
 #include "server/commands/transaction.h"
@@ -44,26 +46,50 @@ static void set_label(char **field, struct slice label)
     *field = label.size > 0 ? slice_to_string(label) : NULL;
 }
 
-/* With no password set, the default user accepts any, as in Redis. */
-static bool sign_in(struct client *client, struct slice user)
+/* Returns false once it has replied with an error, or if the command has to be run again. */
+static bool sign_in(struct client *client, struct slice user, struct slice password)
 {
-    if (slice_equal(user, SLICE("default")))
-        return true;
-    reply_error(client_reply(client),
-                "WRONGPASS invalid username-password pair or user is disabled.");
-    return false;
+    struct reply reply = client_reply(client);
+    /* EXEC cannot wait for a verdict, and would be a way to make many guesses at once. */
+    if (transaction_is_running(client)) {
+        reply_error(reply, "ERR AUTH inside MULTI is not allowed");
+        return false;
+    }
+    int result = gate_sign_in(client, user, password);
+    if (result == -EACCES)
+        reply_error(reply, "WRONGPASS invalid username-password pair or user is disabled.");
+    else if (result == -EPERM)
+        reply_error(
+            reply,
+            "NOPERM No permissions to access a channel that this connection is subscribed to");
+    return result == 0;
+}
+
+static bool has_anonymous_user(const struct client *client)
+{
+    struct user *anonymous = access_anonymous(client->worker->node->access);
+    bool exists = anonymous != NULL;
+    user_unref(anonymous);
+    return exists;
 }
 
 void auth_command(const struct invocation *call)
 {
+    struct slice user = call->count == 2 ? SLICE(USER_DEFAULT_NAME) : call->arguments[1];
     if (call->count > 3)
         command_fail_syntax(call);
-    else if (call->count == 2)
+    else if (call->count == 2 && !call->client->identity.attempt &&
+             has_anonymous_user(call->client))
         reply_error(client_reply(call->client),
                     "ERR AUTH <password> called without any password configured for the default "
                     "user. Are you sure your configuration is correct?");
-    else if (sign_in(call->client, call->arguments[1]))
+    else if (sign_in(call->client, user, call->arguments[call->count - 1]))
         reply_ok(call);
+}
+
+void acl_whoami_command(const struct invocation *call)
+{
+    reply_string(client_reply(call->client), call->client->identity.user->name);
 }
 
 struct hello {
@@ -113,8 +139,16 @@ void hello_command(const struct invocation *call)
 {
     struct client *client = call->client;
     struct hello hello;
-    if (!parse_hello(call, &hello) || (hello.credentials && !sign_in(client, hello.credentials[0])))
+    if (!parse_hello(call, &hello) ||
+        (hello.credentials && !sign_in(client, hello.credentials[0], hello.credentials[1])))
         return;
+    if (!client->identity.user) {
+        reply_error(client_reply(client),
+                    "NOAUTH HELLO must be called with the client already authenticated, otherwise "
+                    "the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the "
+                    "client and select the RESP protocol version at the same time");
+        return;
+    }
     if (hello.name)
         set_label(&client->name, *hello.name);
     client->protocol = hello.protocol;
@@ -183,6 +217,7 @@ void reset_command(const struct invocation *call)
     struct client *client = call->client;
     transaction_discard(client);
     registry_unsubscribe_all(&client->worker->registry, &client->subscriber);
+    gate_sign_out(client);
     set_label(&client->name, SLICE(""));
     client->protocol = RESP2;
     client->database = 0;

@@ -8,6 +8,8 @@
 #define SUBSCRIBED COMMAND_WHILE_SUBSCRIBED
 #define PARENT COMMAND_PARENT
 #define UNQUEUED COMMAND_UNQUEUED
+#define STRANGERS COMMAND_FOR_STRANGERS
+#define NEEDS(right_) .right = RIGHT_##right_
 
 #define DOC(group_, syntax_, summary_) .group = (group_), .syntax = (syntax_), .summary = (summary_)
 #define PUBSUB(syntax, summary) DOC("pubsub", syntax, summary)
@@ -19,15 +21,17 @@
 // clang-format off
 static const struct command rows[] = {
     {"publish", 3, publish_command, PIPELINES, .names = {1, 1}, .kind = TOPIC_CHANNEL,
+     NEEDS(PUBLISH),
      PUBSUB("channel message", "Sends a message to a channel's subscribers on every node.")},
     {"spublish", 3, publish_command, PIPELINES, .names = {1, 1}, .kind = TOPIC_SHARD,
+     NEEDS(PUBLISH),
      PUBSUB("shardchannel message", "Sends a message to a shard channel's subscribers.")},
     {"subscribe", -2, subscribe_command, SUBSCRIBED, .names = {1, -1}, .kind = TOPIC_CHANNEL,
-     PUBSUB("channel...", "Subscribes to channels.")},
+     NEEDS(SUBSCRIBE), PUBSUB("channel...", "Subscribes to channels.")},
     {"psubscribe", -2, subscribe_command, SUBSCRIBED, .names = {1, -1}, .kind = TOPIC_PATTERN,
-     PUBSUB("pattern...", "Subscribes to the channels that match patterns.")},
+     NEEDS(SUBSCRIBE), PUBSUB("pattern...", "Subscribes to the channels that match patterns.")},
     {"ssubscribe", -2, subscribe_command, SUBSCRIBED, .names = {1, -1}, .kind = TOPIC_SHARD,
-     PUBSUB("shardchannel...", "Subscribes to shard channels.")},
+     NEEDS(SUBSCRIBE), PUBSUB("shardchannel...", "Subscribes to shard channels.")},
     {"unsubscribe", -1, unsubscribe_command, SUBSCRIBED, .kind = TOPIC_CHANNEL,
      PUBSUB("[channel...]", "Leaves some channels, or all.")},
     {"punsubscribe", -1, unsubscribe_command, SUBSCRIBED, .kind = TOPIC_PATTERN,
@@ -38,12 +42,14 @@ static const struct command rows[] = {
     {"pubsub|channels", -2, pubsub_channels_command, CALLS, .names = {2, 2}, .kind = TOPIC_CHANNEL,
      PUBSUB("[pattern]", "Lists the channels that have subscribers.")},
     {"pubsub|numsub", -2, pubsub_numsub_command, PIPELINES, .kind = TOPIC_CHANNEL,
+     .names = {2, -1}, NEEDS(SUBSCRIBE),
      PUBSUB("[channel...]", "Counts each channel's subscribers.")},
     {"pubsub|numpat", 2, pubsub_numpat_command, CALLS, .kind = TOPIC_PATTERN,
      PUBSUB("", "Counts the distinct patterns that have subscribers.")},
     {"pubsub|shardchannels", -2, pubsub_channels_command, CALLS, .names = {2, 2},
      .kind = TOPIC_SHARD, PUBSUB("[pattern]", "Lists the shard channels that have subscribers.")},
     {"pubsub|shardnumsub", -2, pubsub_numsub_command, PIPELINES, .kind = TOPIC_SHARD,
+     .names = {2, -1}, NEEDS(SUBSCRIBE),
      PUBSUB("[shardchannel...]", "Counts each shard channel's subscribers.")},
     {"pubsub|help", 2, help_command, 0, PUBSUB("", HELP_SUMMARY)},
 
@@ -53,12 +59,14 @@ static const struct command rows[] = {
 
     {"ping", -1, ping_command, SUBSCRIBED, SESSION("[message]", "Replies PONG, or the message.")},
     {"echo", 2, echo_command, 0, SESSION("message", "Replies with the message.")},
-    {"hello", -1, hello_command, 0,
+    {"hello", -1, hello_command, STRANGERS,
      SESSION("[protover] [AUTH username password] [SETNAME name]", "Chooses RESP2 or RESP3.")},
-    {"auth", -2, auth_command, 0, SESSION("[username] password", "Signs in.")},
+    {"auth", -2, auth_command, STRANGERS, SESSION("[username] password", "Signs in.")},
     {"select", 2, select_command, 0, SESSION("index", "Chooses a database. Channels ignore it.")},
-    {"quit", -1, quit_command, SUBSCRIBED | UNQUEUED, SESSION("", "Closes the connection.")},
-    {"reset", 1, reset_command, SUBSCRIBED | UNQUEUED, SESSION("", "Makes the connection as new.")},
+    {"quit", -1, quit_command, SUBSCRIBED | UNQUEUED | STRANGERS,
+     SESSION("", "Closes the connection.")},
+    {"reset", 1, reset_command, SUBSCRIBED | UNQUEUED | STRANGERS,
+     SESSION("", "Makes the connection as new.")},
     {"client", -2, NULL, PARENT, SESSION("", "Asks about or changes this node's connections.")},
     {"client|id", 2, client_id_command, 0, SESSION("", "Gives the connection's id on this node.")},
     {"client|setname", 3, client_setname_command, 0, SESSION("name", "Names the connection.")},
@@ -67,9 +75,9 @@ static const struct command rows[] = {
      SESSION("LIB-NAME|LIB-VER value", "Says which library is connected.")},
     {"client|reply", 3, client_reply_command, 0, SESSION("ON|OFF|SKIP", "Turns replies off or on.")},
     {"client|info", 2, client_info_command, 0, SESSION("", "Describes the connection.")},
-    {"client|list", -2, client_list_command, CALLS,
+    {"client|list", -2, client_list_command, CALLS, NEEDS(ADMIN),
      SESSION("[TYPE NORMAL|PUBSUB] [ID id...]", "Describes this node's connections.")},
-    {"client|kill", -3, client_kill_command, CALLS,
+    {"client|kill", -3, client_kill_command, CALLS, NEEDS(ADMIN),
      SESSION("[ip:port] [ID id] [TYPE NORMAL|PUBSUB] [USER username] [ADDR ip:port] "
              "[LADDR ip:port] [SKIPME YES|NO] [MAXAGE seconds]", "Closes connections to this node.")},
     {"client|help", 2, help_command, 0, SESSION("", HELP_SUMMARY)},
@@ -78,9 +86,12 @@ static const struct command rows[] = {
     {"role", 1, role_command, 0, SERVER("", "Replies that this is a master with no replicas.")},
     {"time", 1, time_command, 0, SERVER("", "Gives this node's time.")},
     {"config", -2, NULL, PARENT, SERVER("", "Reads this node's settings.")},
-    {"config|get", -3, config_get_command, 0, .names = {2, -1},
+    {"config|get", -3, config_get_command, 0, .names = {2, -1}, NEEDS(ADMIN),
      SERVER("pattern...", "Gives the settings whose names match.")},
     {"config|help", 2, help_command, 0, SERVER("", HELP_SUMMARY)},
+    {"acl", -2, NULL, PARENT, SERVER("", "Asks about users.")},
+    {"acl|whoami", 2, acl_whoami_command, 0, SERVER("", "Gives the connection's user.")},
+    {"acl|help", 2, help_command, 0, SERVER("", HELP_SUMMARY)},
     {"command", -1, command_info_command, PARENT, SERVER("", "Describes every command.")},
     {"command|count", 2, command_count_command, 0, SERVER("", "Counts the commands.")},
     {"command|info", -2, command_info_command, 0, SERVER("[name...]", "Describes commands.")},

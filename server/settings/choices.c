@@ -109,7 +109,7 @@ struct buffer *choices_blame(struct choices *choices, const char *name)
     return choices->error;
 }
 
-static int read_file(struct slice path, struct buffer *contents)
+int choices_read_path(struct slice path, struct buffer *contents)
 {
     if (memchr(path.data, '\0', path.size))
         return -EINVAL;
@@ -131,7 +131,7 @@ static int read_file(struct slice path, struct buffer *contents)
 int choices_read_file(struct choices *choices, const char *name, struct buffer *contents)
 {
     struct slice path = choices_text(choices, name);
-    int result = read_file(path, contents);
+    int result = choices_read_path(path, contents);
     if (result == 0)
         return 0;
     struct buffer *error = choices_blame(choices, name);
@@ -151,7 +151,7 @@ static int parse(struct choices *choices, const struct setting *setting, struct 
     struct buffer *error = choices_blame(choices, setting->name);
     buffer_append(error, SLICE("expected "));
     setting->type->describe(setting, error);
-    if (!setting->secret)
+    if (!value_is_hidden(setting))
         buffer_printf(error, ", got %s", quote(input.text).text);
     if (input.cause)
         buffer_printf(error, " (%s)", input.cause);

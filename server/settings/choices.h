@@ -42,6 +42,9 @@ bool choices_has(const struct choices *choices, const char *name);
 /* The winning text, which is empty if there is none. */
 struct slice choices_text(const struct choices *choices, const char *name);
 
+/* Reads a file into an empty buffer. Returns a negative errno, and writes no error. */
+int choices_read_path(struct slice path, struct buffer *contents);
+
 /* Reads the file whose path is the winning text into an empty buffer. */
 int choices_read_file(struct choices *choices, const char *name, struct buffer *contents);
 

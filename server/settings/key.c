@@ -36,6 +36,11 @@ static size_t edit_distance(struct slice name, struct slice known)
     return row[known.size];
 }
 
+bool key_is(struct slice name, const char *known)
+{
+    return name.size == strlen(known) && edit_distance(name, slice_of(known)) == 0;
+}
+
 static void keep_if_closer(struct match *best, struct key key, struct slice name)
 {
     struct match match = {.key = key};

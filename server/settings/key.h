@@ -11,5 +11,8 @@ struct key {
 
 struct key key_find(const struct setting_table *table, struct slice name);
 
+/* Whether `name` is a way to write `known`. */
+bool key_is(struct slice name, const char *known);
+
 /* Writes `name` in quotes, and the known name that it is close to, if any. */
 void key_write_unknown(const struct setting_table *table, struct slice name, struct buffer *out);

@@ -50,6 +50,36 @@ static int check_cluster_secret(const struct settings *settings, struct choices 
     return -EINVAL;
 }
 
+static int add_default_user(struct settings *settings, struct choices *choices)
+{
+    if (!settings->password && settings->users.count > 0)
+        return 0;
+    if (users_find(&settings->users, SLICE(USER_DEFAULT_NAME))) {
+        buffer_printf(choices_blame(choices, "password"),
+                      "it is for the user " USER_DEFAULT_NAME ", which users has too; give one");
+        return -EINVAL;
+    }
+    struct user *user = user_new(SLICE(USER_DEFAULT_NAME));
+    for (enum right right = 0; right < RIGHT_COUNT; right++)
+        user_grant(user, right, SLICE("*"));
+    if (settings->password)
+        password_init_plain(&user->password, slice_of(settings->password));
+    users_add(&settings->users, user);
+    return 0;
+}
+
+static int check_anonymous(const struct settings *settings, struct choices *choices)
+{
+    if (is_loopback(settings->bind) || settings->allow_anonymous ||
+        !users_anonymous(&settings->users))
+        return 0;
+    buffer_printf(choices_blame(choices, "bind"),
+                  "anyone who can reach %s could use this node without a password; set password, "
+                  "password-file or users with passwords, or else allow-anonymous",
+                  settings->bind);
+    return -EINVAL;
+}
+
 static int check_client_memory(const struct settings *settings, struct choices *choices)
 {
     if (settings->max_client_memory >= 2 * settings->max_message_size)
@@ -63,7 +93,8 @@ static int check_client_memory(const struct settings *settings, struct choices *
 int rules_apply(struct settings *settings, struct choices *choices)
 {
     derive(settings, choices);
-    if (check_ports(settings, choices) < 0 || check_cluster_secret(settings, choices) < 0)
+    if (check_ports(settings, choices) < 0 || check_cluster_secret(settings, choices) < 0 ||
+        add_default_user(settings, choices) < 0 || check_anonymous(settings, choices) < 0)
         return -EINVAL;
     return check_client_memory(settings, choices);
 }

@@ -29,9 +29,10 @@ int settings_load(struct settings *settings, enum settings_action *action, char 
 
     int result = source_read_flags(&choices, argv, action);
     bool is_wanted = result == 0 && (*action == SETTINGS_RUN || *action == SETTINGS_CHECK);
-    if (is_wanted && (source_read_variables(&choices, environment) < 0 ||
-                      source_read_yaml(&choices) < 0 || offer_host_name(&choices) < 0 ||
-                      choices_apply(&choices, settings) < 0 || rules_apply(settings, &choices) < 0))
+    if (is_wanted &&
+        (source_read_variables(&choices, environment) < 0 ||
+         source_read_yaml(&choices, &settings->users) < 0 || offer_host_name(&choices) < 0 ||
+         choices_apply(&choices, settings) < 0 || rules_apply(settings, &choices) < 0))
         result = -EINVAL;
     choices_fini(&choices);
     return result;
@@ -54,7 +55,7 @@ void settings_visit(const struct settings *settings,
     struct buffer value = {0};
     for (size_t i = 0; i < settings_table.count; i++) {
         const struct setting *setting = &settings_table.rows[i];
-        if (setting->secret)
+        if (value_is_hidden(setting))
             continue;
         value.size = 0;
         setting->type->write(setting, (const char *)settings + setting->offset, &value);
@@ -79,17 +80,19 @@ static void write_setting_help(const struct setting *setting, struct buffer *out
 
 void settings_write_help(struct buffer *out)
 {
-    buffer_append(out, SLICE("Usage: fanbus [--NAME VALUE]...\n"
-                             "A clustered pub/sub broker that speaks the Redis protocol.\n"
-                             "\n"
-                             "  --help, -h      Show this text.\n"
-                             "  --version       Show the version.\n"
-                             "  --check-config  Check the settings and exit.\n"
-                             "\n"
-                             "Each setting is a flag (--cluster-port 7379), a variable\n"
-                             "(FANBUS_CLUSTER_PORT=7379) and a YAML key (cluster-port: 7379).\n"
-                             "A flag beats a variable, which beats the file.\n"
-                             "\n"));
+    buffer_append(
+        out, SLICE("Usage: fanbus [--NAME VALUE]...\n"
+                   "A clustered pub/sub broker that speaks the Redis protocol.\n"
+                   "\n"
+                   "  --help, -h       Show this text.\n"
+                   "  --version        Show the version.\n"
+                   "  --check-config   Check the settings and exit.\n"
+                   "  --hash-password  Read a password from standard input and print its hash.\n"
+                   "\n"
+                   "Each setting is a flag (--cluster-port 7379), a variable\n"
+                   "(FANBUS_CLUSTER_PORT=7379) and a YAML key (cluster-port: 7379).\n"
+                   "A flag beats a variable, which beats the file.\n"
+                   "\n"));
     for (size_t i = 0; i < settings_table.count; i++)
         write_setting_help(&settings_table.rows[i], out);
 }

@@ -5,6 +5,7 @@
 #include "common/address.h"
 #include "common/buffer.h"
 #include "common/log.h"
+#include "server/access/users.h"
 
 enum publish_ack {
     PUBLISH_ACK_CLUSTER,
@@ -29,7 +30,11 @@ struct settings {
     char *cluster_secret;
     char *http_bind;    /* a numeric address, never NULL */
     uint16_t http_port; /* 0 when off */
-    char *node_name;    /* never NULL */
+    char *password;
+    struct users users; /* with the default user, if there is one */
+    bool allow_anonymous;
+    uint64_t auth_timeout_us;
+    char *node_name; /* never NULL */
     enum publish_ack publish_ack;
     uint64_t member_timeout_us;
     unsigned threads; /* 0 for "auto" */
@@ -49,11 +54,12 @@ enum settings_action {
     SETTINGS_HELP,
     SETTINGS_VERSION,
     SETTINGS_CHECK,
+    SETTINGS_HASH_PASSWORD,
 };
 
 /* `argv` and `environment` are as main() gets them: both end with NULL, and argv[0] is skipped.
  * Returns 0, or -EINVAL with one line in `error`, without a newline or a terminator. Call
- * settings_fini() either way. For SETTINGS_HELP and SETTINGS_VERSION, `settings` stays zeroed. */
+ * settings_fini() either way. Unless the action is to run or to check, `settings` stays zeroed. */
 int settings_load(struct settings *settings, enum settings_action *action, char *const *argv,
                   char *const *environment, struct buffer *error);
 

@@ -35,6 +35,8 @@ static enum settings_action action_of(const char *argument)
         return SETTINGS_HELP;
     if (strcmp(argument, "--version") == 0)
         return SETTINGS_VERSION;
+    if (strcmp(argument, "--hash-password") == 0)
+        return SETTINGS_HASH_PASSWORD;
     return strcmp(argument, "--check-config") == 0 ? SETTINGS_CHECK : SETTINGS_RUN;
 }
 
@@ -107,4 +109,25 @@ int source_read_variables(struct choices *choices, char *const *environment)
         if (starts_with(*environment, VARIABLE_PREFIX) && read_variable(choices, *environment) < 0)
             return -EINVAL;
     return 0;
+}
+
+/* Wipes the value in "PREFIXname=value", or else `next`, if the name is a secret's. */
+static void wipe_if_secret(const struct setting_table *table, char *text, const char *prefix,
+                           char *next)
+{
+    if (!starts_with(text, prefix))
+        return;
+    struct assignment assignment = split(text, prefix);
+    struct key key = key_find(table, assignment.name);
+    char *value = assignment.value ? text + assignment.label.size + 1 : next;
+    if (value && key.setting && key.setting->secret && !key.names_file)
+        explicit_bzero(value, strlen(value));
+}
+
+void source_wipe_secrets(const struct setting_table *table, char **argv, char **environment)
+{
+    for (; *argv; argv++)
+        wipe_if_secret(table, argv[0], FLAG_PREFIX, argv[1]);
+    for (; *environment; environment++)
+        wipe_if_secret(table, *environment, VARIABLE_PREFIX, NULL);
 }

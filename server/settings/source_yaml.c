@@ -2,39 +2,13 @@
 #include "server/settings/sources.h"
 
 #include <errno.h>
-#include <yaml.h>
 
 #include "common/memory.h"
-#include "common/quote.h"
 #include "server/settings/value.h"
+#include "server/settings/yaml_reader.h"
 
 #define MAX_DEPTH 16
 #define MAX_ANCHORS 100
-
-struct reader {
-    struct choices *choices;
-    struct slice path;
-    struct slice contents;
-    yaml_document_t document;
-    size_t (*first_lines)[2]; /* of each key, by row and by names_file; 0 until it is seen */
-};
-
-static size_t line_of(yaml_mark_t mark)
-{
-    return mark.line + 1;
-}
-
-static void write_place(const struct reader *reader, size_t line, struct buffer *out)
-{
-    buffer_printf(out, "%s line %zu: ", quote(reader->path).text, line);
-}
-
-/* Starts an error, and returns it to be finished. */
-static struct buffer *blame(const struct reader *reader, size_t line)
-{
-    write_place(reader, line, reader->choices->error);
-    return reader->choices->error;
-}
 
 static size_t line_at(struct slice contents, size_t offset)
 {
@@ -70,17 +44,17 @@ static int refuse_syntax(const struct reader *reader, const yaml_parser_t *parse
 {
     CHECK(parser->error != YAML_MEMORY_ERROR);
     if (parser->error == YAML_READER_ERROR) {
-        buffer_printf(blame(reader, line_at(reader->contents, parser->problem_offset)),
+        buffer_printf(reader_blame(reader, line_at(reader->contents, parser->problem_offset)),
                       "%s; save the file as UTF-8 text", parser->problem);
         return -EINVAL;
     }
 
-    struct buffer *error = blame(reader, line_of(parser->problem_mark));
+    struct buffer *error = reader_blame(reader, reader_line(parser->problem_mark));
     buffer_printf(error, "not valid YAML at column %zu: %s", parser->problem_mark.column + 1,
                   parser->problem);
     if (parser->context)
         buffer_printf(error, " (%s, from line %zu)", parser->context,
-                      line_of(parser->context_mark));
+                      reader_line(parser->context_mark));
     write_suspects(reader->contents, error);
     return -EINVAL;
 }
@@ -96,7 +70,7 @@ static int check_limits(struct reader *reader, yaml_parser_t *parser)
         if (!yaml_parser_parse(parser, &event))
             return refuse_syntax(reader, parser);
         type = event.type;
-        size_t line = line_of(event.start_mark);
+        size_t line = reader_line(event.start_mark);
         depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
         depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
         anchors += (type == YAML_SCALAR_EVENT && event.data.scalar.anchor) ||
@@ -104,46 +78,23 @@ static int check_limits(struct reader *reader, yaml_parser_t *parser)
                    (type == YAML_MAPPING_START_EVENT && event.data.mapping_start.anchor);
         yaml_event_delete(&event);
         if (depth > MAX_DEPTH || anchors > MAX_ANCHORS) {
-            buffer_printf(blame(reader, line), "the limits are %d levels of nesting and %d anchors",
-                          MAX_DEPTH, MAX_ANCHORS);
+            buffer_printf(reader_blame(reader, line),
+                          "the limits are %d levels of nesting and %d anchors", MAX_DEPTH,
+                          MAX_ANCHORS);
             return -EINVAL;
         }
     }
     return 0;
 }
 
-static struct slice text_of(const yaml_node_t *scalar)
-{
-    return (struct slice){(const char *)scalar->data.scalar.value, scalar->data.scalar.length};
-}
-
-static bool is_null(const yaml_node_t *node)
-{
-    if (node->type != YAML_SCALAR_NODE || node->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
-        return false;
-    struct slice text = text_of(node);
-    return text.size == 0 || slice_is_word(text, "~") || slice_is_word(text, "null");
-}
-
-/* Any other tag, such as !env or !!binary, asks for a meaning that we would silently miss. */
-static bool has_plain_tag(const yaml_node_t *node)
-{
-    static const char *const tags[] = {YAML_STR_TAG, YAML_INT_TAG, YAML_BOOL_TAG, YAML_NULL_TAG};
-    for (size_t i = 0; i < COUNT_OF(tags); i++)
-        if (strcmp((const char *)node->tag, tags[i]) == 0)
-            return true;
-    return false;
-}
-
 /* Appends a scalar. Returns NULL, or what `node` is instead. */
 static const char *append_scalar(const yaml_node_t *node, struct buffer *text)
 {
-    if (node->type != YAML_SCALAR_NODE)
-        return node->type == YAML_MAPPING_NODE ? "a mapping" : "a list";
-    if (!has_plain_tag(node))
-        return "a YAML tag (quote text that starts with !)";
-    if (!is_null(node))
-        buffer_append(text, text_of(node));
+    const char *instead = reader_check_scalar(node);
+    if (instead)
+        return instead;
+    if (!reader_is_null(node))
+        buffer_append(text, reader_text(node));
     /* Aliases can make a list far longer than its file. */
     return text->size > CHOICES_MAX_FILE_SIZE ? "too much text" : NULL;
 }
@@ -160,7 +111,7 @@ static const char *append_value(struct reader *reader, const struct setting *set
          item < node->data.sequence.items.top && !instead; item++) {
         if (text->size > 0)
             buffer_append(text, SLICE(","));
-        instead = append_scalar(yaml_document_get_node(&reader->document, *item), text);
+        instead = append_scalar(reader_node(reader, *item), text);
     }
     return instead;
 }
@@ -170,8 +121,8 @@ static int offer_value(struct reader *reader, struct key key, const yaml_node_t 
 {
     struct buffer origin = {0};
     struct buffer text = {0};
-    write_place(reader, line_of(name->start_mark), &origin);
-    buffer_append(&origin, text_of(name));
+    reader_write_place(reader, reader_line(name->start_mark), &origin);
+    buffer_append(&origin, reader_text(name));
 
     int result = -EINVAL;
     const char *instead = append_value(reader, key.setting, value, &text);
@@ -191,7 +142,7 @@ static int offer_value(struct reader *reader, struct key key, const yaml_node_t 
 
 static int refuse_shape(const struct reader *reader, const yaml_node_t *node)
 {
-    buffer_append(blame(reader, line_of(node->start_mark)),
+    buffer_append(reader_blame(reader, reader_line(node->start_mark)),
                   SLICE("expected \"name: value\", with a space after the colon"));
     write_suspects(reader->contents, reader->choices->error);
     return -EINVAL;
@@ -202,35 +153,37 @@ static int read_entry(struct reader *reader, const yaml_node_t *name, const yaml
     if (name->type != YAML_SCALAR_NODE)
         return refuse_shape(reader, name);
     const struct setting_table *table = reader->choices->table;
-    size_t line = line_of(name->start_mark);
-    struct key key = key_find(table, text_of(name));
+    size_t line = reader_line(name->start_mark);
+    struct key key = key_find(table, reader_text(name));
     if (!key.setting) {
-        buffer_append(blame(reader, line), SLICE("unknown setting "));
-        key_write_unknown(table, text_of(name), reader->choices->error);
+        buffer_append(reader_blame(reader, line), SLICE("unknown setting "));
+        key_write_unknown(table, reader_text(name), reader->choices->error);
         return -EINVAL;
     }
     if (strcmp(key.setting->name, "config") == 0) {
-        buffer_append(blame(reader, line), SLICE("config: one file cannot name another"));
+        buffer_append(reader_blame(reader, line), SLICE("config: one file cannot name another"));
         return -EINVAL;
     }
     size_t *first_line = &reader->first_lines[key.setting - table->rows][key.names_file];
     if (*first_line) {
-        buffer_printf(blame(reader, line), "%s: already given on line %zu", text_of(name).data,
-                      *first_line);
+        buffer_printf(reader_blame(reader, line), "%s: already given on line %zu",
+                      reader_text(name).data, *first_line);
         return -EINVAL;
     }
     *first_line = line;
+    if (key.setting->type == &value_users)
+        return reader_read_users(reader, value);
     return offer_value(reader, key, name, value);
 }
 
 static int read_root(struct reader *reader, const yaml_node_t *root)
 {
     if (root->type != YAML_MAPPING_NODE)
-        return is_null(root) ? 0 : refuse_shape(reader, root);
+        return reader_is_null(root) ? 0 : refuse_shape(reader, root);
     for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start;
          pair < root->data.mapping.pairs.top; pair++)
-        if (read_entry(reader, yaml_document_get_node(&reader->document, pair->key),
-                       yaml_document_get_node(&reader->document, pair->value)) < 0)
+        if (read_entry(reader, reader_node(reader, pair->key), reader_node(reader, pair->value)) <
+            0)
             return -EINVAL;
     return 0;
 }
@@ -262,10 +215,11 @@ static int run_pass(struct reader *reader, int (*pass)(struct reader *, yaml_par
     return result;
 }
 
-static int read_contents(struct choices *choices, struct slice contents)
+static int read_contents(struct choices *choices, struct users *users, struct slice contents)
 {
     struct reader reader = {
         .choices = choices,
+        .users = users,
         .path = choices_text(choices, "config"),
         .contents = contents,
         .first_lines = memory_new_zeroed(choices->table->count, sizeof(*reader.first_lines)),
@@ -277,14 +231,14 @@ static int read_contents(struct choices *choices, struct slice contents)
     return result;
 }
 
-int source_read_yaml(struct choices *choices)
+int source_read_yaml(struct choices *choices, struct users *users)
 {
     if (!choices_has(choices, "config"))
         return 0;
     struct buffer contents = {0};
     int result = choices_read_file(choices, "config", &contents);
     if (result == 0)
-        result = read_contents(choices, buffer_slice(&contents));
+        result = read_contents(choices, users, buffer_slice(&contents));
     buffer_fini(&contents);
     return result;
 }

@@ -9,5 +9,9 @@ int source_read_flags(struct choices *choices, char *const *argv, enum settings_
 
 int source_read_variables(struct choices *choices, char *const *environment);
 
-/* Reads the file that the setting "config" names, if any. */
-int source_read_yaml(struct choices *choices);
+/* Overwrites the values of secrets in place. */
+void source_wipe_secrets(const struct setting_table *table, char **argv, char **environment);
+
+/* Reads the file that the setting "config" names, if any. No other source has users, so they go
+ * straight to `users`. */
+int source_read_yaml(struct choices *choices, struct users *users);

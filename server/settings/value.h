@@ -42,6 +42,14 @@ extern const struct value_type value_ip;
 extern const struct value_type value_address;
 extern const struct value_type value_address_list;
 
+/* In a struct users. It has no form as text, and only the YAML file can give it. */
+extern const struct value_type value_users;
+
+static inline bool value_is_hidden(const struct setting *setting)
+{
+    return setting->secret || setting->type == &value_users;
+}
+
 static inline bool value_is_in_range(const struct setting *setting, uint64_t value)
 {
     return value >= setting->least && value <= setting->most;

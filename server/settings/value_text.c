@@ -220,3 +220,22 @@ const struct value_type value_address_list = {
     .describe = describe_length,
     .fini = free_address_list,
 };
+
+static int refuse_users(const struct setting *setting UNUSED, struct value_input *input UNUSED,
+                        void *field UNUSED)
+{
+    return -EINVAL;
+}
+
+static void free_users(void *field)
+{
+    users_fini(field);
+}
+
+const struct value_type value_users = {
+    .placeholder = "(in the YAML file)",
+    .noun = "a mapping in the YAML file",
+    .parse = refuse_users,
+    .describe = describe_noun,
+    .fini = free_users,
+};

@@ -304,11 +304,12 @@ static void test_bus_beyond_loopback_needs_a_long_secret(void **state)
                    FLAGS("--cluster-bind=::", "--peers=a", "--cluster-secret=hunter2hunter2h"),
                    "--cluster-secret: a bus on :: needs a cluster-secret of at least 16");
 
-    const char *const *open_bus = FLAGS("--bind=::", "--cluster-port=7379");
+    const char *const *open_bus = FLAGS("--bind=::", "--cluster-port=7379", "--allow-anonymous");
     assert_int_equal(load(fixture, open_bus, LIST("FANBUS_CLUSTER_SECRET=" SECRET)), 0);
     assert_true(fixture->settings.clustered);
     assert_int_equal(load(fixture, open_bus, LIST("FANBUS_CLUSTER_BIND=::1")), 0);
-    assert_int_equal(load(fixture, FLAGS("--bind=::", "--port=7379"), NO_VARIABLES), 0);
+    assert_int_equal(
+        load(fixture, FLAGS("--bind=::", "--port=7379", "--allow-anonymous"), NO_VARIABLES), 0);
 }
 
 int main(void)
