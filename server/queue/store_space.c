@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "server/queue/store_format.h"
@@ -35,13 +36,26 @@ static bool allocate(struct store_space *space, size_t file_size)
     return false;
 }
 
+/* A failed allocation is slow, and fills the disk for everyone while it lasts. */
+static size_t reachable_size(const struct store_space *space)
+{
+    struct statvfs disk;
+    if (fstatvfs(space->fd, &disk) != 0 || disk.f_blocks == 0)
+        return SIZE_MAX;
+    return space->file_size + disk.f_bavail * disk.f_frsize;
+}
+
 static bool grow_to(struct store_space *space, size_t file_size)
 {
     if (file_size <= space->file_size)
         return true;
     /* A backup that was killed would keep pages from being reused for ever. */
     mdb_reader_check(space->environment, NULL);
-    return allocate(space, roundup(file_size, GROWTH_STEP)) || allocate(space, file_size);
+    size_t reachable = reachable_size(space);
+    size_t ample = roundup(file_size, GROWTH_STEP);
+    size_t least = roundup(file_size, space->page_size);
+    return (ample <= reachable && allocate(space, ample)) ||
+           (least <= reachable && allocate(space, least));
 }
 
 static int on_reader_line(const char *line UNUSED, void *count)
@@ -98,7 +112,7 @@ static bool secure(struct store_space *space, size_t spare, size_t more_rewritte
 }
 
 /* The first write to an allocated block changes the file's metadata, which makes a small commit
- * half as slow again. Writing zeros ahead pays that once for many commits. */
+ * a third slower. Writing zeros ahead pays that once for many commits. */
 static void write_ahead(struct store_space *space)
 {
     static const char zeros[4 * KIB];
