@@ -5,6 +5,7 @@
 #include "cluster/feed.h"
 #include "cluster/handshake.h"
 #include "cluster/intake.h"
+#include "cluster/letters.h"
 #include "cluster/mail.h"
 #include "cluster/members.h"
 #include "cluster/origin.h"
@@ -159,7 +160,8 @@ static void tick(struct cluster *cluster)
             continue;
         }
         handshake_tick(cluster, member);
-        mail_tick(cluster, &member->mail);
+        mail_tick(cluster, &member->answers);
+        mail_tick(cluster, &member->letters);
         member->is_note_due |= cluster->phase == PHASE_PARTING;
     }
     seeds_tick(cluster);
@@ -173,7 +175,8 @@ static bool is_holding_us(const struct cluster *cluster, const struct member *me
     case PHASE_JOINING:
         return !member->has_welcomed || member->feed.state != MEMBER_IN_STEP;
     case PHASE_FLUSHING:
-        return member->feed.acked < cluster->origin.log.head &&
+        return (member->feed.acked < cluster->origin.log.head ||
+                mail_backlog(&member->letters) > 0) &&
                (member->links.stage > LINKS_DIALING ||
                 awake_since(cluster, member->heard_at) < cluster->options.member_timeout_us);
     default:
@@ -207,7 +210,7 @@ static void enter_phase(struct cluster *cluster, enum cluster_phase phase)
     cluster->phase = phase;
     cluster->phase_at = cluster->awake_us;
     LIST_FOR_EACH (link, &cluster->members)
-        member_of(link)->is_note_due |= phase == PHASE_PARTING;
+        member_of(link)->is_note_due |= phase == PHASE_FLUSHING || phase == PHASE_PARTING;
 }
 
 static void watch_congestion(struct cluster *cluster)
@@ -231,6 +234,7 @@ void cluster_advance(struct cluster *cluster, uint64_t now_us)
     LIST_FOR_EACH (link, &cluster->members) {
         intake_report(cluster, member_of(link));
         feed_advance(cluster, member_of(link));
+        letters_announce(cluster, member_of(link));
     }
     origin_advance(cluster);
     while (is_phase_over(cluster))

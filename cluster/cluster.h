@@ -5,7 +5,8 @@
  * the bytes mean is the application's business.
  *
  * Use a cluster from one thread. Pass a freshly read time to each function: the ages that decide
- * who gets a replayed message depend on it. Callbacks may call only cluster_answer(). */
+ * who gets a replayed message depend on it. Callbacks may call only cluster_answer() and
+ * cluster_send_letter(). */
 #pragma once
 
 #include "common/address.h"
@@ -67,6 +68,21 @@ struct cluster_application {
     bool (*is_congested)(void *context);
 };
 
+enum peer_state {
+    PEER_PRESENT, /* letters are getting through */
+    PEER_ABSENT,  /* they are kept, and will arrive if it comes back */
+    PEER_GONE,    /* those under way may or may not have arrived, and no more will */
+};
+
+/* Letters go to one member, and arrive once and in order. A peer number, never zero, stands for one
+ * unbroken correspondence: a member that is given up and returns gets a new one. */
+struct cluster_post {
+    void *context;
+    /* The letter is only borrowed. Both may be NULL. */
+    void (*on_letter)(void *context, uint64_t peer, struct blob *letter);
+    void (*on_peer)(void *context, uint64_t peer, enum peer_state state);
+};
+
 /* Everything it points to must outlive the cluster. */
 struct cluster_options {
     const char *name;
@@ -80,6 +96,7 @@ struct cluster_options {
     struct log *log;
     struct cluster_network network;
     struct cluster_application application;
+    struct cluster_post post;
 };
 
 enum member_state {
@@ -124,6 +141,10 @@ void cluster_set_seeds(struct cluster *cluster, const struct address *seeds, siz
 void cluster_call(struct cluster *cluster, struct blob *call, void *token, uint64_t now_us);
 
 void cluster_answer(struct cluster *cluster, struct cluster_ticket ticket, struct slice answer);
+
+/* Takes a reference to `letter`, unless the peer is gone. The caller must bound the bytes that are
+ * under way. */
+void cluster_send_letter(struct cluster *cluster, uint64_t peer, struct blob *letter);
 
 /* Sends what is due and settles calls. Call it after each round of events and calls, and at least
  * every cluster_tick_us(). */

@@ -94,7 +94,9 @@ void intake_on_update(struct cluster *cluster, struct member *member,
 static void post_progress(struct cluster *cluster, struct member *member, uint64_t position,
                           struct slice answer)
 {
-    mail_post(cluster, member, position, answer);
+    struct blob *copy = blob_copy(answer);
+    mail_post(cluster, &member->answers, position, copy);
+    blob_unref(copy);
     member->intake.reported = position;
     member->intake.has_reported = true;
 }
@@ -114,7 +116,7 @@ void intake_report(struct cluster *cluster, struct member *member)
     const struct intake *intake = &member->intake;
     uint64_t done = intake->unanswered > 0 ? intake->answered : intake->calls.position;
     if (intake->has_started && (!intake->has_reported || done > intake->reported) &&
-        mail_backlog(&member->mail) < MAX_REPORT_BACKLOG_BYTES)
+        mail_backlog(&member->answers) < MAX_REPORT_BACKLOG_BYTES)
         post_progress(cluster, member, done, SLICE(""));
 }
 

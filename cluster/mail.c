@@ -3,7 +3,7 @@
 /* A backlog this small is repeated whole in every note. That makes each note complete in itself,
  * so it may go on either link, and one that is lost or overtaken costs nothing. */
 #define SMALL_BACKLOG_BYTES KIB
-#define MAX_SEGMENT_BYTES (CLUSTER_MAX_FRAME_SIZE / 2)
+#define MAX_SEGMENT_BYTES (96 * KIB) /* two fit a frame beside a roster */
 #define WINDOW_BYTES (4 * MAX_SEGMENT_BYTES)
 
 void mail_init(struct mail *mail)
@@ -23,22 +23,26 @@ size_t mail_backlog(const struct mail *mail)
     return mail->out.head - mail->acked;
 }
 
-void mail_post(struct cluster *cluster, struct member *member, uint64_t tag, struct slice body)
+void mail_post(struct cluster *cluster, struct mail *mail, uint64_t tag, struct blob *body)
 {
-    if (mail_backlog(&member->mail) == 0)
-        member->mail.advanced_at = cluster->awake_us;
-    struct blob *copy = blob_copy(body);
-    journal_append(&member->mail.out, tag, copy);
-    blob_unref(copy);
+    if (mail_backlog(mail) == 0)
+        mail->advanced_at = cluster->awake_us;
+    journal_append(&mail->out, tag, body);
 }
 
 bool mail_is_due(const struct mail *mail)
 {
-    return mail->sent < MIN(mail->out.head, mail->acked + WINDOW_BYTES);
+    return mail->sent < MIN(mail->out.head, mail->acked + WINDOW_BYTES) ||
+           mail->in.position - mail->in_acked > WINDOW_BYTES / 4;
 }
 
-void mail_write_note(struct mail *mail, enum link_kind kind, struct wire_note *note,
-                     struct buffer *scratch)
+struct wire_mail mail_take_ack(struct mail *mail)
+{
+    mail->in_acked = mail->in.position;
+    return (struct wire_mail){mail->in_acked, {.bytes = SLICE("")}};
+}
+
+struct wire_mail mail_take(struct mail *mail, enum link_kind kind, struct buffer *scratch)
 {
     uint64_t from = mail->acked;
     uint64_t to = mail->out.head;
@@ -54,8 +58,7 @@ void mail_write_note(struct mail *mail, enum link_kind kind, struct wire_note *n
 
     scratch->size = 0;
     journal_read(&mail->out, from, to, scratch);
-    note->mail = (struct wire_segment){from, buffer_slice(scratch)};
-    note->mail_acked = mail->in_acked = mail->in.position;
+    return (struct wire_mail){mail_take_ack(mail).acked, {from, buffer_slice(scratch)}};
 }
 
 void mail_on_ack(struct cluster *cluster, struct mail *mail, uint64_t acked)
@@ -68,11 +71,6 @@ void mail_on_ack(struct cluster *cluster, struct mail *mail, uint64_t acked)
     mail->advanced_at = cluster->awake_us;
     while (journal_oldest(&mail->out) && journal_oldest(&mail->out)->end <= acked)
         journal_drop_oldest(&mail->out);
-}
-
-bool mail_is_ack_due(const struct mail *mail)
-{
-    return mail->in.position - mail->in_acked > WINDOW_BYTES / 8;
 }
 
 void mail_tick(struct cluster *cluster, struct mail *mail)

@@ -3,6 +3,7 @@
 #include "cluster/feed.h"
 #include "cluster/handshake.h"
 #include "cluster/intake.h"
+#include "cluster/letters.h"
 #include "cluster/mail.h"
 #include "cluster/pipes.h"
 #include "cluster/seeds.h"
@@ -26,11 +27,23 @@ void members_init(struct cluster *cluster)
     cluster->departed = RING_OF(struct departed);
 }
 
+static void open_mail(struct cluster *cluster, struct member *member)
+{
+    mail_init(&member->answers);
+    letters_open(cluster, member);
+}
+
+static void free_mail(struct member *member)
+{
+    mail_fini(&member->answers);
+    mail_fini(&member->letters);
+}
+
 static void member_free(struct cluster *cluster, struct member *member)
 {
     handshake_hang_up(cluster, member);
     pipes_close_all_of(cluster, member);
-    mail_fini(&member->mail);
+    free_mail(member);
     assembler_fini(&member->intake.calls);
     list_remove(&member->link);
     cluster->member_count--;
@@ -82,7 +95,7 @@ struct member *members_meet(struct cluster *cluster, uint64_t incarnation,
     member->address = *address;
     member->tie = ++cluster->serial;
     member->heard_at = cluster->awake_us;
-    mail_init(&member->mail);
+    open_mail(cluster, member);
     list_append(&cluster->members, &member->link);
     cluster->member_count++;
     handshake_start(cluster, member);
@@ -110,8 +123,9 @@ void members_retie(struct cluster *cluster, struct member *member)
     member->feed = (struct feed){0};
     member->intake.has_reported = false;
     member->intake.is_waited_for = false;
-    mail_fini(&member->mail);
-    mail_init(&member->mail);
+    letters_close(cluster, member);
+    free_mail(member);
+    open_mail(cluster, member);
     pipes_close_all_of(cluster, member);
 }
 
@@ -143,6 +157,7 @@ void members_remove(struct cluster *cluster, struct member *member, enum departu
         log_info(cluster->options.log, "member %s is gone: %s", member_label(member).text,
                  reasons[departure]);
         intake_close(cluster, member);
+        letters_close(cluster, member);
         remember(cluster, member, departure);
         if (departure == DEPARTURE_SILENCE)
             seeds_add_lost(cluster, &member->address);

@@ -95,6 +95,9 @@ struct member {
     uint64_t tie;
     uint64_t their_tie;
 
+    uint64_t peer;     /* its number for letters */
+    bool is_announced; /* as present */
+
     uint64_t heard_at;
     uint64_t serial;        /* of its newest update */
     uint64_t their_sent_us; /* in that update, on its clock */
@@ -109,7 +112,8 @@ struct member {
     struct links links;
     struct feed feed;
     struct intake intake;
-    struct mail mail;
+    struct mail answers;
+    struct mail letters; /* apart, so that a large one holds up no answer */
 };
 
 /* Our own calls. See origin.c. */
@@ -159,7 +163,8 @@ struct cluster {
     struct buffer frame;
     struct buffer notes;
     struct buffer roster;
-    struct buffer mail;
+    struct buffer answers;
+    struct buffer letters;
 };
 
 static inline struct member *member_of(struct list *link)

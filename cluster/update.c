@@ -3,6 +3,7 @@
 #include "cluster/feed.h"
 #include "cluster/handshake.h"
 #include "cluster/intake.h"
+#include "cluster/letters.h"
 #include "cluster/mail.h"
 #include "cluster/members.h"
 
@@ -22,14 +23,15 @@ void update_free_scratch(struct cluster *cluster)
     buffer_fini(&cluster->frame);
     buffer_fini(&cluster->notes);
     buffer_fini(&cluster->roster);
-    buffer_fini(&cluster->mail);
+    buffer_fini(&cluster->answers);
+    buffer_fini(&cluster->letters);
 }
 
 /* Echoes ride on the member's heartbeats. That is too late when we wait for one in order to replay
- * to it or take it in step, and too seldom if its member-timeout is far longer than ours. */
+ * to it, take it in step or leave, and too seldom if its member-timeout is far longer than ours. */
 static bool needs_echo(const struct cluster *cluster, const struct member *member)
 {
-    return member->echo_us == 0 ||
+    return member->echo_us == 0 || cluster->phase == PHASE_FLUSHING ||
            awake_since(cluster, member->echoed_at) >= 3 * heartbeat_us(cluster);
 }
 
@@ -46,7 +48,9 @@ static void add_note(struct cluster *cluster, struct member *member, enum link_k
         .held_us = cluster->now_us - member->received_us,
     };
     handshake_write_note(cluster, member, kind, &note);
-    mail_write_note(&member->mail, kind, &note, &cluster->mail);
+    note.answers = mail_take(&member->answers, kind, &cluster->answers);
+    note.letters = kind == LINK_DIRECT ? mail_take(&member->letters, kind, &cluster->letters)
+                                       : mail_take_ack(&member->letters);
     wire_encode_note(&cluster->notes, &note);
     member->is_note_due = false;
 }
@@ -126,8 +130,8 @@ void update_send_due(struct cluster *cluster)
     LIST_FOR_EACH (link, &cluster->members) {
         struct member *member = member_of(link);
         while (member_is_linked(member) &&
-               (member->is_note_due || member->is_roster_due || mail_is_due(&member->mail) ||
-                mail_is_ack_due(&member->mail)))
+               (member->is_note_due || member->is_roster_due || mail_is_due(&member->answers) ||
+                mail_is_due(&member->letters)))
             update_send(cluster, member, 0, 0);
     }
 }
@@ -161,11 +165,11 @@ static void take_news(struct cluster *cluster, struct member *member,
     }
 }
 
-static void take_mail(struct cluster *cluster, struct member *member, struct wire_note *note)
+static void take_answers(struct cluster *cluster, struct member *member, struct wire_mail *mail)
 {
-    mail_on_ack(cluster, &member->mail, note->mail_acked);
+    mail_on_ack(cluster, &member->answers, mail->acked);
     struct assembled message;
-    while (assembler_next(&member->mail.in, &note->mail, &message)) {
+    while (assembler_next(&member->answers.in, &mail->segment, &message)) {
         feed_on_progress(cluster, member, message.tag, message.body->bytes);
         blob_unref(message.body);
     }
@@ -181,7 +185,8 @@ void update_receive(struct cluster *cluster, struct member *member, enum link_ki
     handshake_on_note(cluster, member, kind, update->serial, &note);
     if (update->serial > member->serial)
         take_news(cluster, member, update, &note);
-    take_mail(cluster, member, &note);
+    take_answers(cluster, member, &note.answers);
+    letters_on_note(cluster, member, &note.letters);
     intake_on_update(cluster, member, update);
 
     struct wire_peer peer;

@@ -122,6 +122,20 @@ int wire_decode_update(struct wire_update *update, struct slice frame)
     return in.failed ? -EBADMSG : 0;
 }
 
+static void encode_mail(struct buffer *out, const struct wire_mail *mail)
+{
+    encode_u64(out, mail->acked);
+    encode_u64(out, mail->segment.position);
+    encode_bytes(out, mail->segment.bytes);
+}
+
+static void decode_mail(struct decoder *in, struct wire_mail *mail)
+{
+    mail->acked = decode_u64(in);
+    mail->segment.position = decode_u64(in);
+    mail->segment.bytes = decode_bytes(in);
+}
+
 void wire_encode_note(struct buffer *out, const struct wire_note *note)
 {
     encode_u64(out, note->to);
@@ -134,9 +148,8 @@ void wire_encode_note(struct buffer *out, const struct wire_note *note)
     encode_u64(out, note->held_us);
     encode_u64(out, note->heard_serial[LINK_DIRECT]);
     encode_u64(out, note->heard_serial[LINK_BROADCAST]);
-    encode_u64(out, note->mail_acked);
-    encode_u64(out, note->mail.position);
-    encode_bytes(out, note->mail.bytes);
+    encode_mail(out, &note->answers);
+    encode_mail(out, &note->letters);
 }
 
 bool wire_next_note(struct slice *notes, struct wire_note *note)
@@ -152,9 +165,8 @@ bool wire_next_note(struct slice *notes, struct wire_note *note)
     note->held_us = decode_u64(&in);
     note->heard_serial[LINK_DIRECT] = decode_u64(&in);
     note->heard_serial[LINK_BROADCAST] = decode_u64(&in);
-    note->mail_acked = decode_u64(&in);
-    note->mail.position = decode_u64(&in);
-    note->mail.bytes = decode_bytes(&in);
+    decode_mail(&in, &note->answers);
+    decode_mail(&in, &note->letters);
     *notes = in.rest;
     return !in.failed;
 }

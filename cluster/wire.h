@@ -35,6 +35,12 @@ struct wire_segment {
     struct slice bytes;
 };
 
+/* One stream's share of a note; see mail.h. */
+struct wire_mail {
+    uint64_t acked; /* how much of the receiver's stream the sender has */
+    struct wire_segment segment;
+};
+
 /* What an update tells one member. */
 struct wire_note {
     uint64_t to;
@@ -46,8 +52,8 @@ struct wire_note {
     uint64_t heard_us;        /* the newest `sent_us` that the sender has had from the receiver */
     uint64_t held_us;         /* how long ago it had that */
     uint64_t heard_serial[2]; /* of the newest update on each kind of the receiver's links */
-    uint64_t mail_acked;      /* how much of the receiver's mail the sender has */
-    struct wire_segment mail;
+    struct wire_mail answers;
+    struct wire_mail letters;
 };
 
 /* A member that the sender sees in step. */

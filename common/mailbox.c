@@ -10,6 +10,7 @@ void mailbox_init(struct mailbox *mailbox, uv_loop_t *loop)
     CHECK(uv_async_init(loop, &mailbox->wake, on_wake) == 0);
     pthread_mutex_init(&mailbox->lock, NULL);
     list_init(&mailbox->tasks);
+    list_init(&mailbox->taken);
 }
 
 void mailbox_close(struct mailbox *mailbox)
@@ -29,13 +30,11 @@ void mailbox_post(struct mailbox *mailbox, struct task *task, void (*run)(struct
 
 void mailbox_run(struct mailbox *mailbox)
 {
-    struct list tasks;
-    list_init(&tasks);
     pthread_mutex_lock(&mailbox->lock);
-    list_splice(&tasks, &mailbox->tasks);
+    list_splice(&mailbox->taken, &mailbox->tasks);
     pthread_mutex_unlock(&mailbox->lock);
 
-    for (struct list *link; (link = list_pop(&tasks));) {
+    for (struct list *link; (link = list_pop(&mailbox->taken));) {
         struct task *task = CONTAINER_OF(link, struct task, link);
         task->run(task);
     }

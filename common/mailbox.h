@@ -16,6 +16,7 @@ struct mailbox {
     uv_async_t wake;
     pthread_mutex_t lock;
     struct list tasks;
+    struct list taken; /* for the loop's thread alone */
 };
 
 void mailbox_init(struct mailbox *mailbox, uv_loop_t *loop);
@@ -25,5 +26,6 @@ void mailbox_close(struct mailbox *mailbox);
 
 void mailbox_post(struct mailbox *mailbox, struct task *task, void (*run)(struct task *task));
 
-/* Runs what has been posted without waiting for the loop to do so. For the loop's thread. */
+/* Runs what has been posted without waiting for the loop to do so. For the loop's thread; a task
+ * may call it too. */
 void mailbox_run(struct mailbox *mailbox);

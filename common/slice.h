@@ -35,13 +35,14 @@ static inline struct slice slice_take(struct slice *slice, size_t size)
 /* Whether `slice` is `word` in any ASCII letter case. */
 static inline bool slice_is_word(struct slice slice, const char *word)
 {
-    for (size_t i = 0; i < slice.size; i++) {
+    size_t i = 0;
+    for (; word[i] != '\0'; i++) {
         int lower = word[i] | 0x20;
         int case_bit = lower >= 'a' && lower <= 'z' ? 0x20 : 0;
-        if (word[i] == '\0' || (slice.data[i] | case_bit) != (word[i] | case_bit))
+        if (i == slice.size || (slice.data[i] | case_bit) != (word[i] | case_bit))
             return false;
     }
-    return word[slice.size] == '\0';
+    return i == slice.size;
 }
 
 /* Reads a whole decimal integer in its one plain spelling: no '+', spaces or leading zeros.

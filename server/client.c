@@ -27,6 +27,8 @@ void client_open(struct worker *worker, int fd, uint64_t id)
 
 static void client_free(struct client *client)
 {
+    /* A transaction may have subscribed after the connection closed. */
+    registry_unsubscribe_all(&client->worker->registry, &client->subscriber);
     transaction_discard(client);
     gate_leave(client);
     free(client->name);
@@ -52,6 +54,7 @@ void client_finish(struct client *client)
 {
     client->is_finishing = true;
     registry_unsubscribe_all(&client->worker->registry, &client->subscriber);
+    orders_abandon(client);
     connection_pause(&client->connection);
     proceed(client);
 }
@@ -100,6 +103,19 @@ bool client_await_replies(struct client *client)
     if (client->deferred > 0)
         batcher_flush(&client->worker->batcher);
     return client->deferred == 0 && client_is_live(client);
+}
+
+bool client_park(struct client *client, struct list *parked)
+{
+    list_remove(&client->parked_link);
+    list_append(parked, &client->parked_link);
+    return false;
+}
+
+void client_resume_parked(struct list *parked)
+{
+    for (struct list *link; (link = list_pop(parked));)
+        connection_resume(&CONTAINER_OF(link, struct client, parked_link)->connection);
 }
 
 struct reply_slot client_defer_reply(struct client *client)
@@ -167,6 +183,13 @@ static size_t on_input(struct connection *connection, struct slice input)
     return input.size - rest.size;
 }
 
+/* A client that waits for a job must not be given one that it may never read. */
+static void on_hang_up(struct connection *connection)
+{
+    if (owner_of(connection)->blocked_on)
+        client_finish(owner_of(connection));
+}
+
 static void on_end(struct connection *connection)
 {
     client_finish(owner_of(connection));
@@ -186,8 +209,9 @@ static void on_closed(struct connection *connection)
     registry_unsubscribe_all(&client->worker->registry, &client->subscriber);
     stats_add(client->worker->stats, STAT_CONNECTIONS_CLOSED, 1);
     list_remove(&client->parked_link);
+    orders_abandon(client);
     client->is_closed = true;
     proceed(client);
 }
 
-const struct net_handlers client_handlers = {on_input, on_end, on_limit, on_closed};
+const struct net_handlers client_handlers = {on_input, on_hang_up, on_end, on_limit, on_closed};

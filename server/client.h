@@ -29,6 +29,8 @@ struct client {
     struct exec_reply *exec_reply;   /* from EXEC until its reply is whole */
     const struct command *last_command;
     size_t deferred; /* replies; the client outlives its connection until there are none */
+    unsigned lane;   /* the COMMAND_LANES flag under which a command may join them */
+    struct order *blocked_on;
     struct list parked_link;
     enum reply_mode reply_mode;
     bool is_running; /* a command */
@@ -81,6 +83,10 @@ struct reply client_push(struct client *client);
 
 /* Returns false, and has the command offered again later, if replies are still deferred. */
 bool client_await_replies(struct client *client);
+
+/* Puts the client on a list of those who wait for room, and returns false. */
+bool client_park(struct client *client, struct list *parked);
+void client_resume_parked(struct list *parked);
 
 /* The running command's reply will be written later, between client_begin_reply() and
  * client_end_reply(), which may free the client. Slots are filled in the order they were made. */

@@ -78,6 +78,8 @@ static const char *or_empty(const char *text)
 
 static const char *flags_of(const struct client *client)
 {
+    if (client->blocked_on)
+        return "b";
     if (subscriber_count(&client->subscriber) > 0)
         return client->transaction ? "Px" : "P";
     return client->transaction ? "x" : "N";

@@ -6,6 +6,7 @@
 #include "common/crypto.h"
 #include "common/memory.h"
 #include "server/node.h"
+#include "server/queue/queue.h"
 
 struct membership {
     struct node *node;
@@ -107,6 +108,7 @@ struct membership *membership_new(struct node *node)
         .network = bus_network(membership->bus),
         .application = {membership, on_call, call_on_answer, call_on_settled, on_loss,
                         has_subscribers, is_congested},
+        .post = queue_post(node->queue),
     };
     crypto_random(options.entropy, sizeof(options.entropy));
     membership->cluster = cluster_new(&options, clock_now_us());
@@ -164,6 +166,11 @@ int membership_start(struct membership *membership)
 void membership_call(struct membership *membership, struct blob *records, void *token)
 {
     cluster_call(membership->cluster, records, token, clock_now_us());
+}
+
+void membership_send_letter(struct membership *membership, uint64_t peer, struct blob *letter)
+{
+    cluster_send_letter(membership->cluster, peer, letter);
 }
 
 void membership_advance(struct membership *membership)

@@ -8,6 +8,7 @@
 #include "common/memory.h"
 #include "server/admin/admin.h"
 #include "server/membership.h"
+#include "server/queue/queue.h"
 #include "server/reload.h"
 #include "server/resources.h"
 
@@ -84,6 +85,7 @@ void node_on_joined(struct node *node)
     if (node->is_draining)
         return;
     struct address address = address_of(node->settings->bind, node->settings->port);
+    queue_on_joined(node->queue);
     listener_start(&node->listener);
     admin_set_ready(node->admin, true);
     log_info(node->log, "ready for clients on %s", address_format(&address).text);
@@ -110,6 +112,7 @@ void node_on_drained(struct node *node)
 {
     if (++node->drained_workers < node->worker_count)
         return;
+    queue_close(node->queue);
     if (node->membership)
         membership_leave(node->membership);
     else
@@ -125,6 +128,7 @@ static void on_exit_overdue(uv_timer_t *timer UNUSED)
 void node_on_left(struct node *node)
 {
     admin_stop(node->admin);
+    queue_close(node->queue);
     listener_close(&node->listener);
     if (node->membership)
         membership_close(node->membership);
@@ -158,6 +162,7 @@ static void node_init(struct node *node)
     node->workers = memory_new_zeroed(count, sizeof(*node->workers));
     for (size_t i = 0; i < count; i++)
         worker_init(&node->workers[i], node, &node->stats.each[i]);
+    node->queue = queue_new(node);
     node->admin = admin_new(node);
     node->listener =
         (struct listener){.on_connection = on_connection, .context = node, .log = node->log};
@@ -185,6 +190,7 @@ static void node_fini(struct node *node, uv_loop_t *loop)
     uv_run(loop, UV_RUN_DEFAULT);
 
     admin_free(node->admin);
+    queue_free(node->queue);
     if (node->membership)
         membership_free(node->membership);
     for (size_t i = 0; i < node->worker_count; i++)
@@ -210,6 +216,8 @@ static int start(struct node *node, uv_loop_t *loop)
     struct address address = address_of(settings->bind, settings->port);
     int result = listener_open(&node->listener, loop, &address);
     if (result == 0)
+        result = queue_start(node->queue);
+    if (result == 0)
         result = admin_start(node->admin);
     if (result < 0)
         return result;
@@ -233,6 +241,7 @@ int node_run(const struct settings *settings, const struct launch *launch, struc
 {
     struct node node = {.settings = settings, .launch = launch, .log = log};
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     /* Threads inherit the mask, so only this one will be interrupted. */
     mask_signals(SIG_BLOCK);
     node_init(&node);

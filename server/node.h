@@ -25,6 +25,7 @@ struct node {
     size_t worker_count;
     struct stats_set stats;
     struct census census[TOPIC_KINDS];
+    struct queue *queue;
     struct membership *membership; /* NULL without a bus */
     struct admin *admin;
 

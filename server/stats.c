@@ -58,6 +58,7 @@ const struct stat_description stat_descriptions[STAT_DESCRIBED] = {
                            .reason = "protocol"},
     [STAT_CUT_AUTH] = {"Fanbus", "fanbus_disconnects_auth", DISCONNECTS, .reason = "auth"},
     [STAT_CUT_TLS] = {"Fanbus", "fanbus_disconnects_tls", DISCONNECTS, .reason = "tls"},
+    [STAT_CUT_QUEUE] = {"Fanbus", "fanbus_disconnects_queue", DISCONNECTS, .reason = "queue"},
 };
 
 const uint64_t stats_latency_bounds_us[STATS_LATENCY_BUCKETS - 1] = {

@@ -45,6 +45,7 @@ enum stat_id {
     STAT_CUT_PROTOCOL,
     STAT_CUT_AUTH,
     STAT_CUT_TLS,
+    STAT_CUT_QUEUE,
 
     STAT_DESCRIBED,
 

@@ -37,6 +37,8 @@ static void free_scratch(struct worker *worker)
     request_fini(&worker->request);
     buffer_fini(&worker->reply);
     buffer_fini(&worker->muted_reply);
+    buffer_fini(&worker->orders.items);
+    buffer_fini(&worker->orders.encoded);
     fanout_fini(&worker->fanout);
 }
 
@@ -44,7 +46,7 @@ static size_t scratch_size(const struct worker *worker)
 {
     return worker->request.capacity * sizeof(struct slice) + worker->reply.capacity +
            worker->muted_reply.capacity + worker->fanout.encoded[RESP2].capacity +
-           worker->fanout.encoded[RESP3].capacity;
+           worker->fanout.encoded[RESP3].capacity + worker->orders.items.capacity;
 }
 
 /* Its being active is what keeps the loop from sleeping. */
@@ -59,6 +61,7 @@ static void on_turn_end(uv_prepare_t *turn_end)
     struct node *node = worker->node;
     worker_read_clock(worker);
     net_run_resumed(&worker->net);
+    orders_advance(&worker->orders);
     batcher_flush(&worker->batcher);
     net_write_pushes(&worker->net);
     if (worker == node_first_worker(node) && node->membership) {
@@ -69,7 +72,7 @@ static void on_turn_end(uv_prepare_t *turn_end)
 
     if (scratch_size(worker) > MAX_KEPT_SCRATCH_SIZE)
         free_scratch(worker);
-    if (net_has_work(&worker->net))
+    if (net_has_work(&worker->net) || desk_has_work(&worker->orders.desk))
         uv_idle_start(&worker->busy, on_busy);
     else
         uv_idle_stop(&worker->busy);
@@ -94,6 +97,7 @@ void worker_init(struct worker *worker, struct node *node, struct stats *stats)
     worker->fanout.registry = &worker->registry;
     batcher_init(&worker->batcher, worker);
     gate_init(&worker->gate, &worker->loop);
+    orders_init(&worker->orders, worker, (uint32_t)(worker - node->workers));
 
     mailbox_init(&worker->mailbox, &worker->loop);
     uv_idle_init(&worker->loop, &worker->busy);
@@ -164,7 +168,10 @@ static void on_drain_step(uv_timer_t *timer)
         else if (client_is_live(client))
             may_stay--;
     }
-    if (list_is_empty(&worker->net.connections) && batcher_is_idle(&worker->batcher)) {
+    if (is_overdue)
+        orders_abort(&worker->orders);
+    if (list_is_empty(&worker->net.connections) && batcher_is_idle(&worker->batcher) &&
+        desk_is_idle(&worker->orders.desk)) {
         uv_timer_stop(timer);
         worker_post(worker, node_first_worker(worker->node), &worker->control, on_drained);
     }
@@ -189,6 +196,7 @@ static void on_stop(struct task *task)
     mailbox_close(&worker->mailbox);
     net_close(&worker->net);
     gate_close(&worker->gate);
+    orders_close(&worker->orders);
     uv_close((uv_handle_t *)&worker->turn_end, NULL);
     uv_close((uv_handle_t *)&worker->busy, NULL);
     uv_close((uv_handle_t *)&worker->drain_timer, NULL);

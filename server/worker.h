@@ -6,6 +6,7 @@
 #include "server/net/net.h"
 #include "server/pubsub/batcher.h"
 #include "server/pubsub/fanout.h"
+#include "server/queue/orders.h"
 #include "server/resp/parser.h"
 
 struct worker {
@@ -16,6 +17,7 @@ struct worker {
     struct fanout fanout;
     struct batcher batcher;
     struct gate gate;
+    struct orders orders;
 
     /* Scratch space for whichever command is running. */
     struct request request;

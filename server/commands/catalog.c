@@ -45,8 +45,11 @@ static void describe_info(struct reply reply, const struct command *command)
     reply_set(reply, is_pubsub);
     if (is_pubsub)
         reply_status(reply, "pubsub");
-    for (int key_position = 0; key_position < 3; key_position++)
-        reply_integer(reply, 0);
+    struct argument_range keys =
+        command->flags & COMMAND_ORDERS ? command->names : (struct argument_range){0};
+    reply_integer(reply, keys.first);
+    reply_integer(reply, keys.last);
+    reply_integer(reply, keys.first > 0); /* the step */
     reply_set(reply, 1);
     reply_status(reply, category);
     reply_set(reply, 0); /* tips */

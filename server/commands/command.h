@@ -6,7 +6,7 @@
 enum command_flag {
     /* It adds to the open call, and so needs room there. */
     COMMAND_CALLS = 1 << 0,
-    /* Its reply is always deferred, so it need not wait for earlier ones. */
+    /* Its reply is deferred to that call, so it need not wait for earlier ones that are too. */
     COMMAND_PIPELINES = 1 << 1,
     /* A RESP2 subscriber may use it. */
     COMMAND_WHILE_SUBSCRIBED = 1 << 2,
@@ -14,8 +14,16 @@ enum command_flag {
     COMMAND_UNQUEUED = 1 << 3,
     /* Its first argument, if any, names a subcommand. */
     COMMAND_PARENT = 1 << 4,
+    /* It is an order for the queue node, and need not wait for earlier ones. */
+    COMMAND_ORDERS = 1 << 5,
+    /* It may wait for a job, and the client's next command waits for it. */
+    COMMAND_BLOCKS = 1 << 6,
     /* A client that has not signed in may use it. */
-    COMMAND_FOR_STRANGERS = 1 << 8,
+    COMMAND_FOR_STRANGERS = 1 << 7,
+
+    /* A handler with one of these that replies at once must do nothing else: if replies are still
+     * deferred, it is run again after them. */
+    COMMAND_LANES = COMMAND_PIPELINES | COMMAND_ORDERS,
 };
 
 /* Arguments by index; a negative `last` counts from the end. None if `first` is zero. */
@@ -42,9 +50,11 @@ struct command {
     const char *group;
     const char *syntax; /* "[optional]", "repeated..." */
     const char *summary;
-    struct argument_range names; /* channels and patterns, whose size is limited */
+    struct argument_range names; /* channels, patterns and lists, whose size is limited */
     enum right right;            /* that the user needs, over each of `names` */
     enum topic_kind kind;        /* for the handlers that serve several */
+    uint8_t operation;           /* likewise: an enum operation_code */
+    uint8_t end;                 /* and an enum list_end */
 };
 
 struct command_table {
@@ -77,6 +87,9 @@ bool command_matches_name(struct slice pattern, const char *name);
 /* Checks the request and runs or queues it. Returns false, having done nothing, if it has to wait;
  * the client is resumed when it is worth offering the request again. */
 bool command_dispatch(struct client *client, const struct request *request);
+
+/* The index after the last of the invocation's names. */
+size_t command_names_end(const struct invocation *call);
 
 /* Runs a command that has been checked. */
 void command_run(const struct invocation *call);

@@ -34,14 +34,20 @@ bool command_integer(const struct invocation *call, size_t index, int64_t *value
     return false;
 }
 
+size_t command_names_end(const struct invocation *call)
+{
+    struct argument_range names = call->command->names;
+    if (names.last < 0)
+        return call->count + 1 - (size_t)-names.last;
+    return names.first == 0 ? 0 : MIN((size_t)names.last + 1, call->count);
+}
+
 /* The one place where a command is held against its user's rights. */
 static enum refusal check_names(const struct invocation *call, const struct user *user)
 {
     const struct command *command = call->command;
     bool has_whole = user->has_whole[command->right];
-    struct argument_range names = command->names;
-    size_t end = names.last < 0 ? call->count + 1 - (size_t)-names.last : (size_t)names.last + 1;
-    for (size_t i = (size_t)names.first; i > 0 && i < MIN(end, call->count); i++) {
+    for (size_t i = (size_t)command->names.first; i < command_names_end(call); i++) {
         if (call->arguments[i].size > TOPIC_MAX_NAME_SIZE)
             return REFUSAL_NAME_SIZE;
         if (!has_whole && !gate_allows(user, command->right, command->kind, call->arguments[i]))
@@ -155,6 +161,34 @@ void command_run(const struct invocation *call)
     call->command->handler(call);
 }
 
+/* Returns false if a command with these flags has to wait, for earlier replies or for room. */
+static bool admit(struct client *client, unsigned flags)
+{
+    struct worker *worker = client->worker;
+    return (flags & client->lane || client_await_replies(client)) &&
+           (!(flags & COMMAND_CALLS) || batcher_admit(&worker->batcher, client)) &&
+           (!(flags & COMMAND_ORDERS) || orders_admit(&worker->orders, client));
+}
+
+/* Returns false, with nothing done, if its reply would have overtaken earlier ones, or if it
+ * waits for a verdict on a password. */
+static bool run_in_order(const struct invocation *call)
+{
+    struct client *client = call->client;
+    struct buffer *reply = &client->worker->reply;
+    unsigned flags = call->command->flags;
+    bool is_behind = client->deferred > 0;
+    command_run(call);
+    if ((is_behind && reply->size > 0) || client->identity.attempt) {
+        reply->size = 0;
+        client->lane = 0;
+        stats_subtract(client->worker->stats, STAT_COMMANDS, 1);
+        return false;
+    }
+    client->lane = flags & COMMAND_BLOCKS ? 0 : flags & COMMAND_LANES;
+    return true;
+}
+
 bool command_dispatch(struct client *client, const struct request *request)
 {
     if (request->count == 0)
@@ -162,25 +196,16 @@ bool command_dispatch(struct client *client, const struct request *request)
     struct invocation call = {client, NULL, request->arguments, request->count};
     enum refusal refusal = check(&call);
     bool runs = !refusal && (!client->transaction || call.command->flags & COMMAND_UNQUEUED);
-    unsigned flags = runs ? call.command->flags : 0;
-
-    if (!(flags & COMMAND_PIPELINES) && !client_await_replies(client))
-        return false;
-    if (flags & COMMAND_CALLS && !batcher_admit(&client->worker->batcher, client))
+    if (!admit(client, runs ? call.command->flags : 0))
         return false;
 
     client->last_command = call.command;
-    if (runs)
-        command_run(&call);
-    else if (refusal)
+    if (refusal)
         refuse(&call, refusal);
-    else
+    else if (!runs)
         transaction_queue(&call);
-    if (client->identity.attempt) {
-        /* It waits for a verdict on its password, and is counted when it runs again. */
-        stats_subtract(client->worker->stats, STAT_COMMANDS, 1);
+    else if (!run_in_order(&call))
         return false;
-    }
 
     if (client->reply_mode == REPLIES_SKIP_THIS)
         client->reply_mode = REPLIES_ON;

@@ -10,6 +10,10 @@ command_handler subscribe_command, unsubscribe_command;
 command_handler publish_command, pubsub_channels_command, pubsub_numsub_command,
     pubsub_numpat_command;
 
+/* lists.c */
+command_handler list_push_command, list_pop_command, list_move_command, list_rotate_command,
+    list_remove_command, list_range_command, list_names_command, scan_command;
+
 /* session.c */
 command_handler hello_command, auth_command, acl_whoami_command, ping_command, echo_command,
     select_command, quit_command, reset_command, client_id_command, client_setname_command,

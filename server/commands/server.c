@@ -1,6 +1,4 @@
 /* The small commands that ask about the node. */
-#include <inttypes.h>
-
 #include "common/clock.h"
 #include "server/commands/handlers.h"
 #include "server/node.h"
@@ -42,13 +40,6 @@ void role_command(const struct invocation *call)
     reply_string(reply, "master");
     reply_integer(reply, 0);
     reply_array(reply, 0);
-}
-
-static void reply_decimal(struct reply reply, uint64_t number)
-{
-    char digits[sizeof("18446744073709551615")];
-    snprintf(digits, sizeof(digits), "%" PRIu64, number);
-    reply_string(reply, digits);
 }
 
 void time_command(const struct invocation *call)

@@ -2,17 +2,22 @@
 
 #include "common/glob.h"
 #include "server/commands/handlers.h"
+#include "server/queue/message.h"
 
 #define CALLS COMMAND_CALLS
 #define PIPELINES (COMMAND_CALLS | COMMAND_PIPELINES)
 #define SUBSCRIBED COMMAND_WHILE_SUBSCRIBED
+#define ORDERS COMMAND_ORDERS
+#define BLOCKS (COMMAND_ORDERS | COMMAND_BLOCKS)
 #define PARENT COMMAND_PARENT
 #define UNQUEUED COMMAND_UNQUEUED
 #define STRANGERS COMMAND_FOR_STRANGERS
 #define NEEDS(right_) .right = RIGHT_##right_
 
+#define DOES(operation_, end_) .operation = OPERATION_##operation_, .end = LIST_##end_
 #define DOC(group_, syntax_, summary_) .group = (group_), .syntax = (syntax_), .summary = (summary_)
 #define PUBSUB(syntax, summary) DOC("pubsub", syntax, summary)
+#define LIST(syntax, summary) .right = RIGHT_QUEUE, DOC("list", syntax, summary)
 #define SESSION(syntax, summary) DOC("connection", syntax, summary)
 #define TRANSACTION(summary) DOC("transactions", "", summary)
 #define SERVER(syntax, summary) DOC("server", syntax, summary)
@@ -52,6 +57,45 @@ static const struct command rows[] = {
      .names = {2, -1}, NEEDS(SUBSCRIBE),
      PUBSUB("[shardchannel...]", "Counts each shard channel's subscribers.")},
     {"pubsub|help", 2, help_command, 0, PUBSUB("", HELP_SUMMARY)},
+
+    {"lpush", -3, list_push_command, ORDERS, .names = {1, 1}, DOES(PUSH, LEFT),
+     LIST("key element...", "Adds jobs at the left end.")},
+    {"rpush", -3, list_push_command, ORDERS, .names = {1, 1}, DOES(PUSH, RIGHT),
+     LIST("key element...", "Adds jobs at the right end.")},
+    {"lpop", -2, list_pop_command, ORDERS, .names = {1, 1}, DOES(POP, LEFT),
+     LIST("key [count]", "Takes jobs from the left end.")},
+    {"rpop", -2, list_pop_command, ORDERS, .names = {1, 1}, DOES(POP, RIGHT),
+     LIST("key [count]", "Takes jobs from the right end.")},
+    {"blpop", -3, list_names_command, BLOCKS, .names = {1, -2}, DOES(POP_ANY, LEFT),
+     LIST("key... timeout", "Waits for a job at the left end of any of the lists.")},
+    {"brpop", -3, list_names_command, BLOCKS, .names = {1, -2}, DOES(POP_ANY, RIGHT),
+     LIST("key... timeout", "Waits for a job at the right end of any of the lists.")},
+    {"lmove", 5, list_move_command, ORDERS, .names = {1, 2},
+     LIST("source destination LEFT|RIGHT LEFT|RIGHT", "Moves a job to another list.")},
+    {"blmove", 6, list_move_command, BLOCKS, .names = {1, 2},
+     LIST("source destination LEFT|RIGHT LEFT|RIGHT timeout", "Waits for a job, and moves it.")},
+    {"rpoplpush", 3, list_rotate_command, ORDERS, .names = {1, 2},
+     LIST("source destination", "Is LMOVE with RIGHT LEFT.")},
+    {"brpoplpush", 4, list_rotate_command, BLOCKS, .names = {1, 2},
+     LIST("source destination timeout", "Is BLMOVE with RIGHT LEFT.")},
+    {"lrem", 4, list_remove_command, ORDERS, .names = {1, 1}, .operation = OPERATION_REMOVE,
+     LIST("key count element", "Removes the jobs that equal an element.")},
+    {"llen", 2, list_names_command, ORDERS, .names = {1, 1}, .operation = OPERATION_LENGTH,
+     LIST("key", "Counts a list's jobs.")},
+    {"lrange", 4, list_range_command, ORDERS, .names = {1, 1}, .operation = OPERATION_RANGE,
+     LIST("key start stop", "Shows a part of a list.")},
+    {"lindex", 3, list_range_command, ORDERS, .names = {1, 1}, .operation = OPERATION_INDEX,
+     LIST("key index", "Shows one job.")},
+    {"ltrim", 4, list_range_command, ORDERS, .names = {1, 1}, .operation = OPERATION_TRIM,
+     LIST("key start stop", "Keeps only a part of a list.")},
+    {"del", -2, list_names_command, ORDERS, .names = {1, -1}, .operation = OPERATION_DELETE,
+     LIST("key...", "Deletes lists.")},
+    {"exists", -2, list_names_command, ORDERS, .names = {1, -1}, .operation = OPERATION_EXISTS,
+     LIST("key...", "Counts those of the lists that exist.")},
+    {"type", 2, list_names_command, ORDERS, .names = {1, 1}, .operation = OPERATION_TYPE,
+     LIST("key", "Replies list, or none.")},
+    {"scan", -2, scan_command, ORDERS,
+     LIST("cursor [MATCH pattern] [COUNT count] [TYPE type]", "Names the lists, a few at a time.")},
 
     {"multi", 1, multi_command, UNQUEUED, TRANSACTION("Starts a transaction.")},
     {"exec", 1, exec_command, UNQUEUED | CALLS, TRANSACTION("Runs the queued commands.")},

@@ -8,10 +8,19 @@ struct transaction {
     struct buffer queued; /* for each: its row in the table, a count, and the arguments */
     size_t count;
     bool is_spoiled;
+    bool has_orders;
 };
 
 struct exec_reply {
-    bool is_running;
+    enum {
+        EXEC_COLLECTING,
+        EXEC_RUNNING,
+        EXEC_WAITING
+    } stage;
+    struct transaction *transaction;
+    struct buffer operations; /* while collecting */
+    struct slice results;     /* of those, while running */
+
     size_t holes;
     struct buffer immediate; /* what the commands replied at once */
     size_t copied;           /* of that, to `whole` */
@@ -52,6 +61,7 @@ void transaction_queue(const struct invocation *call)
     for (size_t i = 0; i < call->count; i++)
         encode_bytes(queued, call->arguments[i]);
     client->transaction->count++;
+    client->transaction->has_orders |= (call->command->flags & COMMAND_ORDERS) != 0;
 
     size_t limit = client->worker->node->limits.max_request_size;
     if (queued->size > limit) {
@@ -89,7 +99,7 @@ void discard_command(const struct invocation *call)
 
 bool transaction_is_running(const struct client *client)
 {
-    return client->exec_reply && client->exec_reply->is_running;
+    return client->exec_reply && client->exec_reply->stage == EXEC_RUNNING;
 }
 
 void transaction_on_defer(struct client *client, struct reply_slot *slot)
@@ -99,6 +109,21 @@ void transaction_on_defer(struct client *client, struct reply_slot *slot)
     slot->is_in_exec = true;
     slot->exec_offset = client->worker->reply.size;
     client->exec_reply->holes++;
+}
+
+bool transaction_take_operation(struct client *client, const struct operation *operation)
+{
+    struct exec_reply *exec = client->exec_reply;
+    struct result result;
+    if (!exec)
+        return false;
+    if (exec->stage == EXEC_COLLECTING) {
+        message_put_operation(&exec->operations, operation);
+    } else {
+        message_next_result(&exec->results, &result);
+        orders_reply(client, client_reply(client), operation, result);
+    }
+    return true;
 }
 
 static void copy_immediate(struct exec_reply *exec, size_t end)
@@ -130,8 +155,9 @@ void transaction_fill(struct client *client, struct reply_slot slot, struct buff
     send_if_whole(client);
 }
 
-static void run_queued(struct client *client, struct slice queued)
+static void visit_queued(struct client *client, command_handler *visit)
 {
+    struct slice queued = buffer_slice(&client->exec_reply->transaction->queued);
     struct slice *arguments = NULL;
     size_t capacity = 0;
     for (struct decoder in = {.rest = queued}; in.rest.size > 0;) {
@@ -140,12 +166,67 @@ static void run_queued(struct client *client, struct slice queued)
         arguments = memory_grow(arguments, &capacity, count, sizeof(*arguments));
         for (size_t i = 0; i < count; i++)
             arguments[i] = decode_bytes(&in);
-
-        if (!(command->flags & COMMAND_PIPELINES))
-            batcher_catch_up(&client->worker->batcher);
-        command_run(&(struct invocation){client, command, arguments, count});
+        visit(&(struct invocation){client, command, arguments, count});
     }
     free(arguments);
+}
+
+static void run_one(const struct invocation *call)
+{
+    if (!(call->command->flags & COMMAND_LANES))
+        batcher_catch_up(&call->client->worker->batcher);
+    command_run(call);
+}
+
+static void run_all(struct client *client)
+{
+    struct exec_reply *exec = client->exec_reply;
+    connection_hold(&client->connection);
+    reply_array(client_reply(client), exec->transaction->count);
+    exec->stage = EXEC_RUNNING;
+    visit_queued(client, run_one);
+    exec->stage = EXEC_WAITING;
+    transaction_free(client, exec->transaction);
+
+    buffer_append(&exec->immediate, buffer_slice(&client->worker->reply));
+    client->worker->reply.size = 0;
+    send_if_whole(client);
+}
+
+static void on_order_done(struct client *client, struct outcome outcome)
+{
+    if (outcome.kind == OUTCOME_APPLIED) {
+        client->exec_reply->results = outcome.bytes;
+        run_all(client);
+        return;
+    }
+    if (outcome.kind == OUTCOME_REFUSED)
+        reply_error(client_reply(client), "EXECABORT Transaction discarded because of: %.*s",
+                    (int)outcome.bytes.size, outcome.bytes.data);
+    transaction_free(client, client->exec_reply->transaction);
+    free(client->exec_reply);
+    client->exec_reply = NULL;
+}
+
+static void collect_one(const struct invocation *call)
+{
+    if (call->command->flags & COMMAND_ORDERS || call->command->handler == select_command)
+        call->command->handler(call);
+}
+
+/* Returns false if none of the list commands was well-formed. */
+static bool place_order(struct client *client)
+{
+    struct exec_reply *exec = client->exec_reply;
+    uint8_t database = client->database;
+    visit_queued(client, collect_one);
+    client->database = database;
+    client->worker->reply.size = 0;
+    if (exec->operations.size == 0)
+        return false;
+    orders_place_together(client, buffer_slice(&exec->operations), on_order_done);
+    buffer_fini(&exec->operations);
+    return true;
 }
 
 void exec_command(const struct invocation *call)
@@ -160,16 +241,9 @@ void exec_command(const struct invocation *call)
         return;
     }
 
-    struct exec_reply *exec = client->exec_reply = NEW(struct exec_reply);
+    client->exec_reply = NEW(struct exec_reply);
+    client->exec_reply->transaction = transaction;
     client->transaction = NULL;
-    connection_hold(&client->connection);
-    reply_array(client_reply(client), transaction->count);
-    exec->is_running = true;
-    run_queued(client, buffer_slice(&transaction->queued));
-    exec->is_running = false;
-    transaction_free(client, transaction);
-
-    buffer_append(&exec->immediate, buffer_slice(&client->worker->reply));
-    client->worker->reply.size = 0;
-    send_if_whole(client);
+    if (!transaction->has_orders || !place_order(client))
+        run_all(client);
 }

@@ -1,8 +1,12 @@
 /* MULTI and EXEC: the queued commands, and EXEC's reply, which is put together aside because parts
- * of it come later and no push may get in between. */
+ * of it come later and no push may get in between.
+ *
+ * List commands are run twice: first alone, to collect their operations into one order, and then,
+ * once that is applied, in their place among the others, to reply with their results. */
 #pragma once
 
 #include "server/commands/command.h"
+#include "server/queue/message.h"
 
 /* Copies a checked command into the client's transaction, and replies. */
 void transaction_queue(const struct invocation *call);
@@ -16,6 +20,9 @@ int64_t transaction_count(const struct client *client);
 
 /* Whether the running command is one of an EXEC's. */
 bool transaction_is_running(const struct client *client);
+
+/* If so, collects the operation or replies with its result, and returns true. */
+bool transaction_take_operation(struct client *client, const struct operation *operation);
 
 /* If so, makes `slot` a hole in EXEC's reply. */
 void transaction_on_defer(struct client *client, struct reply_slot *slot);

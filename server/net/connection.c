@@ -25,12 +25,15 @@ static void on_events(uv_poll_t *poll, int status, int events)
     }
     if (events & UV_READABLE && connection->state != CONNECTION_CLOSED)
         connection_read(connection);
+    if (events & UV_DISCONNECT)
+        connection_on_hang_up(connection);
     connection_update_events(connection);
 }
 
 void connection_update_events(struct connection *connection)
 {
     int events = (connection->has_ended || connection->is_choked ? 0 : UV_READABLE) |
+                 (connection->is_choked && !connection->has_hung_up ? UV_DISCONNECT : 0) |
                  (connection->is_blocked ? UV_WRITABLE : 0);
     if (events == connection->watched_events || connection->state == CONNECTION_CLOSED)
         return;

@@ -24,7 +24,8 @@ struct connection {
     enum connection_state state;
     bool is_paused;
     bool is_choked;    /* paused, and with enough input for now */
-    bool has_ended;    /* the peer will send no more */
+    bool has_hung_up;  /* the peer will send no more */
+    bool has_ended;    /* and all that it sent has been read */
     bool is_blocked;   /* the socket takes no more for now */
     bool is_broken;    /* a write failed, but what the peer sent before may still be read */
     bool is_congested; /* it has a large backlog, and is working it off */
@@ -58,6 +59,12 @@ void connection_cut(struct connection *connection, enum stat_id limit);
 /* No input is offered from a pause until a resume, which takes effect later in the turn. */
 void connection_pause(struct connection *connection);
 void connection_resume(struct connection *connection);
+
+/* Whether what is sent now has a chance of arriving. */
+static inline bool connection_is_sending(const struct connection *connection)
+{
+    return connection->state == CONNECTION_OPEN && !connection->is_broken;
+}
 
 void connection_send_slowly(struct connection *connection, struct slice bytes);
 
@@ -93,6 +100,7 @@ struct address connection_local(const struct connection *connection);
 
 void connection_read(struct connection *connection);
 void connection_write(struct connection *connection);
+void connection_on_hang_up(struct connection *connection);
 void connection_on_resumed(struct connection *connection);
 void connection_on_watch(struct connection *connection);
 void connection_check_congestion(struct connection *connection);

@@ -42,12 +42,21 @@ static void offer_leftover(struct connection *connection)
     }
 }
 
+void connection_on_hang_up(struct connection *connection)
+{
+    if (connection->has_hung_up || connection->state != CONNECTION_OPEN)
+        return;
+    connection->has_hung_up = true;
+    connection->net->handlers->on_hang_up(connection);
+}
+
 static void after_input(struct connection *connection)
 {
     connection_charge(connection, connection->owner_memory);
     net_enforce_memory(connection->net);
     if (!connection->has_ended)
         return;
+    connection_on_hang_up(connection);
     if (connection->state == CONNECTION_LINGERING)
         connection_close(connection);
     else if (connection->state == CONNECTION_OPEN && !connection->is_paused)

@@ -67,17 +67,12 @@ void connection_write(struct connection *connection)
         connection->state = CONNECTION_LINGERING;
 }
 
-static bool is_sending(const struct connection *connection)
-{
-    return connection->state == CONNECTION_OPEN && !connection->is_broken;
-}
-
 /* Returns whether a message may be added, of whatever size: only one that finds the outbox already
  * full is too much. */
 static bool make_room(struct connection *connection)
 {
     struct net *net = connection->net;
-    if (!is_sending(connection))
+    if (!connection_is_sending(connection))
         return false;
     if (connection->outbox.size >= MIN(EAGER_WRITE_SIZE, net->max_outbox_size)) {
         /* Over the limit, it must not be cut for a blockage that the loop has yet to see end. */
@@ -86,13 +81,13 @@ static bool make_room(struct connection *connection)
     }
     if (connection->outbox.size >= net->max_outbox_size)
         connection_cut(connection, STAT_CUT_OUTBOX);
-    return is_sending(connection);
+    return connection_is_sending(connection);
 }
 
 static void schedule_write(struct connection *connection, struct list *queue)
 {
     list_remove(&connection->write_link);
-    if (!connection->is_blocked && is_sending(connection))
+    if (!connection->is_blocked && connection_is_sending(connection))
         list_append(queue, &connection->write_link);
 }
 
@@ -133,7 +128,7 @@ void connection_reply(struct connection *connection, struct slice bytes)
 
 void connection_hold(struct connection *connection)
 {
-    if (is_sending(connection))
+    if (connection_is_sending(connection))
         outbox_leave_gap(&connection->outbox, connection->net->stats);
 }
 

@@ -16,6 +16,8 @@ struct connection;
 struct net_handlers {
     /* Returns how much of `input` it has used; the rest is offered again, with what follows. */
     size_t (*on_input)(struct connection *connection, struct slice input);
+    /* The peer will send no more. This comes as soon as that is known, even during a pause. */
+    void (*on_hang_up)(struct connection *connection);
     /* The peer will send no more, and all that it sent has been offered. */
     void (*on_end)(struct connection *connection);
     /* It is about to be closed for passing a limit: STAT_CUT_OUTBOX or STAT_CUT_MEMORY. */

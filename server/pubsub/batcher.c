@@ -59,11 +59,7 @@ static bool has_room(const struct batcher *batcher)
 
 bool batcher_admit(struct batcher *batcher, struct client *client)
 {
-    if (has_room(batcher))
-        return true;
-    if (!list_is_linked(&client->parked_link))
-        list_append(&batcher->parked, &client->parked_link);
-    return false;
+    return has_room(batcher) || client_park(client, &batcher->parked);
 }
 
 static struct call *open_call(struct batcher *batcher)
@@ -208,8 +204,8 @@ static void retire_settled(struct batcher *batcher)
         ring_pop(&batcher->flights);
         batcher->replied--;
     }
-    for (struct list *link; has_room(batcher) && (link = list_pop(&batcher->parked));)
-        connection_resume(&CONTAINER_OF(link, struct client, parked_link)->connection);
+    if (has_room(batcher))
+        client_resume_parked(&batcher->parked);
 }
 
 void batcher_flush(struct batcher *batcher)

@@ -1,5 +1,6 @@
 #include "server/pubsub/topic.h"
 
+#include "common/hash.h"
 #include "common/memory.h"
 
 struct topic *topic_new(struct slice name)
@@ -11,10 +12,9 @@ struct topic *topic_new(struct slice name)
     return topic;
 }
 
-/* Clients do not choose their addresses in memory, so this needs no key. */
 static uint64_t hash_of(const struct subscriber *subscriber)
 {
-    return (uint64_t)(uintptr_t)subscriber * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    return hash_number((uintptr_t)subscriber);
 }
 
 static struct map_slot *find_slot(const struct topic *topic, const struct subscriber *subscriber)

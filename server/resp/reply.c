@@ -1,5 +1,6 @@
 #include "server/resp/reply.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -26,6 +27,13 @@ void reply_long_header(struct buffer *out, char type, int64_t number)
 void reply_string(struct reply reply, const char *string)
 {
     reply_bulk(reply, slice_of(string));
+}
+
+void reply_decimal(struct reply reply, uint64_t number)
+{
+    char digits[sizeof("18446744073709551615")];
+    snprintf(digits, sizeof(digits), "%" PRIu64, number);
+    reply_string(reply, digits);
 }
 
 static void write_line(struct reply reply, char type, const char *text)

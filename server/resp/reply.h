@@ -38,6 +38,9 @@ static inline void reply_bulk(struct reply reply, struct slice bytes)
 
 void reply_string(struct reply reply, const char *string);
 
+/* A number as a bulk string. */
+void reply_decimal(struct reply reply, uint64_t number);
+
 /* A simple string, which must be our own text. */
 void reply_status(struct reply reply, const char *status);
 

@@ -11,6 +11,8 @@ static void derive(struct settings *settings, const struct choices *choices)
         settings->cluster_bind = slice_to_string(slice_of(settings->bind));
     if (!settings->http_bind)
         settings->http_bind = slice_to_string(slice_of(settings->bind));
+    if (!settings->queue_node && !settings->clustered)
+        settings->queue_node = slice_to_string(slice_of(settings->node_name));
     if (settings->cluster_advertise.port == 0)
         settings->cluster_advertise.port = settings->cluster_port;
 }
@@ -80,6 +82,16 @@ static int check_anonymous(const struct settings *settings, struct choices *choi
     return -EINVAL;
 }
 
+static int check_queue_node(const struct settings *settings, struct choices *choices)
+{
+    if (settings->clustered || strcmp(settings->queue_node, settings->node_name) == 0)
+        return 0;
+    buffer_printf(choices_blame(choices, "queue-node"),
+                  "without cluster-port or peers it can only be this node, whose node-name is %s",
+                  settings->node_name);
+    return -EINVAL;
+}
+
 static int check_client_memory(const struct settings *settings, struct choices *choices)
 {
     if (settings->max_client_memory >= 2 * settings->max_message_size)
@@ -95,6 +107,8 @@ int rules_apply(struct settings *settings, struct choices *choices)
     derive(settings, choices);
     if (check_ports(settings, choices) < 0 || check_cluster_secret(settings, choices) < 0 ||
         add_default_user(settings, choices) < 0 || check_anonymous(settings, choices) < 0)
+        return -EINVAL;
+    if (check_queue_node(settings, choices) < 0)
         return -EINVAL;
     return check_client_memory(settings, choices);
 }

@@ -44,6 +44,9 @@ struct settings {
     size_t max_outbox_size;
     size_t max_client_memory;
     size_t replay_log_size;
+    char *data_dir;
+    char *queue_node; /* this node's name when there is no bus */
+    size_t max_queue_size;
     uint64_t drain_time_us;
     enum log_level log_level;
     enum log_format log_format;

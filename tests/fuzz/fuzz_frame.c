@@ -162,16 +162,26 @@ static void take_update(struct rig *rig, struct decoder *in, struct buffer *fram
     struct wire_update update = {
         .has_joined = flags & 4, .has_roster = flags & 8, .goodbye = flags >= 240};
     uint64_t *const numbers[] = {
-        &note.waits_from,       &note.heard_us,   &note.held_us,       &note.heard_serial[0],
-        &note.heard_serial[1],  &note.mail_acked, &note.mail.position, &update.serial,
-        &update.sent_us,        &update.settled,  &update.floor,       &update.floor_us,
+        &note.waits_from,
+        &note.heard_us,
+        &note.held_us,
+        &note.heard_serial[0],
+        &note.heard_serial[1],
+        &note.answers.acked,
+        &note.answers.segment.position,
+        &update.serial,
+        &update.sent_us,
+        &update.settled,
+        &update.floor,
+        &update.floor_us,
         &update.calls.position,
     };
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         *numbers[i] = take_number(in);
     struct buffer mail = {0};
     struct buffer calls = {0};
-    note.mail.bytes = take_stream(in, &mail);
+    note.answers.segment.bytes = take_stream(in, &mail);
+    note.letters = note.answers;
     update.roster = take_bytes(in);
     update.calls.bytes = take_stream(in, &calls);
 
@@ -247,7 +257,7 @@ static void decode_whole(struct slice frame)
     if (wire_decode_update(&update, frame) < 0)
         return;
     for (struct wire_note note; wire_next_note(&update.notes, &note);)
-        CHECK(note.mail.bytes.size < frame.size);
+        CHECK(note.answers.segment.bytes.size < frame.size);
     for (struct wire_peer peer; wire_next_peer(&update.roster, &peer);)
         CHECK(peer.address.port > 0);
 }

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/memory.h"
-#include "server/queue/lists.h"
+#include "server/queue/store/lists.h"
 #include "tests/testing.h"
 
 #define QUEUE(name) ((struct list_name){0, SLICE(name)})

@@ -2,7 +2,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "server/queue/store_format.h"
+#include "server/queue/store/store_format.h"
 #include "tests/unit/lists_testing.h"
 
 /* Made from the samples below on a little-endian 64-bit machine. Never make it anew: every release

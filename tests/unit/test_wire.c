@@ -138,8 +138,8 @@ static void test_notes_are_read_up_to_one_that_is_cut_short(void **state UNUSED)
         .heard_us = 4,
         .held_us = 5,
         .heard_serial = {6, 7},
-        .mail_acked = 8,
-        .mail = {9, SLICE("mail")},
+        .answers = {8, {9, SLICE("answers")}},
+        .letters = {10, {11, SLICE("letters")}},
     };
     struct buffer bytes = {0};
     wire_encode_note(&bytes, &sent);
@@ -151,8 +151,10 @@ static void test_notes_are_read_up_to_one_that_is_cut_short(void **state UNUSED)
     assert_fields_equal(note, sent, to, waiting);
     assert_true(note.waiting && !note.congested && note.wants_echo);
     assert_int_equal(note.waits_from, 3);
-    assert_fields_equal(note, sent, heard_us, mail.bytes);
-    assert_slice_equal(note.mail.bytes, "mail");
+    assert_fields_equal(note, sent, heard_us, answers.segment.bytes);
+    assert_fields_equal(note, sent, letters.acked, letters.segment.bytes);
+    assert_slice_equal(note.answers.segment.bytes, "answers");
+    assert_slice_equal(note.letters.segment.bytes, "letters");
     assert_false(wire_next_note(&notes, &note));
     buffer_fini(&bytes);
 }

@@ -1,12 +1,12 @@
-#include "server/queue/lists.h"
+#include "server/queue/store/lists.h"
 
 #include <errno.h>
 
 #include "common/hash.h"
 #include "common/map.h"
 #include "common/memory.h"
-#include "server/queue/lists_search.h"
-#include "server/queue/store_space.h"
+#include "server/queue/store/lists_search.h"
+#include "server/queue/store/store_space.h"
 
 /* Each holds up to 20 KiB. */
 #define MAX_OPEN_LISTS 1024

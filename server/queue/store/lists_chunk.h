@@ -7,9 +7,9 @@
  * from the middle leaves gaps. */
 #pragma once
 
-#include "server/queue/lists.h"
-#include "server/queue/lists_item.h"
-#include "server/queue/lists_key.h"
+#include "server/queue/store/lists.h"
+#include "server/queue/store/lists_item.h"
+#include "server/queue/store/lists_key.h"
 
 #define CHUNK_FIRST_POSITION (UINT64_C(1) << 63)
 #define CHUNK_COUNT_SIZE sizeof(uint16_t)

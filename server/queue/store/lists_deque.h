@@ -2,8 +2,8 @@
  * memory, so that most pushes and pops do not reach the store. */
 #pragma once
 
-#include "server/queue/lists_chunk.h"
-#include "server/queue/lists_names.h"
+#include "server/queue/store/lists_chunk.h"
+#include "server/queue/store/lists_names.h"
 
 struct deque {
     struct store *store;

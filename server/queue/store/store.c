@@ -1,13 +1,13 @@
-#include "server/queue/store.h"
+#include "server/queue/store/store.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/memory.h"
-#include "server/queue/store_directory.h"
-#include "server/queue/store_format.h"
-#include "server/queue/store_space.h"
+#include "server/queue/store/store_directory.h"
+#include "server/queue/store/store_format.h"
+#include "server/queue/store/store_space.h"
 
 struct store {
     int directory_fd;

@@ -1,7 +1,7 @@
 /* The operations that reach into the middle of a list, a chunk at a time. */
 #pragma once
 
-#include "server/queue/lists_deque.h"
+#include "server/queue/store/lists_deque.h"
 
 /* Visits `count` values (1 or more) from index `first` on. All of them must exist. */
 void deque_visit(struct deque *deque, uint64_t first, uint64_t count, lists_visitor *visit,

@@ -1,9 +1,9 @@
-#include "server/queue/lists_names.h"
+#include "server/queue/store/lists_names.h"
 
 #include <errno.h>
 #include <openssl/sha.h>
 
-#include "server/queue/lists_item.h"
+#include "server/queue/store/lists_item.h"
 
 #define DIGEST_OFFSET 2
 #define DIGEST_SIZE 6

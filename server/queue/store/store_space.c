@@ -1,4 +1,4 @@
-#include "server/queue/store_space.h"
+#include "server/queue/store/store_space.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,7 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "server/queue/store_format.h"
+#include "server/queue/store/store_format.h"
 
 #define LEAST_HEADROOM (8 * MIB)
 #define GROWTH_STEP (4 * MIB)

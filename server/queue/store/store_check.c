@@ -1,4 +1,4 @@
-#include "server/queue/store_check.h"
+#include "server/queue/store/store_check.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "common/memory.h"
-#include "server/queue/store_format.h"
-#include "server/queue/store_pages.h"
+#include "server/queue/store/store_format.h"
+#include "server/queue/store/store_pages.h"
 
 /* The child's exit status is one of these, or else an errno. */
 enum verdict {

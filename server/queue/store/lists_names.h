@@ -9,8 +9,8 @@
  */
 #pragma once
 
-#include "server/queue/lists.h"
-#include "server/queue/lists_key.h"
+#include "server/queue/store/lists.h"
+#include "server/queue/store/lists_key.h"
 
 struct list_header {
     struct lists_key key;

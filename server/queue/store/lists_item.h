@@ -12,7 +12,7 @@
 #pragma once
 
 #include "common/codec.h"
-#include "server/queue/store.h"
+#include "server/queue/store/store.h"
 
 #define ITEM_PIECE_SIZE ((size_t)4048)
 #define ITEM_TAG_SIZE sizeof(uint16_t)

@@ -1,4 +1,4 @@
-#include "server/queue/lists_chunk.h"
+#include "server/queue/store/lists_chunk.h"
 
 #include <errno.h>
 

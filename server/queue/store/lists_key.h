@@ -2,7 +2,7 @@
  * lie together and in order. */
 #pragma once
 
-#include "server/queue/store.h"
+#include "server/queue/store/store.h"
 
 #define LISTS_PREFIX_SIZE 12
 

@@ -1,4 +1,4 @@
-#include "server/queue/store_pages.h"
+#include "server/queue/store/store_pages.h"
 
 #define LEAF_PAGE 0x02
 #define OVERFLOW_PAGE 0x04

@@ -1,4 +1,4 @@
-#include "server/queue/lists_key.h"
+#include "server/queue/store/lists_key.h"
 
 #include <errno.h>
 

@@ -11,7 +11,7 @@
 
 #include <lmdb.h>
 
-#include "server/queue/store.h"
+#include "server/queue/store/store.h"
 
 #define STORE_VERSION 1
 #define STORE_DATA_FILE "data.mdb"

@@ -1,4 +1,4 @@
-#include "server/queue/store_format.h"
+#include "server/queue/store/store_format.h"
 
 #include <errno.h>
 #include <xxhash.h>

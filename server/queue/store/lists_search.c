@@ -1,7 +1,7 @@
-#include "server/queue/lists_search.h"
+#include "server/queue/store/lists_search.h"
 
 #include "common/ring.h"
-#include "server/queue/store_space.h"
+#include "server/queue/store/store_space.h"
 
 /* A chunk's page, and at worst a page of the tree for it alone. */
 #define CHUNK_REWRITE_COST (8 * KIB)

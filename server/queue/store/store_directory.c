@@ -1,4 +1,4 @@
-#include "server/queue/store_directory.h"
+#include "server/queue/store/store_directory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "server/queue/store_check.h"
-#include "server/queue/store_format.h"
+#include "server/queue/store/store_check.h"
+#include "server/queue/store/store_format.h"
 
 #define DRAFT_FILE STORE_DATA_FILE ".new"
 #define LOCK_FILE_SIZE (8 * KIB)

@@ -1,7 +1,7 @@
-#include "server/queue/lists_deque.h"
+#include "server/queue/store/lists_deque.h"
 
 #include "common/memory.h"
-#include "server/queue/store_space.h"
+#include "server/queue/store/store_space.h"
 
 /* The pages from the root down to the header and to both ends, and their neighbours. */
 #define TOUCH_COST (64 * KIB)

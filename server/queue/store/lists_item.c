@@ -1,8 +1,8 @@
-#include "server/queue/lists_item.h"
+#include "server/queue/store/lists_item.h"
 
 #include <errno.h>
 
-#include "server/queue/lists_key.h"
+#include "server/queue/store/lists_key.h"
 
 #define OWNER_OFFSET 4
 

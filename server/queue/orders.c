@@ -1,0 +1,285 @@
+#include "server/queue/orders.h"
+
+#include "common/memory.h"
+#include "server/client.h"
+#include "server/node.h"
+#include "server/queue/operations.h"
+#include "server/queue/queue.h"
+
+#define TICK_MS 20
+
+/* The order's operations follow it in memory. */
+struct client_order {
+    struct order order;
+    struct client *client;
+    struct reply_slot slot;
+    void (*then)(struct client *client, struct outcome outcome);
+    uv_timer_t *timeout;
+};
+
+static struct client_order *client_order_of(struct order *order)
+{
+    return CONTAINER_OF(order, struct client_order, order);
+}
+
+static struct desk *desk_of(const struct client *client)
+{
+    return &client->worker->orders.desk;
+}
+
+static struct client_order *place(struct client *client, enum order_kind kind,
+                                  struct slice operations)
+{
+    struct client_order *placed = memory_new(sizeof(*placed) + operations.size);
+    operations.data = memcpy(placed + 1, operations.data, operations.size);
+    *placed = (struct client_order){
+        .order = {.kind = kind, .operations = operations, .is_behind = client->deferred > 0},
+        .client = client,
+    };
+    placed->slot = client_defer_reply(client);
+    desk_place(desk_of(client), &placed->order, client->worker->net.now_us);
+    return placed;
+}
+
+static struct client_order *place_one(struct client *client, enum order_kind kind,
+                                      const struct operation *operation)
+{
+    struct buffer *encoded = &client->worker->orders.encoded;
+    encoded->size = 0;
+    message_put_operation(encoded, operation);
+    return place(client, kind, buffer_slice(encoded));
+}
+
+void orders_place(struct client *client, const struct operation *operation)
+{
+    place_one(client, ORDER_PLAIN, operation);
+}
+
+void orders_place_together(struct client *client, struct slice operations,
+                           void (*then)(struct client *client, struct outcome outcome))
+{
+    place(client, ORDER_PLAIN, operations)->then = then;
+}
+
+static void on_timeout(uv_timer_t *timer)
+{
+    struct client *client = timer->data;
+    desk_expire(desk_of(client), client->blocked_on);
+}
+
+void orders_place_blocking(struct client *client, const struct operation *operation,
+                           uint64_t timeout_ms)
+{
+    struct worker *worker = client->worker;
+    struct client_order *placed = place_one(client, ORDER_BLOCKING, operation);
+    client->blocked_on = &placed->order;
+    connection_charge(&client->connection, placed->order.operations.size);
+    stats_add(worker->stats, STAT_BLOCKED_CLIENTS, 1);
+    if (timeout_ms > 0) {
+        placed->timeout = NEW(uv_timer_t);
+        uv_timer_init(&worker->loop, placed->timeout);
+        placed->timeout->data = client;
+        /* One more, because the loop's clock rounds down. */
+        uv_update_time(&worker->loop);
+        uv_timer_start(placed->timeout, on_timeout, timeout_ms + 1, 0);
+    }
+    if (client->connection.has_hung_up)
+        client_finish(client);
+}
+
+void orders_abandon(struct client *client)
+{
+    if (client->blocked_on)
+        desk_abandon(desk_of(client), client->blocked_on);
+}
+
+bool orders_may_wait(const struct client *client, const struct user *user)
+{
+    struct slice operations = client->blocked_on ? client->blocked_on->operations : SLICE("");
+    struct operation operation;
+    struct slice name;
+    while (message_next_operation(&operations, &operation))
+        while (message_next_item(&operation.names, &name))
+            if (!user_may(user, RIGHT_QUEUE, name))
+                return false;
+    return true;
+}
+
+static void on_timer_closed(uv_handle_t *timer)
+{
+    free(timer);
+}
+
+static void unblock(struct client_order *placed)
+{
+    struct client *client = placed->client;
+    client->blocked_on = NULL;
+    connection_charge(&client->connection, 0);
+    stats_subtract(client->worker->stats, STAT_BLOCKED_CLIENTS, 1);
+    if (placed->timeout)
+        uv_close((uv_handle_t *)placed->timeout, on_timer_closed);
+}
+
+static size_t count_items(struct slice items)
+{
+    size_t count = 0;
+    for (struct slice item; message_next_item(&items, &item);)
+        count++;
+    return count;
+}
+
+static void reply_values(struct reply reply, struct slice values)
+{
+    reply_array(reply, count_items(values));
+    for (struct slice value; message_next_item(&values, &value);)
+        reply_bulk(reply, value);
+}
+
+static void reply_scan(const struct client *client, struct reply reply, struct result result)
+{
+    struct buffer allowed = {0};
+    for (struct slice name; message_next_item(&result.values, &name);)
+        if (client->identity.user && user_may(client->identity.user, RIGHT_QUEUE, name))
+            encode_bytes(&allowed, name);
+    reply_array(reply, 2);
+    reply_decimal(reply, result.number);
+    reply_values(reply, buffer_slice(&allowed));
+    buffer_fini(&allowed);
+}
+
+static void count_jobs(struct stats *stats, const struct operation *operation, struct result result)
+{
+    if (operation->code == OPERATION_PUSH)
+        stats_add(stats, STAT_JOBS_PUSHED, count_items(operation->values));
+    else if (operations_took_jobs(operation, result))
+        stats_add(stats, STAT_JOBS_POPPED,
+                  operation->code == OPERATION_POP_MANY ? result.number : 1);
+}
+
+void orders_reply(struct client *client, struct reply reply, const struct operation *operation,
+                  struct result result)
+{
+    struct slice first = message_first_item(result.values);
+    count_jobs(client->worker->stats, operation, result);
+    switch (result.shape) {
+    case RESULT_INTEGER:
+        reply_integer(reply, (int64_t)result.number);
+        break;
+    case RESULT_NULL:
+        reply_null(reply);
+        break;
+    case RESULT_NULL_ARRAY:
+        reply_null_array(reply);
+        break;
+    case RESULT_BULK:
+        reply_bulk(reply, first);
+        break;
+    case RESULT_ARRAY:
+        reply_values(reply, result.values);
+        break;
+    case RESULT_SCAN:
+        reply_scan(client, reply, result);
+        break;
+    case RESULT_STATUS:
+        buffer_printf(reply.out, "+%.*s\r\n", (int)first.size, first.data);
+        break;
+    default:
+        reply_error(reply, "%.*s", (int)first.size, first.data);
+    }
+}
+
+/* The connection stops sending first, so that no later reply can be taken for this order's. */
+static void on_overdue(void *context UNUSED, struct order *order)
+{
+    struct client *client = client_order_of(order)->client;
+    if (client->connection.state != CONNECTION_OPEN)
+        return;
+    if (!order->is_abandoned)
+        client_note_cut(client, STAT_CUT_QUEUE,
+                        "the queue node was lost, and may or may not have applied its command");
+    connection_finish(&client->connection);
+    client_finish(client);
+}
+
+static void write_reply(struct client_order *placed, struct reply reply, struct outcome outcome)
+{
+    struct client *client = placed->client;
+    struct slice operations = placed->order.operations;
+    struct operation operation;
+    struct result result;
+
+    if (placed->then) {
+        placed->then(client, outcome);
+    } else if (placed->order.is_abandoned || !connection_is_sending(&client->connection)) {
+        if (outcome.kind == OUTCOME_APPLIED)
+            desk_put_back(desk_of(client), operations, outcome.bytes);
+    } else if (outcome.kind == OUTCOME_APPLIED) {
+        message_next_operation(&operations, &operation);
+        message_next_result(&outcome.bytes, &result);
+        orders_reply(client, reply, &operation, result);
+    } else {
+        reply_error(reply, "%.*s", (int)outcome.bytes.size, outcome.bytes.data);
+    }
+}
+
+static void on_done(void *context, struct order *order, struct outcome outcome)
+{
+    struct client_order *placed = client_order_of(order);
+    struct client *client = placed->client;
+    if (order->kind == ORDER_BLOCKING)
+        unblock(placed);
+    if (outcome.kind == OUTCOME_UNKNOWN)
+        on_overdue(context, order);
+    else if (outcome.kind == OUTCOME_REFUSED && !order->is_abandoned)
+        stats_add(client->worker->stats, STAT_REFUSED_QUEUE, 1);
+    write_reply(placed, client_begin_reply(client, placed->slot), outcome);
+    client_end_reply(client, placed->slot);
+    free(placed);
+}
+
+static void send_request(void *context, uint64_t route_id, struct blob *request)
+{
+    queue_send_request(((struct orders *)context)->worker, route_id, request);
+}
+
+void orders_init(struct orders *orders, struct worker *worker, uint32_t index)
+{
+    static const struct desk_handlers handlers = {send_request, on_done, on_overdue};
+    orders->worker = worker;
+    desk_init(&orders->desk, index, &handlers, orders);
+    list_init(&orders->parked);
+    uv_timer_init(&worker->loop, &orders->tick);
+}
+
+void orders_abort(struct orders *orders)
+{
+    size_t jobs = desk_abort(&orders->desk);
+    if (jobs > 0)
+        log_error(orders->worker->node->log,
+                  "%zu pops for clients that had gone could not be undone in time", jobs);
+}
+
+void orders_close(struct orders *orders)
+{
+    CHECK(desk_is_idle(&orders->desk));
+    uv_close((uv_handle_t *)&orders->tick, NULL);
+}
+
+bool orders_admit(struct orders *orders, struct client *client)
+{
+    return desk_has_room(&orders->desk) || client_park(client, &orders->parked);
+}
+
+/* Waking the loop is all that it is for. */
+static void on_tick(uv_timer_t *tick UNUSED)
+{
+}
+
+void orders_advance(struct orders *orders)
+{
+    desk_advance(&orders->desk, orders->worker->net.now_us);
+    if (desk_has_room(&orders->desk))
+        client_resume_parked(&orders->parked);
+    if (desk_needs_ticks(&orders->desk) && !uv_is_active((uv_handle_t *)&orders->tick))
+        uv_timer_start(&orders->tick, on_tick, TICK_MS, 0);
+}

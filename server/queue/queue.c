@@ -1,0 +1,256 @@
+#include "server/queue/queue.h"
+
+#include <errno.h>
+
+#include "common/memory.h"
+#include "server/membership.h"
+#include "server/node.h"
+#include "server/queue/keeper.h"
+#include "server/queue/router.h"
+
+/* After a failed commit. */
+#define RETRY_MS 1000
+
+struct queue {
+    struct node *node;
+    struct worker *home;
+    struct router router;
+    struct keeper *keeper; /* NULL unless this is the queue node */
+    uv_timer_t retry_timer;
+    bool is_closed;
+};
+
+/* Anything on its way to another thread. Each kind uses the fields that it needs. */
+struct envelope {
+    struct task task;
+    void (*deliver)(const struct envelope *envelope);
+    struct queue *queue;
+    struct worker *worker;
+    struct blob *blob;
+    uint64_t number;
+    int state;
+};
+
+static void on_envelope(struct task *task)
+{
+    struct envelope *envelope = CONTAINER_OF(task, struct envelope, task);
+    envelope->deliver(envelope);
+    blob_unref(envelope->blob);
+    free(envelope);
+}
+
+static struct task *seal(struct queue *queue, struct envelope contents)
+{
+    struct envelope *envelope = memory_new(sizeof(*envelope));
+    *envelope = contents;
+    envelope->queue = queue;
+    if (envelope->blob)
+        blob_ref(envelope->blob);
+    return &envelope->task;
+}
+
+static void post_to_desk(struct queue *queue, struct envelope contents)
+{
+    if (!queue->is_closed)
+        worker_post(queue->home, contents.worker, seal(queue, contents), on_envelope);
+}
+
+static void post_to_service(struct queue *queue, struct envelope contents)
+{
+    if (queue->keeper && !queue->is_closed)
+        mailbox_post(&queue->keeper->mailbox, seal(queue, contents), on_envelope);
+}
+
+static void post_from_service(struct queue *queue, struct envelope contents)
+{
+    mailbox_post(&queue->home->mailbox, seal(queue, contents), on_envelope);
+}
+
+static void deliver_to_desk(const struct envelope *envelope)
+{
+    worker_read_clock(envelope->worker);
+    desk_on_message(&envelope->worker->orders.desk, envelope->blob->bytes);
+}
+
+static void to_desk(void *context, uint32_t desk, struct blob *message)
+{
+    struct queue *queue = context;
+    if (desk < queue->node->worker_count)
+        post_to_desk(queue, (struct envelope){.deliver = deliver_to_desk,
+                                              .worker = &queue->node->workers[desk],
+                                              .blob = message});
+}
+
+static void deliver_route(const struct envelope *envelope)
+{
+    const struct route *route = (const void *)envelope->blob->bytes.data;
+    desk_set_route(&envelope->worker->orders.desk, route, worker_read_clock(envelope->worker));
+}
+
+static void on_route(void *context, const struct route *route)
+{
+    struct queue *queue = context;
+    struct blob *copy = blob_copy((struct slice){(const char *)route, sizeof(*route)});
+    for (size_t i = 0; i < queue->node->worker_count; i++)
+        post_to_desk(queue, (struct envelope){.deliver = deliver_route,
+                                              .worker = &queue->node->workers[i],
+                                              .blob = copy});
+    blob_unref(copy);
+}
+
+static struct service *service_of(const struct envelope *envelope)
+{
+    return &envelope->queue->keeper->service;
+}
+
+static void deliver_to_service(const struct envelope *envelope)
+{
+    service_on_request(service_of(envelope), envelope->number, envelope->blob->bytes);
+}
+
+static void to_service(void *queue, uint64_t peer, struct blob *request)
+{
+    post_to_service(
+        queue, (struct envelope){.deliver = deliver_to_service, .blob = request, .number = peer});
+}
+
+static void deliver_open(const struct envelope *envelope)
+{
+    service_set_open(service_of(envelope), envelope->state);
+}
+
+static void set_open(void *queue, bool is_open)
+{
+    post_to_service(queue, (struct envelope){.deliver = deliver_open, .state = is_open});
+}
+
+static void send_letter(void *queue, uint64_t peer, struct blob *letter)
+{
+    membership_send_letter(((struct queue *)queue)->node->membership, peer, letter);
+}
+
+static void deliver_answer(const struct envelope *envelope)
+{
+    router_on_answer(&envelope->queue->router, envelope->number, envelope->blob);
+}
+
+static void on_answer(void *queue, uint64_t peer, struct blob *message)
+{
+    post_from_service(
+        queue, (struct envelope){.deliver = deliver_answer, .blob = message, .number = peer});
+}
+
+static void on_retry_timer(uv_timer_t *timer)
+{
+    router_retry(&CONTAINER_OF(timer, struct queue, retry_timer)->router);
+}
+
+static void deliver_epoch(const struct envelope *envelope)
+{
+    struct queue *queue = envelope->queue;
+    router_on_epoch(&queue->router, envelope->number, envelope->state);
+    if (envelope->state && !queue->is_closed)
+        uv_timer_start(&queue->retry_timer, on_retry_timer, RETRY_MS, 0);
+}
+
+static void on_epoch(void *queue, uint64_t epoch, bool has_failed)
+{
+    post_from_service(
+        queue, (struct envelope){.deliver = deliver_epoch, .number = epoch, .state = has_failed});
+}
+
+static void deliver_request(const struct envelope *envelope)
+{
+    router_on_request(&envelope->queue->router, envelope->number, envelope->blob);
+}
+
+void queue_send_request(struct worker *from, uint64_t route_id, struct blob *request)
+{
+    struct queue *queue = from->node->queue;
+    struct envelope contents = {.deliver = deliver_request, .blob = request, .number = route_id};
+    worker_post(from, queue->home, seal(queue, contents), on_envelope);
+}
+
+static void on_letter(void *queue, uint64_t peer, struct blob *letter)
+{
+    router_on_letter(&((struct queue *)queue)->router, peer, letter);
+}
+
+static void deliver_peer(const struct envelope *envelope)
+{
+    service_on_peer(service_of(envelope), envelope->number, (enum peer_state)envelope->state);
+}
+
+static void on_peer(void *queue, uint64_t peer, enum peer_state state)
+{
+    post_to_service(
+        queue, (struct envelope){.deliver = deliver_peer, .number = peer, .state = (int)state});
+    router_on_peer(&((struct queue *)queue)->router, peer, state);
+}
+
+struct cluster_post queue_post(struct queue *queue)
+{
+    return (struct cluster_post){queue, on_letter, on_peer};
+}
+
+struct queue *queue_new(struct node *node)
+{
+    static const struct router_handlers handlers = {send_letter, to_desk, on_route, to_service,
+                                                    set_open};
+    const char *name = node->settings->queue_node;
+    struct queue *queue = NEW(struct queue);
+    queue->node = node;
+    queue->home = node_first_worker(node);
+    router_init(&queue->router, name, name && strcmp(name, node->settings->node_name) == 0,
+                node->log, &handlers, queue);
+    uv_timer_init(&queue->home->loop, &queue->retry_timer);
+    return queue;
+}
+
+int queue_start(struct queue *queue)
+{
+    const struct node *node = queue->node;
+    if (!queue->router.own.claims)
+        return 0;
+    struct service_options options = {
+        .directory = node->settings->data_dir,
+        .max_size = node->settings->max_queue_size,
+        .key = &node->hash_key,
+        .log = node->log,
+        .context = queue,
+        .send = on_answer,
+        .on_epoch = on_epoch,
+    };
+    queue->keeper = keeper_new(&options, node->settings->http_port != 0);
+    return queue->keeper ? 0 : -EIO;
+}
+
+void queue_on_joined(struct queue *queue)
+{
+    router_set_serving(&queue->router, true);
+}
+
+void queue_close(struct queue *queue)
+{
+    if (queue->is_closed)
+        return;
+    router_set_serving(&queue->router, false);
+    queue->is_closed = true;
+    if (queue->keeper)
+        keeper_stop(queue->keeper);
+    /* Its last answers, and the end of its epoch. */
+    mailbox_run(&queue->home->mailbox);
+    uv_close((uv_handle_t *)&queue->retry_timer, NULL);
+}
+
+void queue_free(struct queue *queue)
+{
+    keeper_free(queue->keeper);
+    router_fini(&queue->router);
+    free(queue);
+}
+
+struct queue_view *queue_view(struct queue *queue)
+{
+    return queue->keeper ? keeper_view(queue->keeper) : NULL;
+}
