@@ -100,6 +100,18 @@ def test_connections_that_are_aborted_at_any_point_keep_nobody_out(new_cluster, 
         assert_a_node_can_join(cluster, a)
 
 
+def test_hanging_up_on_strangers_that_are_still_sending_stalls_nothing(new_cluster, visit):
+    a, b, c = cluster = new_cluster(3)
+    chatter = GREETING + frame(b"junk") * 500
+
+    with Traffic(cluster):
+        for _ in range(10):
+            visitors = [visit(a, chatter) for _ in range(30)]
+            for visitor in visitors:
+                visitor.read_until_closed()
+        assert_a_node_can_join(cluster, a)
+
+
 def test_a_listener_that_nng_leaves_deaf_is_healed(new_cluster, visit):
     a, b, c = cluster = new_cluster(3)
 
