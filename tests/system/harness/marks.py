@@ -6,8 +6,6 @@ import pytest
 
 from .cluster import Program
 
-pytest.mark._config.addinivalue_line("markers", "heavy: moves hundreds of MiB")
-
 heavy = pytest.mark.heavy
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
 

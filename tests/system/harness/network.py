@@ -78,7 +78,8 @@ class Network(ExitStack):
         with_our_names = ["unshare", "--mount", "sh", "-c",
                           'mount --bind "$0" /etc/hosts && exec "$@"', self._hosts_file]
         node = self.cluster.new_node(host=host.ipv4, prefix=host.prefix + with_our_names,
-                                     cluster_port=BUS_PORT, cluster_secret=SECRET, **flags)
+                                     cluster_port=BUS_PORT, cluster_secret=SECRET,
+                                     env={"FANBUS_ALLOW_ANONYMOUS": "true"}, **flags)
         node.cluster_port = BUS_PORT
         self.hosts[node] = host
         return node
