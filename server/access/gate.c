@@ -174,8 +174,6 @@ static const char *find_objection(const struct client *client, const struct user
         return "its user's password was changed";
     if (!may_keep_subscriptions(client, user))
         return "its user may no longer have its subscriptions";
-    if (client->deferred > 0 && !user_covers(user, old, RIGHT_QUEUE))
-        return "its user has lost a queue that it may be waiting on";
     if (!orders_may_wait(client, user))
         return "its user may no longer use a list that it waits on";
     return NULL;
