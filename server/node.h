@@ -5,6 +5,7 @@
 #include "server/access/access.h"
 #include "server/net/listener.h"
 #include "server/settings/launch.h"
+#include "server/shedder.h"
 #include "server/worker.h"
 
 /* The Redis release whose replies we give, for clients that ask. */
@@ -25,6 +26,7 @@ struct node {
     size_t worker_count;
     struct stats_set stats;
     struct census census[TOPIC_KINDS];
+    struct shedder shedder; /* changes; for any worker */
     struct queue *queue;
     struct membership *membership; /* NULL without a bus */
     struct admin *admin;

@@ -49,6 +49,12 @@ static size_t scratch_size(const struct worker *worker)
            worker->fanout.encoded[RESP3].capacity + worker->orders.items.capacity;
 }
 
+static void on_memory_full(struct net *net)
+{
+    struct worker *worker = CONTAINER_OF(net, struct worker, net);
+    shedder_start(&worker->node->shedder, worker);
+}
+
 /* Its being active is what keeps the loop from sleeping. */
 static void on_busy(uv_idle_t *busy UNUSED)
 {
@@ -70,6 +76,8 @@ static void on_turn_end(uv_prepare_t *turn_end)
     }
     net_write_replies(&worker->net);
 
+    if (net_is_over_memory(&worker->net))
+        on_memory_full(&worker->net);
     if (scratch_size(worker) > MAX_KEPT_SCRATCH_SIZE)
         free_scratch(worker);
     if (net_has_work(&worker->net) || desk_has_work(&worker->orders.desk))
@@ -86,6 +94,7 @@ void worker_init(struct worker *worker, struct node *node, struct stats *stats)
     worker->net = (struct net){
         .loop = &worker->loop,
         .handlers = &client_handlers,
+        .on_memory_full = on_memory_full,
         .stats = stats,
         .all_stats = &node->stats,
         .max_outbox_size = node->settings->max_outbox_size,

@@ -53,7 +53,7 @@ void connection_on_hang_up(struct connection *connection)
 static void after_input(struct connection *connection)
 {
     connection_charge(connection, connection->owner_memory);
-    net_enforce_memory(connection->net);
+    net_check_memory(connection->net);
     if (!connection->has_ended)
         return;
     connection_on_hang_up(connection);

@@ -95,7 +95,7 @@ static void after_growth(struct connection *connection)
 {
     if (!list_is_linked(&connection->write_link))
         schedule_write(connection, &connection->net->pushes);
-    net_enforce_memory(connection->net);
+    net_check_memory(connection->net);
 }
 
 void connection_send_slowly(struct connection *connection, struct slice bytes)

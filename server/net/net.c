@@ -112,11 +112,17 @@ bool net_has_work(const struct net *net)
            !list_is_empty(&net->round) || (!list_is_empty(&net->pushes) && !net->is_hold_timer_set);
 }
 
-/* Only a worker that is over its even share sheds clients, and there always is one. */
-static bool should_shed(const struct net *net)
+bool net_is_over_memory(const struct net *net)
 {
-    return stats_get(net->stats, STAT_CLIENT_MEMORY) > net->max_memory / net->all_stats->count &&
-           stats_total(net->all_stats, STAT_CLIENT_MEMORY) > net->max_memory;
+    return stats_total(net->all_stats, STAT_CLIENT_MEMORY) > net->max_memory;
+}
+
+void net_check_memory(struct net *net)
+{
+    /* Reading the other workers' figures is costly, and the end of the turn does it anyway. */
+    if (stats_get(net->stats, STAT_CLIENT_MEMORY) * net->all_stats->count > net->max_memory &&
+        net_is_over_memory(net))
+        net->on_memory_full(net);
 }
 
 static struct connection *connection_of(struct list *link)
@@ -124,27 +130,23 @@ static struct connection *connection_of(struct list *link)
     return CONTAINER_OF(link, struct connection, link);
 }
 
-/* Returns false if no connection holds anything. */
-static bool shed_largest(struct net *net)
+size_t net_write_all_and_measure(struct net *net)
 {
+    while (write_next(&net->replies) || write_next(&net->round) || write_next(&net->pushes))
+        continue;
     size_t largest = 0;
     LIST_FOR_EACH (link, &net->connections)
         largest = MAX(largest, connection_memory(connection_of(link)));
-    /* Those nearly as large go in the same pass, or shedding thousands would be quadratic. */
-    LIST_FOR_EACH (link, &net->connections)
-        if (connection_memory(connection_of(link)) > largest / 8 * 7 && should_shed(net))
-            connection_cut(connection_of(link), STAT_CUT_MEMORY);
-    return largest > 0;
+    return largest;
 }
 
-void net_enforce_memory(struct net *net)
+void net_shed(struct net *net, size_t largest)
 {
-    if (!should_shed(net))
-        return;
-    while (write_next(&net->replies) || write_next(&net->round) || write_next(&net->pushes))
-        continue;
-    while (should_shed(net) && shed_largest(net))
-        continue;
+    /* Those nearly as large go in the same pass, or shedding thousands would be quadratic. */
+    LIST_FOR_EACH (link, &net->connections)
+        if (connection_memory(connection_of(link)) > largest - largest / 64 - 1 &&
+            net_is_over_memory(net))
+            connection_cut(connection_of(link), STAT_CUT_MEMORY);
 }
 
 static void on_watch_timer(uv_timer_t *timer)

@@ -30,6 +30,7 @@ struct net {
     /* Set by the caller before net_init(). */
     uv_loop_t *loop;
     const struct net_handlers *handlers;
+    void (*on_memory_full)(struct net *net);
     struct stats *stats;
     const struct stats_set *all_stats;
     size_t max_outbox_size;
@@ -69,8 +70,17 @@ void net_write_pushes(struct net *net);
 /* Whether the loop should turn again without waiting for an event. */
 bool net_has_work(const struct net *net);
 
-/* If all client buffers together are over the limit, closes the largest until they are not. */
-void net_enforce_memory(struct net *net);
+/* Whether all workers' client buffers together are over the limit. */
+bool net_is_over_memory(const struct net *net);
+
+/* For after buffers have grown: calls on_memory_full if need be. */
+void net_check_memory(struct net *net);
+
+/* Writes all that can be written, and returns the most memory that one connection still holds. */
+size_t net_write_all_and_measure(struct net *net);
+
+/* Closes connections of about that size, as long as the limit is passed. */
+void net_shed(struct net *net, size_t largest);
 
 /* Has connection_on_watch() called every so often, until it takes the connection off the list. */
 void net_watch(struct net *net, struct connection *connection);

@@ -221,7 +221,7 @@ int queue_start(struct queue *queue)
         .send = on_answer,
         .on_epoch = on_epoch,
     };
-    queue->keeper = keeper_new(&options, node->settings->http_port != 0);
+    queue->keeper = keeper_new(&options, node->settings->http_port != 0 || node->membership);
     return queue->keeper ? 0 : -EIO;
 }
 

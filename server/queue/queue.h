@@ -35,5 +35,5 @@ void queue_free(struct queue *queue);
 void queue_send_request(struct worker *from, uint64_t route_id, struct blob *request);
 
 /* For any thread. Free the result, which is NULL unless this is the queue node. It is a second or
- * so old, and is kept only while there is an HTTP port to show it on. */
+ * so old, and is kept only while this node or another may have an HTTP port to show it on. */
 struct queue_view *queue_view(struct queue *queue);
