@@ -24,6 +24,16 @@ if(FANBUS_SANITIZE)
   add_link_options(-fsanitize=${FANBUS_SANITIZE})
 endif()
 
+# Hardening. Fortifying needs the optimiser, and would hide calls from a sanitizer.
+include(CheckPIESupported)
+check_pie_supported()
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-fstack-protector-strong -fstack-clash-protection -fno-semantic-interposition)
+add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack)
+if(NOT FANBUS_SANITIZE AND CMAKE_BUILD_TYPE MATCHES Rel)
+  add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 

@@ -35,6 +35,7 @@ struct bus {
     struct cluster *cluster; /* NULL unless started */
     struct bus_watcher watcher;
     struct address address;
+    struct bus_tls tls;
 
     nng_socket inbox;
     nng_listener listener;
@@ -68,7 +69,7 @@ static void dial(void *context, uint64_t id, enum link_kind kind, const struct a
     link->kind = kind;
     link->socket = kind == LINK_DIRECT ? bus_socket_open_sender(&bus->watcher) : bus->broadcast;
     list_append(&bus->links, &link->link);
-    int error = bus_socket_dial(link->socket, address, &link->dialer);
+    int error = bus_socket_dial(link->socket, address, bus->tls.dialing, &link->dialer);
     if (error != 0)
         log_warning(bus->log, "cannot dial %s: %s", address_format(address).text,
                     nng_strerror(error));
@@ -196,7 +197,7 @@ struct bus *bus_new(uv_loop_t *loop, struct log *log)
 
 static int listen_on_inbox(struct bus *bus)
 {
-    int error = bus_socket_listen(bus->inbox, &bus->address, &bus->listener);
+    int error = bus_socket_listen(bus->inbox, &bus->address, bus->tls.listening, &bus->listener);
     bus->is_listening = error == 0;
     bus->quiet_us = 0;
     if (error == 0)
@@ -204,6 +205,20 @@ static int listen_on_inbox(struct bus *bus)
     log_error(bus->log, "cannot listen for peers on %s: %s", address_format(&bus->address).text,
               nng_strerror(error));
     return -EIO;
+}
+
+int bus_use_tls(struct bus *bus, const struct bus_pem *pem, struct buffer *error)
+{
+    struct bus_tls tls;
+    if (bus_tls_init(&tls, pem, error) < 0)
+        return -EINVAL;
+    /* An accept is always under way, with the old certificate, and ends only with its listener. */
+    if (bus->is_listening)
+        nng_listener_close(bus->listener);
+    bus->is_listening = false;
+    bus_tls_fini(&bus->tls);
+    bus->tls = tls;
+    return 0;
 }
 
 int bus_start(struct bus *bus, struct cluster *cluster, const struct address *address)
@@ -282,6 +297,7 @@ void bus_close(struct bus *bus)
     uv_close((uv_handle_t *)&bus->inbox_poll, NULL);
     nng_close(bus->inbox);
     nng_close(bus->broadcast);
+    bus_tls_fini(&bus->tls);
     /* Joins NNG's threads, so that no event is posted after this. */
     nng_fini();
     mailbox_close(&bus->watcher.mailbox);

@@ -5,6 +5,7 @@
 
 #include <uv.h>
 
+#include "cluster/bus_tls.h"
 #include "cluster/cluster.h"
 
 struct bus;
@@ -14,6 +15,10 @@ struct bus *bus_new(uv_loop_t *loop, struct log *log);
 
 /* For cluster_options. */
 struct cluster_network bus_network(struct bus *bus);
+
+/* Turns TLS on before bus_start(), or afterwards replaces the certificates of connections to come.
+ * Fails like bus_tls_init(), and then changes nothing. */
+int bus_use_tls(struct bus *bus, const struct bus_pem *pem, struct buffer *error);
 
 /* Listens, and reports all that happens to `cluster`. Logs the cause and returns -EIO if it can't.
  */

@@ -14,13 +14,14 @@
 #define NEVER_MS (INT32_MAX / 4)
 
 struct url {
-    char text[sizeof("tcp://") + sizeof(struct address_text)];
+    char text[sizeof("tls+tcp://") + sizeof(struct address_text)];
 };
 
-static struct url url_of(const struct address *address)
+static struct url url_of(const struct address *address, bool has_tls)
 {
     struct url url;
-    snprintf(url.text, sizeof(url.text), "tcp://%s", address_format(address).text);
+    snprintf(url.text, sizeof(url.text), "%stcp://%s", has_tls ? "tls+" : "",
+             address_format(address).text);
     return url;
 }
 
@@ -80,16 +81,26 @@ nng_socket bus_socket_open_sender(struct bus_watcher *watcher)
     return socket;
 }
 
-int bus_socket_listen(nng_socket socket, const struct address *address, nng_listener *listener)
+int bus_socket_listen(nng_socket socket, const struct address *address, nng_tls_config *tls,
+                      nng_listener *listener)
 {
-    return nng_listen(socket, url_of(address).text, listener, 0);
-}
-
-int bus_socket_dial(nng_socket socket, const struct address *address, nng_dialer *dialer)
-{
-    int error = nng_dialer_create(dialer, socket, url_of(address).text);
+    int error = nng_listener_create(listener, socket, url_of(address, tls).text);
     if (error != 0)
         return error;
+    CHECK(!tls || nng_listener_set_ptr(*listener, NNG_OPT_TLS_CONFIG, tls) == 0);
+    error = nng_listener_start(*listener, 0);
+    if (error != 0)
+        nng_listener_close(*listener);
+    return error;
+}
+
+int bus_socket_dial(nng_socket socket, const struct address *address, nng_tls_config *tls,
+                    nng_dialer *dialer)
+{
+    int error = nng_dialer_create(dialer, socket, url_of(address, tls).text);
+    if (error != 0)
+        return error;
+    CHECK(!tls || nng_dialer_set_ptr(*dialer, NNG_OPT_TLS_CONFIG, tls) == 0);
     CHECK(nng_dialer_set_ms(*dialer, NNG_OPT_RECONNMINT, NEVER_MS) == 0);
     CHECK(nng_dialer_set_ms(*dialer, NNG_OPT_RECONNMAXT, NEVER_MS) == 0);
     return nng_dialer_start(*dialer, NNG_FLAG_NONBLOCK);

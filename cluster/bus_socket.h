@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nng/nng.h>
+#include <nng/supplemental/tls/tls.h>
 
 #include "common/address.h"
 #include "common/mailbox.h"
@@ -25,9 +26,12 @@ struct bus_watcher {
 nng_socket bus_socket_open_inbox(struct bus_watcher *watcher);
 nng_socket bus_socket_open_sender(struct bus_watcher *watcher);
 
-/* Both return an NNG error. A dialer makes one attempt, in the background. */
-int bus_socket_listen(nng_socket socket, const struct address *address, nng_listener *listener);
-int bus_socket_dial(nng_socket socket, const struct address *address, nng_dialer *dialer);
+/* Both return an NNG error. A dialer makes one attempt, in the background. `tls` is NULL
+ * for plain TCP. */
+int bus_socket_listen(nng_socket socket, const struct address *address, nng_tls_config *tls,
+                      nng_listener *listener);
+int bus_socket_dial(nng_socket socket, const struct address *address, nng_tls_config *tls,
+                    nng_dialer *dialer);
 
 /* NNG reports a background dial's failure only in its statistics, of which `stats` is a copy. */
 bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer);

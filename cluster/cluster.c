@@ -115,6 +115,8 @@ static int receive(struct cluster *cluster, struct pipe *pipe, struct slice fram
     if (result == WIRE_HELLO) {
         struct wire_hello hello;
         result = wire_decode_hello(&hello, frame, cluster->options.secret);
+        if (result == -EACCES && cluster->options.spare_secret.size > 0)
+            result = wire_decode_hello(&hello, frame, cluster->options.spare_secret);
         if (result == 0)
             handshake_on_hello(cluster, pipe, &hello);
     } else if (result == WIRE_UPDATE) {

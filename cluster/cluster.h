@@ -89,6 +89,7 @@ struct cluster_options {
     /* What others dial. With a wildcard host, each is told the address that we reach it from. */
     struct address address;
     struct slice secret;
+    struct slice spare_secret; /* accepted from others too, unless it is empty */
     uint64_t member_timeout_us;
     size_t replay_log_size;
     /* Random for each start. The incarnation and every challenge are derived from it. */

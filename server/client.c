@@ -14,14 +14,14 @@ static struct client *owner_of(struct connection *connection)
     return CONTAINER_OF(connection, struct client, connection);
 }
 
-void client_open(struct worker *worker, int fd, uint64_t id)
+void client_open(struct worker *worker, int fd, struct tls *tls, uint64_t id)
 {
     struct client *client = NEW(struct client);
     client->worker = worker;
     client->id = id;
     client->connected_us = worker_read_clock(worker);
     list_init(&client->parked_link);
-    connection_open(&client->connection, &worker->net, fd);
+    connection_open(&client->connection, &worker->net, fd, tls);
     gate_enter(client);
 }
 
@@ -197,6 +197,12 @@ static void on_end(struct connection *connection)
 
 static void on_limit(struct connection *connection, enum stat_id limit)
 {
+    if (limit == STAT_CUT_TLS) {
+        char reason[160];
+        snprintf(reason, sizeof(reason), "TLS failed: %s", connection->tls->failure);
+        client_note_cut(owner_of(connection), limit, reason);
+        return;
+    }
     client_note_cut(owner_of(connection), limit,
                     limit == STAT_CUT_OUTBOX
                         ? "it reads too slowly, and its backlog passed max-outbox-size"

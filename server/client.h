@@ -55,8 +55,8 @@ struct reply_slot {
 
 extern const struct net_handlers client_handlers;
 
-/* Takes over `fd`. The client frees itself. */
-void client_open(struct worker *worker, int fd, uint64_t id);
+/* Takes over `fd` and `tls`, which may be NULL. The client frees itself. */
+void client_open(struct worker *worker, int fd, struct tls *tls, uint64_t id);
 
 /* The client of an entry in net.connections. */
 static inline struct client *client_of(struct list *link)

@@ -32,6 +32,14 @@ static int hash_password(struct buffer *hash)
     return result;
 }
 
+static int check_files(const struct settings *settings, struct buffer *error)
+{
+    struct certificates certificates;
+    int result = certificates_load(&certificates, settings, error);
+    certificates_fini(&certificates);
+    return result;
+}
+
 int main(int argc UNUSED, char **argv)
 {
     struct launch launch;
@@ -41,6 +49,8 @@ int main(int argc UNUSED, char **argv)
 
     launch_init(&launch, argv, environ);
     int result = launch_load(&launch, &settings, &action, &text);
+    if (result == 0 && action == SETTINGS_CHECK)
+        result = check_files(&settings, &text);
     if (result < 0) {
         fprintf(stderr, "fanbus: %.*s\n", (int)text.size, text.data);
     } else if (action == SETTINGS_HELP) {

@@ -102,6 +102,8 @@ struct membership *membership_new(struct node *node)
         .address = settings->cluster_advertise.host[0] ? settings->cluster_advertise
                                                        : bus_address(settings),
         .secret = slice_of(settings->cluster_secret ? settings->cluster_secret : ""),
+        .spare_secret =
+            slice_of(settings->cluster_spare_secret ? settings->cluster_spare_secret : ""),
         .member_timeout_us = settings->member_timeout_us,
         .replay_log_size = settings->replay_log_size,
         .log = node->log,
@@ -153,6 +155,12 @@ static void on_tick(uv_timer_t *tick)
     update_view(membership);
     if (cluster_has_left(membership->cluster))
         node_on_left(membership->node);
+}
+
+int membership_use_tls(struct membership *membership, const struct bus_pem *pem,
+                       struct buffer *error)
+{
+    return bus_use_tls(membership->bus, pem, error);
 }
 
 int membership_start(struct membership *membership)

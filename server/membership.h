@@ -2,6 +2,7 @@
  * the workers. It lives on the first worker's thread. */
 #pragma once
 
+#include "cluster/bus_tls.h"
 #include "cluster/cluster.h"
 
 struct node;
@@ -15,6 +16,10 @@ struct membership_view {
 };
 
 struct membership *membership_new(struct node *node);
+
+/* See bus_use_tls(). */
+int membership_use_tls(struct membership *membership, const struct bus_pem *pem,
+                       struct buffer *error);
 
 /* Listens and looks for peers. Calls node_on_joined() once clients may be served. Logs the cause
  * of a failure. */

@@ -66,9 +66,11 @@ static void on_connection(struct listener *listener, int fd)
 {
     struct node *node = listener->context;
     struct stats *stats = node_first_worker(node)->stats;
+    SSL_CTX *tls_server = listener == &node->tls_listener ? node->certificates.for_clients : NULL;
     if (node_client_count(node) >= node->max_clients) {
         struct slice refusal = SLICE("-ERR max number of clients reached\r\n");
-        send(fd, refusal.data, refusal.size, 0);
+        if (!tls_server)
+            send(fd, refusal.data, refusal.size, 0);
         close(fd);
         stats_add(stats, STAT_REFUSED_CONNECTIONS, 1);
         log_warning(node->log, "refusing a client: there are %zu already", node->max_clients);
@@ -77,18 +79,42 @@ static void on_connection(struct listener *listener, int fd)
     size_t chosen = least_loaded_worker(node);
     node->adopted[chosen]++;
     stats_add(stats, STAT_CONNECTIONS_ACCEPTED, 1);
-    worker_adopt(&node->workers[chosen], fd, stats_get(stats, STAT_CONNECTIONS_ACCEPTED));
+    worker_adopt(&node->workers[chosen], fd, tls_server,
+                 stats_get(stats, STAT_CONNECTIONS_ACCEPTED));
+}
+
+static int open_port(struct node *node, struct listener *listener, uint16_t port)
+{
+    struct address address = address_of(node->settings->bind, port);
+    *listener =
+        (struct listener){.on_connection = on_connection, .context = node, .log = node->log};
+    return port ? listener_open(listener, &node_first_worker(node)->loop, &address) : 0;
+}
+
+static void start_port(struct node *node, struct listener *listener, uint16_t port,
+                       const char *kind)
+{
+    struct address address = address_of(node->settings->bind, port);
+    if (!port)
+        return;
+    listener_start(listener);
+    log_info(node->log, "ready for %s on %s", kind, address_format(&address).text);
+}
+
+static void close_ports(struct node *node)
+{
+    listener_close(&node->listener);
+    listener_close(&node->tls_listener);
 }
 
 void node_on_joined(struct node *node)
 {
     if (node->is_draining)
         return;
-    struct address address = address_of(node->settings->bind, node->settings->port);
     queue_on_joined(node->queue);
-    listener_start(&node->listener);
     admin_set_ready(node->admin, true);
-    log_info(node->log, "ready for clients on %s", address_format(&address).text);
+    start_port(node, &node->listener, node->settings->port, "clients");
+    start_port(node, &node->tls_listener, node->settings->tls_port, "clients with TLS");
 }
 
 static void on_signal(uv_signal_t *signal, int number)
@@ -103,7 +129,7 @@ static void on_signal(uv_signal_t *signal, int number)
     node->is_draining = true;
     admin_set_ready(node->admin, false);
     log_info(node->log, "shutting down on SIG%s", sigabbrev_np(number));
-    listener_close(&node->listener);
+    close_ports(node);
     for (size_t i = 0; i < node->worker_count; i++)
         worker_drain(&node->workers[i]);
 }
@@ -129,7 +155,7 @@ void node_on_left(struct node *node)
 {
     admin_stop(node->admin);
     queue_close(node->queue);
-    listener_close(&node->listener);
+    close_ports(node);
     if (node->membership)
         membership_close(node->membership);
     /* The first worker last, since the others may still be returning its calls. */
@@ -164,8 +190,6 @@ static void node_init(struct node *node)
         worker_init(&node->workers[i], node, &node->stats.each[i]);
     node->queue = queue_new(node);
     node->admin = admin_new(node);
-    node->listener =
-        (struct listener){.on_connection = on_connection, .context = node, .log = node->log};
 }
 
 /* These handles keep nothing running, and so can stay until the very end. */
@@ -197,13 +221,14 @@ static void node_fini(struct node *node, uv_loop_t *loop)
         worker_fini(&node->workers[i]);
     for (size_t kind = 0; kind < TOPIC_KINDS; kind++)
         census_fini(&node->census[kind]);
+    certificates_fini(&node->certificates);
     access_free(node->access);
     free(node->workers);
     free(node->adopted);
     free(node->stats.each);
 }
 
-static int start(struct node *node, uv_loop_t *loop)
+static int start(struct node *node)
 {
     const struct settings *settings = node->settings;
     log_info(node->log, "fanbus " FANBUS_VERSION " is starting as %s, with %zu worker%s",
@@ -213,8 +238,11 @@ static int start(struct node *node, uv_loop_t *loop)
     for (size_t i = 1; i < node->worker_count; i++)
         worker_start_thread(&node->workers[i]);
 
-    struct address address = address_of(settings->bind, settings->port);
-    int result = listener_open(&node->listener, loop, &address);
+    int result = reload_init(node);
+    if (result == 0)
+        result = open_port(node, &node->listener, settings->port);
+    if (result == 0)
+        result = open_port(node, &node->tls_listener, settings->tls_port);
     if (result == 0)
         result = queue_start(node->queue);
     if (result == 0)
@@ -248,7 +276,7 @@ int node_run(const struct settings *settings, const struct launch *launch, struc
     uv_loop_t *loop = &node_first_worker(&node)->loop;
     watch_signals(&node, loop);
 
-    int result = start(&node, loop);
+    int result = start(&node);
     if (result < 0)
         node_on_left(&node);
     else

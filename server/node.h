@@ -3,6 +3,7 @@
 #pragma once
 
 #include "server/access/access.h"
+#include "server/certificates.h"
 #include "server/net/listener.h"
 #include "server/settings/launch.h"
 #include "server/shedder.h"
@@ -33,6 +34,8 @@ struct node {
 
     /* For the first worker's thread alone. */
     struct listener listener;
+    struct listener tls_listener;
+    struct certificates certificates;
     uint64_t *adopted; /* by each worker, ever */
     uv_signal_t signals[3];
     uv_timer_t exit_timer;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/memory.h"
+#include "server/membership.h"
 #include "server/node.h"
 
 struct review {
@@ -38,13 +39,58 @@ static int check_still_closed(struct node *node, const struct settings *fresh, s
     return -EINVAL;
 }
 
+static bool is_same_text(const struct buffer *a, const struct buffer *b)
+{
+    return slice_equal(buffer_slice(a), buffer_slice(b));
+}
+
+/* New certificates make the members connect again, so the same ones are left alone. */
+static int update_bus(struct node *node, const struct bus_pem *fresh, struct buffer *error)
+{
+    const struct bus_pem *old = &node->certificates.for_bus;
+    if (!node->membership || (is_same_text(&old->certificate, &fresh->certificate) &&
+                              is_same_text(&old->authorities, &fresh->authorities)))
+        return 0;
+    return membership_use_tls(node->membership, fresh, error);
+}
+
+static int replace_certificates(struct node *node, const struct settings *settings,
+                                struct buffer *error)
+{
+    struct certificates fresh;
+    if (!settings->tls_port != !node->settings->tls_port ||
+        !settings->cluster_tls.certificate != !node->settings->cluster_tls.certificate) {
+        buffer_append(error, SLICE("turning TLS on or off takes a restart"));
+        return -EINVAL;
+    }
+    if (certificates_load(&fresh, settings, error) < 0 ||
+        update_bus(node, &fresh.for_bus, error) < 0) {
+        certificates_fini(&fresh);
+        return -EINVAL;
+    }
+    certificates_fini(&node->certificates);
+    node->certificates = fresh;
+    return 0;
+}
+
+int reload_init(struct node *node)
+{
+    struct buffer error = {0};
+    int result = replace_certificates(node, node->settings, &error);
+    if (result < 0)
+        log_error(node->log, "%.*s", (int)error.size, error.data);
+    buffer_fini(&error);
+    return result;
+}
+
 void reload_node(struct node *node)
 {
     struct settings fresh;
     enum settings_action action;
     struct buffer error = {0};
     if (launch_load(node->launch, &fresh, &action, &error) < 0 ||
-        check_still_closed(node, &fresh, &error) < 0) {
+        check_still_closed(node, &fresh, &error) < 0 ||
+        replace_certificates(node, &fresh, &error) < 0) {
         log_error(node->log, "keeping the old settings: %.*s", (int)error.size, error.data);
     } else {
         replace_users(node, &fresh.users);

@@ -4,5 +4,9 @@
 
 struct node;
 
-/* For the first worker's thread. */
+/* Both are for the first worker's thread. */
+
+/* Reads the certificates for the first time. Logs the cause of a failure. */
+int reload_init(struct node *node);
+
 void reload_node(struct node *node);

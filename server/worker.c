@@ -15,6 +15,7 @@ struct adoption {
     struct task task;
     struct worker *worker;
     int fd;
+    struct tls *tls;
     uint64_t client_id;
 };
 
@@ -98,6 +99,7 @@ void worker_init(struct worker *worker, struct node *node, struct stats *stats)
         .stats = stats,
         .all_stats = &node->stats,
         .max_outbox_size = node->settings->max_outbox_size,
+        .handshake_timeout_us = node->settings->auth_timeout_us,
         .max_memory = node->settings->max_client_memory,
     };
     net_init(&worker->net);
@@ -134,14 +136,16 @@ static void post_from_first(struct worker *worker, struct task *task, void (*run
 static void on_adoption(struct task *task)
 {
     struct adoption *adoption = CONTAINER_OF(task, struct adoption, task);
-    client_open(adoption->worker, adoption->fd, adoption->client_id);
+    client_open(adoption->worker, adoption->fd, adoption->tls, adoption->client_id);
     free(adoption);
 }
 
-void worker_adopt(struct worker *worker, int fd, uint64_t client_id)
+void worker_adopt(struct worker *worker, int fd, SSL_CTX *tls_server, uint64_t client_id)
 {
     struct adoption *adoption = NEW(struct adoption);
     *adoption = (struct adoption){.worker = worker, .fd = fd, .client_id = client_id};
+    if (tls_server)
+        adoption->tls = tls_new(tls_server, worker->stats);
     post_from_first(worker, &adoption->task, on_adoption);
 }
 

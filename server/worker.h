@@ -4,6 +4,7 @@
 
 #include "server/access/gate.h"
 #include "server/net/net.h"
+#include "server/net/tls_server.h"
 #include "server/pubsub/batcher.h"
 #include "server/pubsub/fanout.h"
 #include "server/queue/orders.h"
@@ -50,8 +51,8 @@ uint64_t worker_read_clock(struct worker *worker);
 
 /* The rest is for the first worker's thread. */
 
-/* Gives the worker a new client's socket. */
-void worker_adopt(struct worker *worker, int fd, uint64_t client_id);
+/* Gives the worker a new client's socket. `tls_server` is NULL for plain TCP. */
+void worker_adopt(struct worker *worker, int fd, SSL_CTX *tls_server, uint64_t client_id);
 
 /* Closes the clients, spread over drain-time, and then calls node_on_drained(). */
 void worker_drain(struct worker *worker);

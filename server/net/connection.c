@@ -41,14 +41,18 @@ void connection_update_events(struct connection *connection)
     uv_poll_start(&connection->poll, events, on_events);
 }
 
-void connection_open(struct connection *connection, struct net *net, int fd)
+void connection_open(struct connection *connection, struct net *net, int fd, struct tls *tls)
 {
-    *connection = (struct connection){.net = net, .fd = fd};
+    *connection = (struct connection){.net = net, .tls = tls, .fd = fd};
     connection->read_us = connection->written_us = net->now_us;
     list_append(&net->connections, &connection->link);
     list_init(&connection->write_link);
     list_init(&connection->resume_link);
     list_init(&connection->watch_link);
+    if (tls) {
+        tls->started_us = net->now_us;
+        net_watch(net, connection);
+    }
     CHECK(uv_poll_init(net->loop, &connection->poll, fd) == 0);
     connection_update_events(connection);
 }
@@ -79,6 +83,8 @@ void connection_close(struct connection *connection)
         return;
     connection->state = CONNECTION_CLOSED;
     outbox_fini(&connection->outbox, connection->net->stats);
+    tls_free(connection->tls);
+    connection->tls = NULL;
     connection_check_congestion(connection);
     connection_charge(connection, 0);
     list_remove(&connection->write_link);
@@ -103,13 +109,25 @@ static bool has_delivered_all(const struct connection *connection)
     return ioctl(connection->fd, SIOCOUTQ, &unacknowledged) < 0 || unacknowledged == 0;
 }
 
+static void watch_open(struct connection *connection)
+{
+    struct net *net = connection->net;
+    struct tls *tls = connection->tls;
+    if (!tls || tls->started_us == 0) {
+        if (!connection->is_congested)
+            list_remove(&connection->watch_link);
+    } else if (net->now_us - tls->started_us > net->handshake_timeout_us) {
+        tls->failure = "its handshake took longer than auth-timeout";
+        connection_cut(connection, STAT_CUT_TLS);
+    }
+}
+
 void connection_on_watch(struct connection *connection)
 {
     uint64_t now_us = connection->net->now_us;
     connection_check_congestion(connection);
     if (connection->state == CONNECTION_OPEN) {
-        if (!connection->is_congested)
-            list_remove(&connection->watch_link);
+        watch_open(connection);
     } else if (now_us - connection->written_us > CLOSING_PATIENCE_US ||
                (connection->state == CONNECTION_LINGERING &&
                 now_us - connection->read_us > LINGER_QUIET_US && has_delivered_all(connection))) {
@@ -129,7 +147,8 @@ void connection_charge(struct connection *connection, size_t owner_memory)
 
 size_t connection_memory(const struct connection *connection)
 {
-    return connection->outbox.size + connection->charged;
+    size_t sealed = connection->tls ? connection->tls->sealed.size : 0;
+    return connection->outbox.size + sealed + connection->charged;
 }
 
 /* Asked for when needed, which is rarely, instead of kept for every client. */

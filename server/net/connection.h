@@ -7,7 +7,7 @@
 
 #include "common/address.h"
 #include "server/net/net.h"
-#include "server/net/outbox.h"
+#include "server/net/tls.h"
 
 enum connection_state {
     CONNECTION_OPEN,
@@ -19,6 +19,7 @@ enum connection_state {
 struct connection {
     struct outbox outbox;
     struct net *net;
+    struct tls *tls; /* NULL for plain TCP */
     int fd;
     int watched_events;
     enum connection_state state;
@@ -44,8 +45,8 @@ struct connection {
     uv_poll_t poll;
 };
 
-/* Takes over `fd`, a non-blocking socket. */
-void connection_open(struct connection *connection, struct net *net, int fd);
+/* Takes over `fd`, a non-blocking socket, and `tls`, which may be NULL. */
+void connection_open(struct connection *connection, struct net *net, int fd, struct tls *tls);
 
 /* Closes it once what it is owed has been written. */
 void connection_finish(struct connection *connection);

@@ -63,7 +63,7 @@ static void after_input(struct connection *connection)
         connection->net->handlers->on_end(connection);
 }
 
-static size_t receive(struct connection *connection, char *space, size_t room)
+static size_t receive_raw(struct connection *connection, char *space, size_t room)
 {
     ssize_t size = recv(connection->fd, space, room, 0);
     if (size <= 0) {
@@ -73,6 +73,26 @@ static size_t receive(struct connection *connection, char *space, size_t room)
     connection->read_us = connection->net->now_us;
     stats_add(connection->net->stats, STAT_BYTES_IN, (size_t)size);
     return (size_t)size;
+}
+
+static size_t receive(struct connection *connection, char *space, size_t room)
+{
+    struct tls *tls = connection->tls;
+    if (!tls)
+        return receive_raw(connection, space, room);
+
+    /* All of it must fit once unsealed, as no event would tell of what OpenSSL kept back. */
+    char *sealed = connection->net->sealed_scratch;
+    size_t size = receive_raw(connection, sealed, room - TLS_RECORD_SIZE);
+    size = tls_unseal(tls, (struct slice){sealed, size}, space);
+    connection->has_ended |= tls->has_ended;
+    if (tls_is_established(tls))
+        tls->started_us = 0;
+    if (tls->failure)
+        connection->net->handlers->on_limit(connection, STAT_CUT_TLS);
+    if (tls->sealed.first)
+        connection_write(connection);
+    return size;
 }
 
 static void read_into_scratch(struct connection *connection)
@@ -90,7 +110,7 @@ void connection_read(struct connection *connection)
 {
     struct buffer *input = &connection->input;
     if (connection->state != CONNECTION_OPEN) {
-        receive(connection, connection->net->scratch, NET_READ_SIZE);
+        receive_raw(connection, connection->net->scratch, NET_READ_SIZE);
     } else if (leftover(connection).size <= SMALL_LEFTOVER) {
         read_into_scratch(connection);
     } else if (connection->is_paused) {

@@ -25,13 +25,32 @@ void connection_check_congestion(struct connection *connection)
     }
 }
 
+static void give_up_writing(struct connection *connection)
+{
+    connection->is_broken = true;
+    outbox_fini(&connection->outbox, connection->net->stats);
+}
+
+/* The outbox whose bytes go to the socket. */
+static struct outbox *prepare_write(struct connection *connection)
+{
+    struct tls *tls = connection->tls;
+    if (!tls)
+        return &connection->outbox;
+    tls_seal(tls, &connection->outbox, connection->state == CONNECTION_FLUSHING);
+    if (tls->failure)
+        give_up_writing(connection);
+    return &tls->sealed;
+}
+
 /* Returns whether it is worth calling again. */
 static bool write_some(struct connection *connection)
 {
     struct net *net = connection->net;
+    struct outbox *outbox = prepare_write(connection);
     struct iovec vectors[MAX_VECTORS];
     struct msghdr message = {.msg_iov = vectors};
-    message.msg_iovlen = outbox_peek(&connection->outbox, vectors, MAX_VECTORS);
+    message.msg_iovlen = outbox_peek(outbox, vectors, MAX_VECTORS);
     if (message.msg_iovlen == 0)
         return false;
 
@@ -41,12 +60,12 @@ static bool write_some(struct connection *connection)
     if (size >= 0) {
         connection->written_us = net->now_us;
         stats_add(net->stats, STAT_BYTES_OUT, (size_t)size);
-        outbox_consume(&connection->outbox, net->stats, (size_t)size);
+        outbox_consume(outbox, net->stats, (size_t)size);
     } else if (errno == EAGAIN) {
         connection->is_blocked = true;
     } else if (errno != EINTR) {
-        connection->is_broken = true;
-        outbox_fini(&connection->outbox, net->stats);
+        give_up_writing(connection);
+        outbox_fini(outbox, net->stats);
     }
     return !connection->is_blocked;
 }
@@ -59,7 +78,8 @@ void connection_write(struct connection *connection)
     connection_check_congestion(connection);
     connection_update_events(connection);
 
-    if (connection->state != CONNECTION_FLUSHING || connection->outbox.first)
+    if (connection->state != CONNECTION_FLUSHING || connection->outbox.first ||
+        (connection->tls && connection->tls->sealed.first))
         return;
     if (connection->has_ended || shutdown(connection->fd, SHUT_WR) < 0)
         connection_close(connection);

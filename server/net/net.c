@@ -27,6 +27,7 @@ void net_init(struct net *net)
 {
     net->now_us = clock_now_us();
     net->scratch = memory_new(NET_READ_SIZE);
+    net->sealed_scratch = memory_new(NET_READ_SIZE);
     list_init(&net->connections);
     list_init(&net->resumed);
     list_init(&net->replies);
@@ -48,6 +49,7 @@ void net_close(struct net *net)
     uv_close((uv_handle_t *)&net->watch_timer, NULL);
     close(net->hold_timer);
     free(net->scratch);
+    free(net->sealed_scratch);
 }
 
 void net_run_resumed(struct net *net)

@@ -20,7 +20,8 @@ struct net_handlers {
     void (*on_hang_up)(struct connection *connection);
     /* The peer will send no more, and all that it sent has been offered. */
     void (*on_end)(struct connection *connection);
-    /* It is about to be closed for passing a limit: STAT_CUT_OUTBOX or STAT_CUT_MEMORY. */
+    /* It is about to be closed for passing a limit: STAT_CUT_OUTBOX or STAT_CUT_MEMORY; or for
+     * the failure of its TLS, STAT_CUT_TLS. */
     void (*on_limit)(struct connection *connection, enum stat_id limit);
     /* Its memory is the caller's again. */
     void (*on_closed)(struct connection *connection);
@@ -34,17 +35,19 @@ struct net {
     struct stats *stats;
     const struct stats_set *all_stats;
     size_t max_outbox_size;
+    uint64_t handshake_timeout_us;
     size_t max_memory; /* for all workers together */
 
-    uint64_t now_us; /* read at least once a turn */
-    char *scratch;   /* NET_READ_SIZE bytes that every connection reads into */
+    uint64_t now_us;      /* read at least once a turn */
+    char *scratch;        /* NET_READ_SIZE bytes that every connection reads into */
+    char *sealed_scratch; /* as many, for TLS records */
 
     struct list connections;
     struct list resumed; /* they have input to offer again */
     struct list replies; /* to be written in this turn */
     struct list pushes;  /* to be written in the next round */
     struct list round;   /* being written, a slice per turn */
-    struct list watched; /* closing or congested: time may change that */
+    struct list watched; /* closing, congested or shaking hands: time may change that */
 
     uint64_t round_cost_us;
     uint64_t hold_until_us;

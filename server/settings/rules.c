@@ -25,10 +25,49 @@ static struct buffer *blame_either(struct choices *choices, const char *first, c
 
 static int check_ports(const struct settings *settings, struct choices *choices)
 {
-    if (!settings->clustered || settings->port != settings->cluster_port)
+    const struct {
+        const char *name;
+        uint16_t number;
+    } ports[] = {{"port", settings->port},
+                 {"tls-port", settings->tls_port},
+                 {"cluster-port", settings->clustered ? settings->cluster_port : 0}};
+    for (size_t i = 0; i < COUNT_OF(ports); i++) {
+        for (size_t j = 0; j < i; j++) {
+            if (ports[i].number == 0 || ports[i].number != ports[j].number)
+                continue;
+            buffer_printf(blame_either(choices, ports[i].name, ports[j].name),
+                          "%s and %s must differ, but both are %u", ports[j].name, ports[i].name,
+                          ports[i].number);
+            return -EINVAL;
+        }
+    }
+    if (settings->port || settings->tls_port)
         return 0;
-    buffer_printf(blame_either(choices, "cluster-port", "port"),
-                  "port and cluster-port must differ, but both are %u", settings->port);
+    buffer_printf(choices_blame(choices, "port"), "it can be off only with a tls-port");
+    return -EINVAL;
+}
+
+/* Half of what TLS needs must not pass for TLS. */
+static int check_tls(const struct settings *settings, struct choices *choices)
+{
+    static const char *const needs[][2] = {
+        {"tls-cert-file", "tls-key-file"},
+        {"tls-key-file", "tls-cert-file"},
+        {"tls-cert-file", "tls-port"},
+        {"tls-ca-file", "tls-cert-file"},
+        {"cluster-tls-cert-file", "cluster-tls-key-file"},
+        {"cluster-tls-key-file", "cluster-tls-ca-file"},
+        {"cluster-tls-ca-file", "cluster-tls-cert-file"},
+    };
+    for (size_t i = 0; i < COUNT_OF(needs); i++) {
+        if (choices_has(choices, needs[i][0]) && !choices_has(choices, needs[i][1])) {
+            buffer_printf(choices_blame(choices, needs[i][0]), "it needs %s too", needs[i][1]);
+            return -EINVAL;
+        }
+    }
+    if (!settings->tls_port || settings->tls.certificate)
+        return 0;
+    buffer_printf(choices_blame(choices, "tls-port"), "it needs tls-cert-file and tls-key-file");
     return -EINVAL;
 }
 
@@ -38,18 +77,26 @@ static bool is_loopback(const char *host)
     return address_parse(&address, slice_of(host), 1) == 0 && address_is_loopback(&address);
 }
 
-static int check_cluster_secret(const struct settings *settings, struct choices *choices)
+static int check_bus_secret(const struct settings *settings, struct choices *choices,
+                            const char *name, const char *secret)
 {
-    const char *secret = settings->cluster_secret;
     if (!settings->clustered || is_loopback(settings->cluster_bind) ||
         (secret && strlen(secret) >= MIN_SECRET_SIZE))
         return 0;
-    buffer_printf(secret ? choices_blame(choices, "cluster-secret")
+    buffer_printf(secret ? choices_blame(choices, name)
                          : blame_either(choices, "cluster-bind", "bind"),
-                  "a bus on %s needs a cluster-secret of at least %d characters, the same on every "
+                  "a bus on %s needs a %s of at least %d characters, the same on every "
                   "node; make one with: openssl rand -hex 32",
-                  settings->cluster_bind, MIN_SECRET_SIZE);
+                  settings->cluster_bind, name, MIN_SECRET_SIZE);
     return -EINVAL;
+}
+
+static int check_cluster_secret(const struct settings *settings, struct choices *choices)
+{
+    const char *spare = settings->cluster_spare_secret;
+    if (spare && check_bus_secret(settings, choices, "cluster-spare-secret", spare) < 0)
+        return -EINVAL;
+    return check_bus_secret(settings, choices, "cluster-secret", settings->cluster_secret);
 }
 
 static int add_default_user(struct settings *settings, struct choices *choices)
@@ -105,8 +152,9 @@ static int check_client_memory(const struct settings *settings, struct choices *
 int rules_apply(struct settings *settings, struct choices *choices)
 {
     derive(settings, choices);
-    if (check_ports(settings, choices) < 0 || check_cluster_secret(settings, choices) < 0 ||
-        add_default_user(settings, choices) < 0 || check_anonymous(settings, choices) < 0)
+    if (check_ports(settings, choices) < 0 || check_tls(settings, choices) < 0 ||
+        check_cluster_secret(settings, choices) < 0 || add_default_user(settings, choices) < 0 ||
+        check_anonymous(settings, choices) < 0)
         return -EINVAL;
     if (check_queue_node(settings, choices) < 0)
         return -EINVAL;

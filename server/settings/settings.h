@@ -6,6 +6,7 @@
 #include "common/buffer.h"
 #include "common/log.h"
 #include "server/access/users.h"
+#include "server/net/tls_server.h"
 
 enum publish_ack {
     PUBLISH_ACK_CLUSTER,
@@ -20,14 +21,18 @@ struct address_list {
 /* Text is NULL when unset. */
 struct settings {
     char *config;
-    char *bind; /* a numeric address */
-    uint16_t port;
+    char *bind;        /* a numeric address */
+    uint16_t port;     /* 0 when off */
+    uint16_t tls_port; /* likewise */
+    struct tls_files tls;
     bool clustered;     /* cluster-port or peers was given */
     char *cluster_bind; /* a numeric address, never NULL */
     uint16_t cluster_port;
     struct address cluster_advertise; /* the host is empty when unset */
     struct address_list peers;
     char *cluster_secret;
+    char *cluster_spare_secret;
+    struct tls_files cluster_tls;
     char *http_bind;    /* a numeric address, never NULL */
     uint16_t http_port; /* 0 when off */
     char *password;

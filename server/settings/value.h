@@ -27,6 +27,7 @@ struct value_type {
 extern const struct value_type value_count;
 extern const struct value_type value_count_or_auto; /* "auto" is 0 */
 extern const struct value_type value_port;
+extern const struct value_type value_port_or_off; /* "off" is 0 */
 extern const struct value_type value_size;
 extern const struct value_type value_duration;
 extern const struct value_type value_word;

@@ -107,6 +107,20 @@ const struct value_type value_port = {
     .describe = describe_range,
 };
 
+static int parse_or_off(const struct setting *setting, struct value_input *input, void *field)
+{
+    return slice_is_word(input->text, "off") ? 0 : parse_port(setting, input, field);
+}
+
+const struct value_type value_port_or_off = {
+    .placeholder = "PORT",
+    .noun = "a port",
+    .scale = &scale_plain,
+    .parse = parse_or_off,
+    .write = write_plain,
+    .describe = describe_range,
+};
+
 static int parse_or_auto(const struct setting *setting, struct value_input *input, void *field)
 {
     return slice_is_word(input->text, "auto") ? 0 : parse_quantity(setting, input, field);

@@ -209,3 +209,11 @@ def test_no_secret_is_shown_anywhere(idle_node):
 
     assert [text for text in shown if "hunter2" in str(text)] == []
     assert b"--password" in shown[-2]
+
+
+def test_the_program_is_hardened(program):
+    headers = output_of("readelf", "-W", "--segments", "--dynamic", "--dyn-syms", program.path)
+
+    marks = ["Flags: NOW PIE", "GNU_RELRO", "__stack_chk_fail"]
+    assert [mark for mark in marks if mark not in headers] == []
+    assert "printf_chk" in headers or "san.so" in headers, "a release build is fortified"

@@ -1,0 +1,148 @@
+"""The bus port, against whoever lacks the secret or a certificate."""
+
+import hmac
+import select
+import shutil
+import socket
+import struct
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.guarded import reload
+from harness.streams import Stream
+from harness.tls import Authority
+from harness.wiretap import GREETING, Wiretap, framed, send_to_bus
+
+SECRET = "the secret of this cluster"
+
+
+@pytest.fixture(scope="module")
+def ours(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("ours"))
+
+
+def tls_flags(certificate, authority):
+    return {"cluster_tls_cert_file": certificate.cert, "cluster_tls_key_file": certificate.key,
+            "cluster_tls_ca_file": authority.cert}
+
+
+def assert_apart(a, b):
+    listeners = [node.connect().subscribe("c") for node in (a, b)]
+    assert [a.call("PUBLISH", "c", "a"), b.call("PUBLISH", "c", "b")] == [1, 1]
+    assert [listener.pending() for listener in listeners] == [
+        [["message", "c", "a"]], [["message", "c", "b"]]]
+
+
+def knock(secret, address):
+    """A first hello, which asks the node to dial `address`."""
+    fields = struct.pack("<BB8Q3B", 1, 1, 7, 0, 1, 0, 9, 0, 0, 1, 0, 0, 0)
+    hello = fields + b"".join(struct.pack("<I", len(text)) + text for text in [b"x", address])
+    return GREETING + framed(hello + hmac.digest(secret.encode(), hello, "sha256"))
+
+
+def test_a_node_with_another_secret_neither_reads_nor_injects(new_cluster):
+    cluster = new_cluster(1, cluster_secret=SECRET)
+
+    outsider = cluster.add_node(cluster_secret="a guess")
+
+    cluster[0].wait_for_log("cluster-secret differs")
+    assert_apart(cluster[0], outsider)
+
+
+def test_only_a_signed_hello_makes_a_node_dial(new_cluster):
+    node, = new_cluster(1, cluster_secret=SECRET)
+    with socket.create_server((node.host, 0)) as bait:
+        address = b"%b:%d" % (node.host.encode(), bait.getsockname()[1])
+
+        for secret in ["", "a guess"]:
+            assert GREETING.startswith(send_to_bus(node, knock(secret, address)))
+        assert select.select([bait], [], [], 0.2)[0] == []
+
+        with socket.create_connection((node.host, node.cluster_port)) as member:
+            member.sendall(knock(SECRET, address))
+            assert select.select([bait], [], [], 30)[0] == [bait]
+
+
+def test_a_recording_holds_no_secret_and_its_replay_delivers_nothing(new_cluster):
+    cluster = new_cluster(0, cluster_secret=SECRET, member_timeout="1500ms")
+    a, b = cluster.new_node(), cluster.new_node()
+    with Wiretap(b) as tap:
+        cluster.start()
+        subscriber = b.connect().subscribe("c")
+        assert a.call("PUBLISH", "c", "the original") == 1
+        assert tap.has_seen("the original") and not tap.has_seen(SECRET)
+        recordings = [bytes(stream).replace(b"original", b"forgery!") for stream in tap.streams]
+
+        with ThreadPoolExecutor(len(recordings)) as threads:
+            replays = [threads.submit(send_to_bus, b, recording) for recording in recordings]
+            assert b.call("PUBLISH", "elsewhere", "meanwhile") == 0
+        assert all(GREETING.startswith(replay.result()) for replay in replays)
+
+        assert a.call("PUBLISH", "c", "the next") == 1
+        assert [frame[2] for frame in subscriber.pending()] == ["the original", "the next"]
+
+
+def test_an_announced_frame_reserves_no_memory(new_cluster):
+    node, = new_cluster(1, cluster_secret=SECRET)
+    before = node.peak_rss_bytes()
+
+    assert GREETING.startswith(send_to_bus(node, GREETING + struct.pack(">Q", 1 << 30)))
+
+    assert node.peak_rss_bytes() - before < 32 << 20
+
+
+def test_the_secret_is_rotated_without_a_split(new_cluster):
+    cluster = new_cluster(2, cluster_secret="old", member_timeout="20s")
+
+    for secret, spare in [("old", "new"), ("new", "old"), ("new", None)]:
+        for node, other in [cluster.nodes, cluster.nodes[::-1]]:
+            subscriber = other.connect().subscribe("c")
+            node.flags |= {"cluster_secret": secret, "cluster_spare_secret": spare}
+            node.restart()
+            cluster.wait_until_formed()
+            assert node.call("PUBLISH", "c", "m") == 1
+            assert subscriber.pending() == [["message", "c", "m"]]
+
+
+def test_with_tls_the_path_reads_nothing(new_cluster, ours):
+    cluster = new_cluster(0, member_timeout="20s", **tls_flags(ours.first, ours))
+    a, b = cluster.new_node(), cluster.new_node()
+    with Wiretap(b) as tap:
+        cluster.start()
+        subscriber = b.connect().subscribe("c")
+        message = "confidential" * 100_000
+
+        assert a.call("PUBLISH", "c", message) == 1
+
+        assert subscriber.read() == ["message", "c", message]
+        assert sum(map(len, tap.streams)) > len(message) and not tap.has_seen("confidential")
+
+
+@pytest.mark.parametrize("has_tls", [False, True], ids=["plain", "another authority"])
+def test_with_tls_the_secret_alone_is_not_enough(new_cluster, ours, tmp_path, has_tls):
+    cluster = new_cluster(0, cluster_secret=SECRET)
+    member = cluster.add_node(**tls_flags(ours.first, ours))
+
+    outsider = cluster.add_node(**tls_flags(Authority(tmp_path).first, ours) if has_tls else {})
+
+    outsider.wait_for_log("ready for clients")
+    assert_apart(member, outsider)
+
+
+def test_a_reload_changes_the_bus_certificates_and_loses_nothing(new_cluster, ours, tmp_path):
+    theirs = Authority(tmp_path)
+    authorities = shutil.copy(ours.cert, tmp_path / "trusted.crt")
+    cluster = new_cluster(2, **tls_flags(ours.first, ours) | {"cluster_tls_ca_file": authorities})
+    stream = Stream()
+    checker = stream.checker(cluster[1])
+    publisher = stream.publisher(cluster[0]).start_steady()
+
+    authorities.write_text(ours.cert.read_text() + theirs.cert.read_text())
+    for node in cluster:
+        reload(node)
+    cluster.add_node(**tls_flags(theirs.first, ours))
+
+    cluster.wait_until_formed()
+    publisher.stop()
+    checker.expect_all(publisher)
