@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "cluster/bus_mend.h"
 #include "cluster/bus_socket.h"
 #include "common/clock.h"
 #include "common/memory.h"
@@ -179,6 +180,7 @@ static void on_inbox_readable(uv_poll_t *poll, int status UNUSED, int events UNU
 
 struct bus *bus_new(uv_loop_t *loop, struct log *log)
 {
+    bus_mend_nng();
     struct bus *bus = NEW(struct bus);
     bus->log = log;
     bus->closed_pipes = RING_OF(nng_pipe);
