@@ -29,13 +29,13 @@ def test_a_short_freeze_delays_one_reply_and_loses_nothing(new_cluster):
 @heavy
 def test_a_freeze_that_outlasts_the_log_ends_in_a_disconnect_and_not_a_gap(new_cluster, program):
     a, b, c = cluster = new_cluster(3)
-    stream = Stream(size=100_000)
+    stream = Stream(size=1_000_000)
     *healthy, frozen = [stream.checker(node) for node in cluster]
     publisher = stream.publisher(a, paced_by=healthy)
     publisher.publish(10)
 
     c.freeze()
-    publisher.publish(12_000)
+    publisher.publish(1200)
     info = a.info()
     c.thaw()
 
