@@ -83,12 +83,11 @@ static void write_json(FILE *stream, const struct line *line)
     json_t *object = json_pack("{ss ss so}", "time", line->time, "level", line->level, "message",
                                json_of_text(slice_of(line->text)));
     if (line->suppressed > 0)
-        json_object_set_new(object, "left_out", json_integer((json_int_t)line->suppressed));
-    char *text = json_dumps(object, JSON_COMPACT);
-    CHECK(text);
-    fprintf(stream, "%s\n", text);
-    free(text);
-    json_decref(object);
+        json_set_number(object, "left_out", line->suppressed);
+    struct buffer text = {0};
+    json_finish(object, &text);
+    fwrite(text.data, 1, text.size, stream);
+    buffer_fini(&text);
 }
 
 static void write_line(struct log *log, enum log_level level, const char *text, uint64_t suppressed)

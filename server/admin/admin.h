@@ -1,5 +1,5 @@
 /* What http-port serves: health, metrics and the status page. docs/monitoring.md describes them.
- * These functions are for the first worker's thread. */
+ * These functions are for the first worker's thread, unless they say otherwise. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,6 +8,7 @@
 #define ADMIN_MAX_CONNECTIONS 64
 
 struct node;
+struct worker;
 struct admin;
 
 struct admin *admin_new(struct node *node);
@@ -17,6 +18,9 @@ int admin_start(struct admin *admin);
 
 /* What /readyz says; at first, no. */
 void admin_set_ready(struct admin *admin, bool is_ready);
+
+/* For that worker's thread. Every node has them, since any member may ask. */
+struct summary *admin_summary_of(struct worker *worker);
 
 /* Stop it before the workers, and free it after their loops have ended. */
 void admin_stop(struct admin *admin);

@@ -12,7 +12,7 @@ static void pass_on(struct task *task)
     if (health->workers_left > 0)
         mailbox_post(&health->node->workers[--health->workers_left].mailbox, task, pass_on);
     else
-        inquiry_answer(&health->inquiry, blob_copy(SLICE("ok\n")));
+        inquiry_answer(&health->inquiry, blob_copy(SLICE("")));
 }
 
 static void start(struct inquiry *inquiry)

@@ -123,7 +123,7 @@ static void write_bus(struct buffer *out, const struct node *node,
                "Frames that were malformed, wrongly signed or of another version.");
 }
 
-/* A node that has restarted is two members for a while, and a series may appear only once. */
+/* A node that has restarted can be two members for a moment, and a series may appear only once. */
 static void drop_former_selves(struct membership_view *view)
 {
     size_t kept = 0;

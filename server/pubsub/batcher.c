@@ -49,7 +49,7 @@ void batcher_fini(struct batcher *batcher)
 
 bool batcher_is_idle(const struct batcher *batcher)
 {
-    return batcher->flights.count == 0 && !batcher->open;
+    return batcher->flights.count == 0 && !batcher->open && !batcher->errand;
 }
 
 static bool has_room(const struct batcher *batcher)
@@ -198,7 +198,8 @@ static void reply_for_completed(struct batcher *batcher)
 static void retire_settled(struct batcher *batcher)
 {
     const struct flight *flight;
-    while (batcher->replied > 0 && !(flight = ring_at(&batcher->flights, 0))->call->is_on_bus) {
+    while (batcher->replied > 0 && (flight = ring_at(&batcher->flights, 0)) &&
+           !flight->call->is_on_bus) {
         batcher->weight -= flight->weight;
         call_free(flight->call);
         ring_pop(&batcher->flights);
@@ -208,12 +209,38 @@ static void retire_settled(struct batcher *batcher)
         client_resume_parked(&batcher->parked);
 }
 
+void batcher_start_errand(struct batcher *batcher, struct errand *errand, struct buffer *records,
+                          size_t count)
+{
+    CHECK(!batcher->errand);
+    batcher->errand = errand;
+    errand->call = call_new(batcher->worker);
+    errand->call->record_count = count;
+    call_start(errand->call, blob_from_buffer(records), 0);
+    if (batcher->worker->node->membership)
+        call_send_to_bus(errand->call);
+}
+
+static void finish_errand(struct batcher *batcher)
+{
+    struct errand *errand = batcher->errand;
+    struct call *call = errand->call;
+    if (call->workers_out > 0 || call->is_on_bus)
+        return;
+    tally_add_counts(&call->tally, &call->bus.tally, 0, call->record_count);
+    tally_add_names(&call->tally, &call->bus.tally);
+    batcher->errand = NULL;
+    mailbox_post(&batcher->worker->mailbox, &errand->task, errand->on_done);
+}
+
 void batcher_flush(struct batcher *batcher)
 {
     if (batcher->open)
         start_open_call(batcher);
     reply_for_completed(batcher);
     retire_settled(batcher);
+    if (batcher->errand)
+        finish_errand(batcher);
 }
 
 void batcher_start_if_full(struct batcher *batcher)

@@ -20,6 +20,13 @@ struct call_result {
 
 typedef void call_reply(struct reply reply, const struct call_result *result);
 
+/* A call that no client asked for. It takes no room, and no reply waits behind it. */
+struct errand {
+    struct call *call; /* the owner's to free once it is done; its tally is then the cluster's */
+    struct task task;
+    void (*on_done)(struct task *task);
+};
+
 struct batcher {
     struct worker *worker;
 
@@ -40,6 +47,7 @@ struct batcher {
     struct ring waiters;
     size_t weight;
     struct list parked; /* clients that wait for room */
+    struct errand *errand;
 };
 
 void batcher_init(struct batcher *batcher, struct worker *worker);
@@ -64,6 +72,11 @@ call_reply batcher_reply_counts;
 
 /* Replies with an error and returns false if the result's names did not all fit. */
 bool batcher_check_listing(struct reply reply, const struct call_result *result);
+
+/* Takes over the memory of `count` records, and runs them on every member. One errand at a time,
+ * and none once the worker drains. */
+void batcher_start_errand(struct batcher *batcher, struct errand *errand, struct buffer *records,
+                          size_t count);
 
 /* Runs the open call's records on this worker now, so that what follows in a transaction comes
  * after them. */

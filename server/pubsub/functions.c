@@ -1,6 +1,8 @@
 #include "server/pubsub/functions.h"
 
 #include "common/glob.h"
+#include "server/admin/admin.h"
+#include "server/admin/summary.h"
 #include "server/client.h"
 #include "server/client_filter.h"
 #include "server/worker.h"
@@ -64,6 +66,12 @@ static uint32_t run_one(struct worker *worker, const struct record *record, uint
     case FUNCTION_LIST_MATCHES:
         registry_visit(&worker->registry, record->kind, list_topic,
                        &(struct listing){record, tally});
+        return 0;
+    case FUNCTION_SUMMARIZE:
+        summary_describe(admin_summary_of(worker), tally);
+        return 0;
+    case FUNCTION_LIST_POPULAR:
+        ranking_list(&admin_summary_of(worker)->ranking, tally);
         return 0;
     case FUNCTION_LIST_CLIENTS:
     case FUNCTION_KILL_CLIENTS:

@@ -10,6 +10,8 @@ enum function {
     FUNCTION_COUNT = 1,        /* counts the subscribers of topic `name` */
     FUNCTION_LIST = 2,         /* names every topic */
     FUNCTION_LIST_MATCHES = 3, /* names the topics that match the pattern `name` */
+    FUNCTION_SUMMARIZE = 4,    /* names one thing: a JSON object that describes the worker */
+    FUNCTION_LIST_POPULAR = 5, /* names a few topics with many subscribers, each after its kind */
 
     /* These concern one node, and other members pass over them. */
     FUNCTION_NODE_ONLY = 128,

@@ -52,3 +52,12 @@ def status(node: Node) -> dict:
     response = fetch(node, "/status.json")
     assert response.status == 200, response.text
     return json.loads(response.text)
+
+
+def stall_subscriber(node: Node, name: str) -> None:
+    """Leaves a subscriber with more than the kernel's buffers hold."""
+    connection = node.connect()
+    connection.call("CLIENT", "SETNAME", name)
+    connection.subscribe("flood")
+    for _ in range(12):
+        node.call("PUBLISH", "flood", bytes(1 << 20))

@@ -1,0 +1,76 @@
+// The page's tables. A column is a title, classes, and a function from a row to its cell.
+
+import { age, amount, bytes, count, element, latency, name } from "./format.js";
+
+const STATE_TONES = { "in step": "good", "catching up": "warning", lagging: "bad" };
+
+function table(rows, columns, whenEmpty) {
+  if (rows.length === 0) return element("p", "empty", whenEmpty);
+  const head = columns.map(([title, classes]) => element("th", classes, title));
+  const cells = (row) =>
+    columns.map(([, classes, cell]) => element("td", classes, ...[cell(row)].flat()));
+  return element(
+    "table",
+    "",
+    element("thead", "", element("tr", "", ...head)),
+    element("tbody", "", ...rows.map((row) => element("tr", "", ...cells(row)))),
+  );
+}
+
+function bar(share, tone) {
+  const node = element("span", `bar ${tone}`);
+  node.style.setProperty("--share", `${100 * share}%`);
+  return node;
+}
+
+const known = (value, format) => (value === undefined ? "–" : format(value));
+const remark = (text) => (text ? element("small", "", text) : "");
+
+export function nodeTable(nodes, self) {
+  const badge = ({ state = "joining" }) =>
+    element("span", `badge ${STATE_TONES[state] ?? ""}`, state);
+  return table(nodes, [
+    ["Name", "", (node) => [name(node.name), remark(node.id === self && "this node")]],
+    ["State", "left", badge],
+    ["Sees", "detail", (node) => known(node.members_in_step, (seen) => `${seen} in step`)],
+    ["Clients", "", (node) => known(node.clients, count)],
+    ["Published/s", "minor", (node) => known(node.rates?.messages_published_total, amount)],
+    ["Delivered/s", "minor", (node) => known(node.rates?.messages_delivered_total, amount)],
+    ["Round trip", "minor", (node) => known(node.stats && node.round_trip_us, latency)],
+    ["Backlog", "", (node) => known(node.backlog_bytes, bytes)],
+    ["Memory", "detail", (node) => known(node.memory_bytes, bytes)],
+    ["Up", "detail", (node) => known(node.uptime_us, age)],
+    ["Version", "detail", (node) => node.version ?? "–"],
+  ]);
+}
+
+export function topicTable(topics) {
+  const columns = [
+    ["Channel", "", (topic) => [name(topic.name), remark(topic.kind !== "channel" && topic.kind)]],
+    ["", "minor", (topic) => bar(topic.subscribers / topics[0].subscribers, "first")],
+    ["Subscribers", "", (topic) => count(topic.subscribers)],
+  ];
+  return table(topics, columns, "Nobody is subscribed.");
+}
+
+export function slowTable(subscribers) {
+  const fullness = (share) => bar(share, share > 0.75 ? "bad" : "warning");
+  const columns = [
+    ["Client", "", (client) => [name(client.name || `#${client.id}`), remark(client.address)]],
+    ["Node", "left", (client) => name(client.node)],
+    ["Of the limit", "minor", (client) => fullness(client.backlog_bytes / client.max_backlog_bytes)],
+    ["Backlog", "", (client) => bytes(client.backlog_bytes)],
+  ];
+  return table(subscribers, columns, "Every subscriber is keeping up.");
+}
+
+// `store` is missing when no node that answered holds one.
+export function queueTable(store) {
+  const queues = store?.longest ?? [];
+  const columns = [
+    ["Queue", "", (queue) => [name(queue.name), remark(queue.database && `db ${queue.database}`)]],
+    ["", "minor", (queue) => bar(queue.length / queues[0].length, "second")],
+    ["Jobs", "", (queue) => count(queue.length)],
+  ];
+  return table(queues, columns, store ? "No job is waiting." : "No node in reach holds queues.");
+}

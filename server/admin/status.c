@@ -1,0 +1,125 @@
+#include "server/admin/status.h"
+
+#include "common/memory.h"
+#include "server/admin/summary.h"
+#include "server/membership.h"
+#include "server/node.h"
+
+/* Takes over the reference to `item`. */
+static void rank(struct podium *podium, json_t *item, const char *score_key)
+{
+    json_decref(podium_add(podium, json_get_number(item, score_key), item));
+}
+
+/* Takes over the podium's references. */
+static json_t *array_of(const struct podium *podium)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < podium->count; i++)
+        json_array_append_new(array, podium->places[i].item);
+    return array;
+}
+
+static void add_summaries(json_t *status, struct slice names)
+{
+    json_t *nodes = json_array();
+    struct podium slowest = {0};
+    for (struct slice text; tally_next_name(&names, 0, &text);) {
+        json_t *summary = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
+        json_t *subscribers = json_object_get(summary, "slow_subscribers");
+        json_array_append(nodes, json_object_get(summary, "node"));
+        for (size_t i = 0; i < json_array_size(subscribers); i++)
+            rank(&slowest, json_incref(json_array_get(subscribers, i)), "backlog_bytes");
+        json_decref(summary);
+    }
+    json_object_set_new(status, "nodes", nodes);
+    json_object_set_new(status, "slow_subscribers", array_of(&slowest));
+}
+
+/* A member that gave no summary is added. */
+static json_t *find_node(json_t *nodes, uint64_t incarnation, const char *name)
+{
+    json_t *wanted = json_pack("{so so}", "id", summary_node_id(incarnation), "name",
+                               json_of_text(slice_of(name)));
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        json_t *node = json_array_get(nodes, i);
+        if (json_equal(json_object_get(node, "id"), json_object_get(wanted, "id"))) {
+            json_decref(wanted);
+            return node;
+        }
+    }
+    json_array_append_new(nodes, wanted);
+    return wanted;
+}
+
+static void set_state(json_t *node, enum member_state state)
+{
+    json_object_set_new(node, "state", json_string(member_state_name(state)));
+}
+
+static void add_members(json_t *status, const struct node *self)
+{
+    json_t *nodes = json_object_get(status, "nodes");
+    struct membership_view *view = membership_view(self->membership);
+    json_object_set_new(status, "self", summary_node_id(view->status.incarnation));
+    set_state(find_node(nodes, view->status.incarnation, self->settings->node_name),
+              MEMBER_IN_STEP);
+    for (size_t i = 0; i < view->count; i++) {
+        const struct cluster_member_status *member = &view->members[i];
+        json_t *node = find_node(nodes, member->incarnation, member->name);
+        set_state(node, member->state);
+        json_object_set_new(node, "bus_address",
+                            json_string(address_format(&member->address).text));
+        json_set_number(node, "round_trip_us", member->round_trip_us);
+        json_set_number(node, "backlog_bytes", member->backlog_bytes);
+    }
+    free(view);
+}
+
+static bool is_ranked(const struct podium *podium, const struct record *topic)
+{
+    for (size_t i = 0; i < podium->count; i++) {
+        const struct record *other = podium->places[i].item;
+        if (other->kind == topic->kind && slice_equal(other->name, topic->name))
+            return true;
+    }
+    return false;
+}
+
+static void add_topics(json_t *status, struct slice records, struct slice counts)
+{
+    static const char *const kinds[TOPIC_KINDS] = {"channel", "pattern", "shard"};
+    struct podium podium = {0};
+    for (struct record record; record_next(&records, &record);) {
+        uint32_t count;
+        memcpy(&count, slice_take(&counts, sizeof(count)).data, sizeof(count));
+        if (count > 0 && !is_ranked(&podium, &record))
+            free(podium_add(&podium, count,
+                            memcpy(memory_new(sizeof(record)), &record, sizeof(record))));
+    }
+
+    json_t *topics = json_array();
+    for (size_t i = 0; i < podium.count; i++) {
+        struct record *record = podium.places[i].item;
+        json_t *topic =
+            json_pack("{ss so}", "kind", kinds[record->kind], "name", json_of_text(record->name));
+        json_set_number(topic, "subscribers", podium.places[i].score);
+        json_array_append_new(topics, topic);
+        free(record);
+    }
+    json_object_set_new(status, "topics", topics);
+}
+
+void status_write(struct buffer *out, const struct node *node, struct slice findings)
+{
+    struct decoder in = {.rest = findings};
+    struct slice summaries = decode_bytes(&in);
+    struct slice records = decode_bytes(&in);
+    struct slice counts = decode_bytes(&in);
+
+    json_t *status = json_object();
+    add_summaries(status, summaries);
+    add_members(status, node);
+    add_topics(status, records, counts);
+    json_finish(status, out);
+}

@@ -1,0 +1,20 @@
+/* Gathers what the status page shows, in two calls on every member. The first brings each worker's
+ * summary and its most popular topics; the second counts those topics' subscribers everywhere. */
+#pragma once
+
+#include "server/admin/inquiry.h"
+#include "server/pubsub/batcher.h"
+
+/* The inquiry's answer holds three runs of bytes, as encode_bytes() writes them: the summaries, as
+ * a tally's names of record 0; a FUNCTION_COUNT record for each topic, some more than once; and a
+ * 32-bit count for each of those. */
+struct survey {
+    struct inquiry inquiry;
+    struct worker *worker;
+    struct errand errand;
+    struct buffer findings;
+};
+
+/* `worker` is the node's first. */
+void survey_init(struct survey *survey, struct worker *worker);
+void survey_fini(struct survey *survey);

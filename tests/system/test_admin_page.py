@@ -1,0 +1,136 @@
+"""The status page, in headless Chromium."""
+
+import os
+import shutil
+
+import pytest
+
+from harness.process import REPOSITORY, output_of
+from harness.waiting import wait_until
+from harness.web import fetch, stall_subscriber, with_http
+
+MARKUP = "<img/src=x/onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    # Imported here, so that the other tests need neither the library nor the browser.
+    from selenium.webdriver import Chrome, ChromeOptions
+    from selenium.webdriver.chrome.service import Service
+
+    options = ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    for flag in ("headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
+                 "disable-background-networking", "disable-component-update"):
+        options.add_argument(f"--{flag}")
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    with Chrome(service=Service(shutil.which("chromedriver")), options=options) as browser:
+        yield browser
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def open(self, node, width=1280, scheme="light", userinfo=""):
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False})
+        self.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {
+            "features": [{"name": "prefers-color-scheme", "value": scheme}]})
+        self.browser.get(f"http://{userinfo}{node.host}:{node.flags['http_port']}/")
+        self.wait_for("#viewpoint", f"Seen from {node.name}")
+
+    def evaluate(self, expression):
+        return self.browser.execute_script(f"return {expression}")
+
+    def texts(self, selector):
+        return self.evaluate(f"[...document.querySelectorAll({selector!r})].map(e => e.innerText)")
+
+    def wait_for(self, selector, text):
+        wait_until(lambda: text in self.texts(selector), f"{selector} shows {text!r}")
+
+
+@pytest.fixture
+def page(browser):
+    browser.get_log("browser")
+    yield Page(browser)
+    browser.get("about:blank")
+
+
+@pytest.fixture
+def cluster(new_cluster):
+    return with_http(new_cluster(0), 3)
+
+
+@pytest.mark.browser
+def test_the_page_shows_the_cluster_with_no_error_and_no_outside_request(cluster, page):
+    for node in cluster:
+        node.connect().subscribe("news")
+    page.open(cluster[1])
+    page.wait_for("#health", "3 nodes in step")
+    assert page.texts("#nodes .name") == [node.name for node in cluster]
+    assert page.texts("#topics td") == ["news", "", "3"]
+
+    def shows_deliveries():
+        cluster[0].call("PUBLISH", "news", "x")
+        return page.texts(".chart dd")[1] not in ("–", "0/s")
+    wait_until(shows_deliveries, "the chart shows deliveries")
+    assert page.evaluate("document.querySelectorAll('polyline')[1].points[0].y") <= 99
+    assert page.evaluate("[...document.querySelectorAll('polyline')[1].points].at(-1).y") < 90
+
+    origins = page.evaluate("performance.getEntriesByType('resource').map(e => e.name)")
+    assert {origin.split("/")[2] for origin in origins} == {page.evaluate("location.host")}
+    assert page.browser.get_log("browser") == []
+
+
+@pytest.mark.browser
+def test_names_are_shown_as_text(cluster, page):
+    cluster[0].connect().subscribe(MARKUP, "caf\xc3\xa9", "\xff<b>", "a\0\xe2\x80\xaeb", "")
+    stall_subscriber(cluster[2], MARKUP)
+    page.open(cluster[1])
+    page.wait_for("#slow .name", MARKUP)
+    assert set(page.texts("#topics .name")) == {
+        MARKUP, "café", r'"\xff<b>"', r"a\u{0}\u{202e}b", '""', "flood"}
+    assert page.texts("main img, main b") == []
+
+
+@pytest.mark.browser
+def test_the_page_shows_a_node_that_is_down_and_outlives_its_own(cluster, page):
+    a, _, c = cluster
+    page.open(a)
+    c.kill()
+    page.wait_for("#health", "2 of 3 nodes in step")
+    assert page.texts("#nodes .badge") == ["in step", "in step", "lagging"]
+    a.stop()
+    page.wait_for("#health", "No answer")
+    assert "out of date" in page.texts("#trouble")[0]
+    a.start()
+    wait_until(lambda: page.evaluate("document.getElementById('trouble').hidden"), "it is back")
+
+
+@pytest.mark.browser
+def test_the_page_fits_a_narrow_screen_and_follows_the_colour_scheme(cluster, page):
+    cluster[0].connect().subscribe("x" * 4000)
+    backgrounds = set()
+    for scheme in "light", "dark":
+        page.open(cluster[0], width=360, scheme=scheme)
+        assert page.evaluate("[...document.querySelectorAll('html, section > div')]"
+                             ".every(e => e.scrollWidth <= e.clientWidth)")
+        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(backgrounds) == 2
+
+
+def test_the_page_may_load_only_its_own_files(new_cluster):
+    response = fetch(with_http(new_cluster(0), 1)[0], "/")
+    assert response.text == (REPOSITORY / "server/admin/page/index.html").read_text()
+    policy = response.headers["Content-Security-Policy"]
+    assert policy.startswith("default-src 'none'; script-src 'self';") and "unsafe" not in policy
+
+
+@pytest.mark.npm
+def test_the_scripts_pass_eslint():
+    clients = REPOSITORY / "tests/clients"
+    output_of(clients / "node_modules/.bin/eslint", "--config", clients / "eslint.config.js",
+              "--max-warnings", 0, "server/admin/page", cwd=REPOSITORY)

@@ -1,0 +1,111 @@
+"""/status.json: the whole cluster from any node."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.ports import reserve_port
+from harness.waiting import wait_until
+from harness.web import fetch, stall_subscriber, status, with_http
+
+
+@pytest.fixture
+def cluster(new_cluster):
+    return with_http(new_cluster(0, threads=2, member_timeout="20s"), 3)
+
+
+def by_name(answer):
+    return {node["name"]: node for node in answer["nodes"]}
+
+
+def topics(node):
+    return [(each["kind"], each["name"], each["subscribers"]) for each in status(node)["topics"]]
+
+
+def test_every_node_shows_the_figures_of_all(cluster):
+    for count, node in enumerate(cluster, 1):
+        for _ in range(count):
+            node.call("PUBLISH", "news", "x")
+    for node in cluster:
+        answer = status(node)
+        nodes = by_name(answer)
+        assert nodes[node.name]["id"] == answer["self"]
+        assert [(each["state"], each["stats"]["messages_published_total"])
+                for _, each in sorted(nodes.items())] == [("in step", count) for count in (1, 2, 3)]
+
+
+def test_a_node_without_an_http_port_is_shown_too(new_cluster):
+    cluster = with_http(new_cluster(0), 1)
+    quiet = cluster.add_node()
+    cluster.wait_until_formed()
+    assert by_name(status(cluster[0]))[quiet.name]["version"] == quiet.info()["fanbus_version"]
+
+
+def test_a_node_without_a_bus_shows_itself(new_cluster):
+    node = new_cluster(0).new_node(http_port=reserve_port())
+    node.start()
+    node.connect().subscribe("news")
+    assert [each["state"] for each in status(node)["nodes"]] == ["in step"]
+    assert topics(node) == [("channel", "news", 1)]
+
+
+def test_subscribers_are_counted_even_where_their_topic_is_not_a_leader(cluster):
+    a, b, c = cluster
+    crowded = [f"room.{i}" for i in range(20)]
+    for _ in range(4):
+        a.connect().subscribe(*crowded)
+    a.connect().subscribe("news")
+    for _ in range(6):
+        b.connect().subscribe("news")
+    for _ in range(5):
+        c.connect().call("PSUBSCRIBE", "news")
+    found = topics(c)
+    assert found[:2] == [("channel", "news", 7), ("pattern", "news", 5)]
+    assert [count for _, _, count in found[2:]] == [4] * 8
+
+
+def test_the_leader_is_found_among_more_topics_than_one_slice_holds(new_cluster):
+    node, = with_http(new_cluster(0, threads=1), 1)
+    node.connect().subscribe(*(f"channel.{i}" for i in range(30_000)))
+    node.connect().call("SSUBSCRIBE", "last")
+    node.connect().call("SSUBSCRIBE", "last")
+    wait_until(lambda: topics(node)[:1] == [("shard", "last", 2)], "the search ends")
+
+
+def test_any_bytes_are_a_name(cluster):
+    cluster[1].connect().subscribe("caf\xc3\xa9", "\xff\0", "a\0\n", "")
+    assert {name for _, name, _ in topics(cluster[0])} == {"café", r'"\xff\x00"', "a\0\n", ""}
+
+
+def test_a_subscriber_that_does_not_read_is_listed_and_others_are_not(cluster):
+    cluster[2].connect().subscribe("quiet")
+    stall_subscriber(cluster[1], "sleepy")
+    slow, = wait_until(lambda: status(cluster[0])["slow_subscribers"], "it is listed")
+    assert (slow["name"], slow["node"]) == ("sleepy", cluster[1].name)
+    assert 0 < slow["backlog_bytes"] < slow["max_backlog_bytes"]
+
+
+def test_a_dead_member_is_listed_without_figures(cluster):
+    cluster[2].kill()
+    cluster[0].wait_for_members(2)
+    dead = by_name(status(cluster[0]))[cluster[2].name]
+    assert dead["state"] == "lagging" and "stats" not in dead
+
+
+def test_waiting_for_a_frozen_member_holds_up_nothing_else(new_cluster):
+    a, b = with_http(new_cluster(0, member_timeout="20s", publish_ack="local"), 2)
+    b.freeze()
+    response = fetch(a, "/status.json")
+    assert (response.status, response.text) == (503, "a member is slow to answer\n")
+    assert a.call("PUBLISH", "news", "x") == 0
+    assert fetch(a, "/healthz").status == 200
+    assert a.members() == 2, "the survey should still be waiting"
+    b.thaw()
+    wait_until(lambda: fetch(a, "/status.json").status == 200, "the survey ends")
+
+
+def test_many_readers_share_few_surveys(cluster):
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(status, [cluster[0]] * 64))
+    times_us = sorted({by_name(answer)["node-2"]["uptime_us"] for answer in answers})
+    assert all(later - earlier >= 500_000 for earlier, later in zip(times_us, times_us[1:]))
