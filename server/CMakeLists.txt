@@ -6,6 +6,7 @@ pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
 
 add_layer(server fanbus_cluster m PkgConfig::crypt PkgConfig::lmdb PkgConfig::microhttpd
           PkgConfig::ssl PkgConfig::yaml)
+include(admin/page.cmake)
 
 add_executable(fanbus main.c)
 target_link_libraries(fanbus fanbus_server)
