@@ -3,14 +3,14 @@
 #include <errno.h>
 
 #include "common/memory.h"
+#include "server/admin/guard.h"
 #include "server/admin/health.h"
-#include "server/admin/host.h"
 #include "server/admin/http.h"
 #include "server/admin/metrics.h"
 #include "server/admin/page.h"
+#include "server/admin/roundup.h"
 #include "server/admin/status.h"
 #include "server/admin/summary.h"
-#include "server/admin/survey.h"
 #include "server/node.h"
 
 #define NOT_READY "this node is joining or draining"
@@ -18,34 +18,29 @@
 struct admin {
     struct node *node;
     struct http *http;
+    struct guard guard;
     struct health health;
-    struct survey survey;
+    struct roundup roundup;
     struct summary *summaries;
     atomic_bool is_ready;
 };
-
-static void say(struct http_response *response, enum http_status status, const char *line)
-{
-    response->status = status;
-    buffer_printf(&response->body, "%s\n", line);
-}
 
 static void serve_health(struct admin *admin, struct http_response *response)
 {
     struct blob *answer = inquiry_ask(&admin->health.inquiry);
     if (answer)
-        say(response, HTTP_OK, "ok");
+        http_say(response, HTTP_OK, "ok");
     else
-        say(response, HTTP_UNAVAILABLE, "a worker does not answer");
+        http_say(response, HTTP_UNAVAILABLE, "a worker does not answer");
     blob_unref(answer);
 }
 
 static void serve_readiness(struct admin *admin, struct http_response *response)
 {
     if (admin->is_ready)
-        say(response, HTTP_OK, "ok");
+        http_say(response, HTTP_OK, "ok");
     else
-        say(response, HTTP_UNAVAILABLE, NOT_READY);
+        http_say(response, HTTP_UNAVAILABLE, NOT_READY);
 }
 
 static void serve_metrics(struct admin *admin, struct http_response *response)
@@ -56,12 +51,13 @@ static void serve_metrics(struct admin *admin, struct http_response *response)
 
 static void serve_status(struct admin *admin, struct http_response *response)
 {
-    struct blob *findings = admin->is_ready ? inquiry_ask(&admin->survey.inquiry) : NULL;
+    struct blob *findings = admin->is_ready ? inquiry_ask(&admin->roundup.inquiry) : NULL;
     if (findings) {
         response->content_type = "application/json";
         status_write(&response->body, admin->node, findings->bytes);
     } else {
-        say(response, HTTP_UNAVAILABLE, admin->is_ready ? "a member is slow to answer" : NOT_READY);
+        http_say(response, HTTP_UNAVAILABLE,
+                 admin->is_ready ? "a member is slow to answer" : NOT_READY);
     }
     blob_unref(findings);
 }
@@ -70,7 +66,7 @@ static void serve_file(const char *path, struct http_response *response)
 {
     const struct page_file *file = page_find(path);
     if (!file) {
-        say(response, HTTP_NOT_FOUND, "no such page");
+        http_say(response, HTTP_NOT_FOUND, "no such page");
         return;
     }
     response->content_type = file->content_type;
@@ -79,19 +75,26 @@ static void serve_file(const char *path, struct http_response *response)
 
 static void serve(void *context, const struct http_request *request, struct http_response *response)
 {
+    static const struct route {
+        const char *path;
+        void (*serve)(struct admin *admin, struct http_response *response);
+        bool needs_admin;
+    } routes[] = {
+        {"/healthz", serve_health, false},
+        {"/readyz", serve_readiness, false},
+        {"/metrics", serve_metrics, false},
+        {"/status.json", serve_status, true},
+    };
     struct admin *admin = context;
-    if (request->host && !host_is_trusted(request->host, admin->node->settings))
-        say(response, HTTP_FORBIDDEN,
-            "without a password, this node answers only to its address, its node-name or a private "
-            "name such as localhost");
-    else if (strcmp(request->path, "/healthz") == 0)
-        serve_health(admin, response);
-    else if (strcmp(request->path, "/readyz") == 0)
-        serve_readiness(admin, response);
-    else if (strcmp(request->path, "/metrics") == 0)
-        serve_metrics(admin, response);
-    else if (strcmp(request->path, "/status.json") == 0)
-        serve_status(admin, response);
+    const struct route *route = NULL;
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (strcmp(request->path, routes[i].path) == 0)
+            route = &routes[i];
+
+    if (!guard_admits(&admin->guard, request, !route || route->needs_admin, response))
+        return;
+    if (route)
+        route->serve(admin, response);
     else
         serve_file(request->path, response);
 }
@@ -100,8 +103,9 @@ struct admin *admin_new(struct node *node)
 {
     struct admin *admin = NEW(struct admin);
     admin->node = node;
+    guard_init(&admin->guard, node);
     health_init(&admin->health, node);
-    survey_init(&admin->survey, node_first_worker(node));
+    roundup_init(&admin->roundup, node_first_worker(node));
     admin->summaries = memory_new_zeroed(node->worker_count, sizeof(*admin->summaries));
     for (size_t i = 0; i < node->worker_count; i++)
         summary_init(&admin->summaries[i], &node->workers[i]);
@@ -141,15 +145,16 @@ void admin_set_ready(struct admin *admin, bool is_ready)
 void admin_stop(struct admin *admin)
 {
     inquiry_close(&admin->health.inquiry);
-    inquiry_close(&admin->survey.inquiry);
+    inquiry_close(&admin->roundup.inquiry);
     http_free(admin->http);
     admin->http = NULL;
 }
 
 void admin_free(struct admin *admin)
 {
+    guard_fini(&admin->guard);
     inquiry_fini(&admin->health.inquiry);
-    survey_fini(&admin->survey);
+    roundup_fini(&admin->roundup);
     for (size_t i = 0; i < admin->node->worker_count; i++)
         summary_fini(&admin->summaries[i]);
     free(admin->summaries);

@@ -39,6 +39,12 @@ static const char *const common_headers[][2] = {
     {"X-Content-Type-Options", "nosniff"},
 };
 
+void http_say(struct http_response *response, enum http_status status, const char *line)
+{
+    response->status = status;
+    buffer_printf(&response->body, "%s\n", line);
+}
+
 static enum MHD_Result respond(struct MHD_Connection *connection, struct http_response *response)
 {
     struct MHD_Response *reply = MHD_create_response_from_buffer_with_free_callback(
@@ -80,12 +86,10 @@ static enum MHD_Result on_request(void *http, struct MHD_Connection *connection,
                                   void **state UNUSED)
 {
     struct http_response response = {.status = HTTP_OK, .content_type = PLAIN_TEXT};
-    if (strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0) {
+    if (strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0)
         serve(http, connection, path, &response);
-    } else {
-        response.status = HTTP_METHOD_NOT_ALLOWED;
-        buffer_append(&response.body, SLICE("only GET and HEAD are served\n"));
-    }
+    else
+        http_say(&response, HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
     return respond(connection, &response);
 }
 

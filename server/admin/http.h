@@ -32,6 +32,9 @@ struct http_response {
     struct buffer body;
 };
 
+/* Responds with one line of text. */
+void http_say(struct http_response *response, enum http_status status, const char *line);
+
 struct http_options {
     struct address address;
     unsigned max_connections;

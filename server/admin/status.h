@@ -5,5 +5,5 @@
 
 struct node;
 
-/* For any thread. `findings` are a survey's. */
+/* For any thread. `findings` are a roundup's. */
 void status_write(struct buffer *out, const struct node *node, struct slice findings);

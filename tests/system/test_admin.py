@@ -1,19 +1,24 @@
-"""Health checks, the HTTP server's limits, and logs."""
+"""Health checks, who may read what, the HTTP server's limits, and logs."""
 
+import ctypes
 import json
+import os
 import re
 import signal
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 
 from harness.ports import reserve_port
 from harness.process import run
 from harness.waiting import DEADLINE_S, wait_until
-from harness.web import fetch, with_http
+from harness.web import fetch, start_alone, with_http
 
 MAX_CONNECTIONS = 64
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
+WAIT_FOR_THREADS = 0x40000000
 
 
 @pytest.fixture
@@ -23,6 +28,35 @@ def node(new_cluster):
 
 def dial(node):
     return socket.create_connection((node.host, node.flags["http_port"]), DEADLINE_S)
+
+
+def idle_loops(node):
+    """Without a bus, these threads are the workers."""
+    return sorted(int(task.name) for task in Path(f"/proc/{node.pid}/task").iterdir()
+                  if re.search("ep_?poll", (task / "wchan").read_text()))
+
+
+@contextmanager
+def thread_stopped(thread):
+    """A signal would stop the whole process."""
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(PTRACE_SEIZE, thread, None, None) == 0
+    try:
+        assert ptrace(PTRACE_INTERRUPT, thread, None, None) == 0
+        os.waitpid(thread, WAIT_FOR_THREADS)
+        yield
+    finally:
+        ptrace(PTRACE_DETACH, thread, None, None)
+
+
+@pytest.mark.parametrize("worker", [0, 2])
+def test_one_stuck_worker_fails_the_health_check_but_not_the_metrics(new_cluster, worker):
+    node = start_alone(new_cluster(0), threads=3)
+    loops = wait_until(lambda: len(found := idle_loops(node)) == 3 and found, "the workers idle")
+    with thread_stopped(loops[worker]):
+        assert fetch(node, "/healthz").status == 503
+        assert fetch(node, "/metrics").status == 200
+    wait_until(lambda: fetch(node, "/healthz").status == 200, "it is healthy again")
 
 
 def test_a_running_node_is_healthy_and_ready(node):
@@ -72,6 +106,29 @@ def test_addresses_and_names_that_no_stranger_controls_are_served(node):
     for host in ("localhost:8080", "10.0.0.1", "[::1]:80", "fanbus-1", "Broker.example.com:80",
                  "fanbus-0.fanbus.default.svc.cluster.local"):
         assert fetch(node, "/metrics", Host=host).status == 200, host
+
+
+def test_with_passwords_the_page_is_for_admins_and_the_probes_for_all(new_cluster, tmp_path):
+    users = {"ops": {"password": "of:ops", "admin": True}, "shop": {"password": "of-shop"}}
+    (tmp_path / "users.yaml").write_text(json.dumps({"users": users}))
+    node = start_alone(new_cluster(0), config=tmp_path / "users.yaml")
+    for path in "/", "/status.js", "/status.json":
+        for credentials in None, "ops:guess", "ops:", "ops", "shop:of-shop", ":of:ops", "x:of:ops":
+            response = fetch(node, path, credentials=credentials)
+            assert response.status == 401, credentials
+            assert response.headers["WWW-Authenticate"].startswith("Basic ")
+        assert fetch(node, path, credentials="ops:of:ops", Host="any.example.com").status == 200
+    for path in "/healthz", "/readyz", "/metrics":
+        assert fetch(node, path, Host="any.example.com").status == 200
+    assert "refusing the credentials" in node.log() and "guess" not in node.log()
+
+
+def test_the_one_password_needs_no_name_and_guessing_it_is_slowed(new_cluster):
+    node = start_alone(new_cluster(0), password="sesame")
+    for credentials in ":sesame", "default:sesame":
+        assert fetch(node, "/status.json", credentials=credentials).status == 200
+    wait_until(lambda: 429 in [fetch(node, "/", credentials=":guess").status for _ in range(200)],
+               "guesses are turned away")
 
 
 def test_an_oversized_request_is_refused(node):

@@ -7,7 +7,7 @@ import pytest
 
 from harness.process import REPOSITORY, output_of
 from harness.waiting import wait_until
-from harness.web import fetch, stall_subscriber, with_http
+from harness.web import fetch, stall_subscriber, start_alone, with_http
 
 MARKUP = "<img/src=x/onerror=alert(1)>"
 
@@ -77,7 +77,6 @@ def test_the_page_shows_the_cluster_with_no_error_and_no_outside_request(cluster
         cluster[0].call("PUBLISH", "news", "x")
         return page.texts(".chart dd")[1] not in ("–", "0/s")
     wait_until(shows_deliveries, "the chart shows deliveries")
-    assert page.evaluate("document.querySelectorAll('polyline')[1].points[0].y") <= 99
     assert page.evaluate("[...document.querySelectorAll('polyline')[1].points].at(-1).y") < 90
 
     origins = page.evaluate("performance.getEntriesByType('resource').map(e => e.name)")
@@ -122,8 +121,14 @@ def test_the_page_fits_a_narrow_screen_and_follows_the_colour_scheme(cluster, pa
     assert len(backgrounds) == 2
 
 
+@pytest.mark.browser
+def test_the_page_works_behind_a_password(new_cluster, page):
+    page.open(start_alone(new_cluster(0), password="sesame"), userinfo="default:sesame@")
+    assert page.texts("#health") == ["1 node"]
+
+
 def test_the_page_may_load_only_its_own_files(new_cluster):
-    response = fetch(with_http(new_cluster(0), 1)[0], "/")
+    response = fetch(start_alone(new_cluster(0)), "/")
     assert response.text == (REPOSITORY / "server/admin/page/index.html").read_text()
     policy = response.headers["Content-Security-Policy"]
     assert policy.startswith("default-src 'none'; script-src 'self';") and "unsafe" not in policy

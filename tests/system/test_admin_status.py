@@ -4,9 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.ports import reserve_port
 from harness.waiting import wait_until
-from harness.web import fetch, stall_subscriber, status, with_http
+from harness.web import fetch, stall_subscriber, start_alone, status, with_http
 
 
 @pytest.fixture
@@ -42,8 +41,7 @@ def test_a_node_without_an_http_port_is_shown_too(new_cluster):
 
 
 def test_a_node_without_a_bus_shows_itself(new_cluster):
-    node = new_cluster(0).new_node(http_port=reserve_port())
-    node.start()
+    node = start_alone(new_cluster(0))
     node.connect().subscribe("news")
     assert [each["state"] for each in status(node)["nodes"]] == ["in step"]
     assert topics(node) == [("channel", "news", 1)]
@@ -99,12 +97,12 @@ def test_waiting_for_a_frozen_member_holds_up_nothing_else(new_cluster):
     assert (response.status, response.text) == (503, "a member is slow to answer\n")
     assert a.call("PUBLISH", "news", "x") == 0
     assert fetch(a, "/healthz").status == 200
-    assert a.members() == 2, "the survey should still be waiting"
+    assert a.members() == 2, "the roundup should still be waiting"
     b.thaw()
-    wait_until(lambda: fetch(a, "/status.json").status == 200, "the survey ends")
+    wait_until(lambda: fetch(a, "/status.json").status == 200, "the roundup ends")
 
 
-def test_many_readers_share_few_surveys(cluster):
+def test_many_readers_share_few_roundups(cluster):
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(status, [cluster[0]] * 64))
     times_us = sorted({by_name(answer)["node-2"]["uptime_us"] for answer in answers})

@@ -81,6 +81,17 @@ static void test_next_line_tells_how_many_were_left_out(void **state)
     assert_string_equal(strchr(capture->text, '('), remark);
 }
 
+static void test_json_line_holds_any_bytes(void **state)
+{
+    struct capture *capture = *state;
+    log_free(capture->log);
+    capture->log = log_new(capture->stream, LOG_INFO, LOG_JSON);
+    log_info(capture->log, "%s", "a\"\n");
+    log_error(capture->log, "%s", "\xff");
+    assert_int_equal(occurrences(capture, "\"level\":\"info\",\"message\":\"a\\\"\\n\"}\n"), 1);
+    assert_int_equal(occurrences(capture, "\"message\":\"\\\"\\\\xff\\\"\"}\n"), 1);
+}
+
 #define LOG_TEST(test) cmocka_unit_test_setup_teardown(test, capture_start, capture_stop)
 
 int main(void)
@@ -89,6 +100,7 @@ int main(void)
         LOG_TEST(test_lines_below_the_level_are_dropped),
         LOG_TEST(test_flood_is_cut_short_and_hides_no_other_line),
         LOG_TEST(test_next_line_tells_how_many_were_left_out),
+        LOG_TEST(test_json_line_holds_any_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,6 +27,14 @@ def with_http(cluster: Cluster, size: int) -> Cluster:
     return cluster
 
 
+def start_alone(cluster: Cluster, **flags: object) -> Node:
+    """Starts a node with an http-port and no bus, and sends it no command."""
+    node = cluster.new_node(http_port=reserve_port(), **flags)
+    node.start()
+    node.wait_for_log("ready for clients")
+    return node
+
+
 def fetch(node: Node, path: str, method: str = "GET", credentials: str | None = None,
           **headers: str) -> Response:
     """`credentials` are "user:password"."""

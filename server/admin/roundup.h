@@ -8,7 +8,7 @@
 /* The inquiry's answer holds three runs of bytes, as encode_bytes() writes them: the summaries, as
  * a tally's names of record 0; a FUNCTION_COUNT record for each topic, some more than once; and a
  * 32-bit count for each of those. */
-struct survey {
+struct roundup {
     struct inquiry inquiry;
     struct worker *worker;
     struct errand errand;
@@ -16,5 +16,5 @@ struct survey {
 };
 
 /* `worker` is the node's first. */
-void survey_init(struct survey *survey, struct worker *worker);
-void survey_fini(struct survey *survey);
+void roundup_init(struct roundup *roundup, struct worker *worker);
+void roundup_fini(struct roundup *roundup);
