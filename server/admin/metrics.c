@@ -7,6 +7,7 @@
 #include "common/memory.h"
 #include "server/membership.h"
 #include "server/node.h"
+#include "server/queue/queue.h"
 
 static double seconds(uint64_t time_us)
 {
@@ -170,12 +171,28 @@ static void write_members(struct buffer *out, const struct membership_view *view
     }
 }
 
+static void write_queues(struct buffer *out, const struct node *node)
+{
+    struct queue_view *view = queue_view(node->queue);
+    if (!view)
+        return;
+    add_number(out, "queues", view->lists, "Queues that hold a job.");
+    add_number(out, "queue_jobs", view->jobs, "Jobs in all queues.");
+    add_number(out, "queue_longest_jobs", view->count > 0 ? view->longest[0].length : 0,
+               "Jobs in the longest queue.");
+    add_number(out, "queue_waiters", view->waiters, "Blocking pops that wait, from every node.");
+    add_number(out, "queue_store_bytes", view->store_bytes, "Size of the queue store.");
+    add_number(out, "max_queue_store_bytes", view->max_bytes, "The limit on the queue store.");
+    free(view);
+}
+
 void metrics_write(struct buffer *out, const struct node *node, bool is_ready)
 {
     write_process(out, node, is_ready);
     write_clients(out, node);
     write_stats(out, &node->stats);
     write_latency(out, &node->stats);
+    write_queues(out, node);
 
     struct membership_view *view = membership_view(node->membership);
     drop_former_selves(view);

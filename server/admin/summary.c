@@ -7,6 +7,7 @@
 #include "server/client.h"
 #include "server/membership.h"
 #include "server/node.h"
+#include "server/queue/queue.h"
 
 void summary_init(struct summary *summary, struct worker *worker)
 {
@@ -70,6 +71,28 @@ static json_t *describe_stats(const struct stats_set *stats)
     return object;
 }
 
+static void add_queues(json_t *object, const struct node *node)
+{
+    struct queue_view *view = queue_view(node->queue);
+    if (!view)
+        return;
+    json_t *longest = json_array();
+    for (size_t i = 0; i < view->count; i++) {
+        const struct queue_depth *depth = &view->longest[i];
+        json_t *queue = json_pack("{si so}", "database", depth->database, "name",
+                                  json_of_text((struct slice){depth->name, depth->name_size}));
+        json_set_number(queue, "length", depth->length);
+        json_array_append_new(longest, queue);
+    }
+    json_t *queues = json_pack("{so}", "longest", longest);
+    json_set_number(queues, "count", view->lists);
+    json_set_number(queues, "jobs", view->jobs);
+    json_set_number(queues, "store_bytes", view->store_bytes);
+    json_set_number(queues, "max_store_bytes", view->max_bytes);
+    json_object_set_new(object, "queues", queues);
+    free(view);
+}
+
 static json_t *describe_node(const struct node *node)
 {
     struct membership_view *view = membership_view(node->membership);
@@ -86,6 +109,7 @@ static json_t *describe_node(const struct node *node)
     json_set_number(object, "clients", node_client_count(node));
     json_set_number(object, "memory_bytes", resident);
     json_set_number(object, "members_in_step", view->status.members_in_step);
+    add_queues(object, node);
     free(view);
     return object;
 }

@@ -31,9 +31,10 @@ def dial(node):
 
 
 def idle_loops(node):
-    """Without a bus, these threads are the workers."""
+    """On a node that holds no queues, these threads are the workers."""
     return sorted(int(task.name) for task in Path(f"/proc/{node.pid}/task").iterdir()
-                  if re.search("ep_?poll", (task / "wchan").read_text()))
+                  if re.search("epoll|ep_poll", (task / "wchan").read_text())
+                  and not (task / "comm").read_text().startswith("nng:"))
 
 
 @contextmanager
@@ -50,8 +51,7 @@ def thread_stopped(thread):
 
 
 @pytest.mark.parametrize("worker", [0, 2])
-def test_one_stuck_worker_fails_the_health_check_but_not_the_metrics(new_cluster, worker):
-    node = start_alone(new_cluster(0), threads=3)
+def test_one_stuck_worker_fails_the_health_check_but_not_the_metrics(node, worker):
     loops = wait_until(lambda: len(found := idle_loops(node)) == 3 and found, "the workers idle")
     with thread_stopped(loops[worker]):
         assert fetch(node, "/healthz").status == 503

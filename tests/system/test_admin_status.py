@@ -83,6 +83,20 @@ def test_a_subscriber_that_does_not_read_is_listed_and_others_are_not(cluster):
     assert 0 < slow["backlog_bytes"] < slow["max_backlog_bytes"]
 
 
+def test_queues_are_shown_even_if_their_node_has_no_http_port(new_cluster):
+    cluster = with_http(new_cluster(0, queue_node="node-2"), 1)
+    keeper = cluster.add_node()
+    cluster.wait_until_formed()
+    cluster[0].call("LPUSH", "short", "x")
+    cluster[0].call("LPUSH", "long\xff", "x", "y")
+
+    def queues():
+        return by_name(status(cluster[0]))[keeper.name]["queues"]
+    wait_until(lambda: queues()["jobs"] == 3, "the jobs are counted")
+    assert queues()["longest"] == [{"database": 0, "name": r'"long\xff"', "length": 2},
+                                   {"database": 0, "name": "short", "length": 1}]
+
+
 def test_a_dead_member_is_listed_without_figures(cluster):
     cluster[2].kill()
     cluster[0].wait_for_members(2)

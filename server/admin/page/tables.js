@@ -5,7 +5,7 @@ import { age, amount, bytes, count, element, latency, name } from "./format.js";
 const STATE_TONES = { "in step": "good", "catching up": "warning", lagging: "bad" };
 
 function table(rows, columns, whenEmpty) {
-  if (rows.length === 0) return element("p", "empty", whenEmpty);
+  if (rows.length === 0) return element("p", "note", whenEmpty);
   const head = columns.map(([title, classes]) => element("th", classes, title));
   const cells = (row) =>
     columns.map(([, classes, cell]) => element("td", classes, ...[cell(row)].flat()));
@@ -72,5 +72,8 @@ export function queueTable(store) {
     ["", "minor", (queue) => bar(queue.length / queues[0].length, "second")],
     ["Jobs", "", (queue) => count(queue.length)],
   ];
-  return table(queues, columns, store ? "No job is waiting." : "No node in reach holds queues.");
+  if (queues.length === 0)
+    return element("p", "note", store ? "No job is waiting." : "No node in reach holds queues.");
+  const use = `${bytes(store.store_bytes)} of ${bytes(store.max_store_bytes)}`;
+  return element("div", "", table(queues, columns), element("p", "note", `The store takes ${use}.`));
 }

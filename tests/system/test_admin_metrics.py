@@ -1,0 +1,166 @@
+"""/metrics, and the alert rules and the dashboard that read them."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from harness.companions import find_program
+from harness.process import REPOSITORY, output_of
+from harness.waiting import wait_until
+from harness.web import fetch, metrics, with_http
+
+ALERTS = REPOSITORY / "deploy/monitoring/alerts.yaml"
+DASHBOARD = REPOSITORY / "deploy/monitoring/dashboard.json"
+LATENCY = "fanbus_publish_latency_seconds"
+
+# Twenty minutes of a node that is well and of one with every trouble, in promtool's notation.
+WELL_AND_TROUBLED = {
+    "up": ("1x20", "0x20"),
+    "fanbus_ready": ("1x20", "1x20"),
+    "fanbus_members": ("2x20", "1x20"),
+    "fanbus_member_lags_total": ("3x20", "0+1x20"),
+    'fanbus_member_backlog_bytes{member="c"}': ("10x20", "60x20"),
+    "fanbus_max_replay_log_bytes": ("100x20", "100x20"),
+    'fanbus_disconnects_total{reason="loss"}': ("5x20", "0x15 1x4"),
+    'fanbus_disconnects_total{reason="outbox"}': ("5x20", "0x15 1x4"),
+    'fanbus_publish_latency_seconds_bucket{le="0.1"}': ("0+100x20", "0+90x20"),
+    'fanbus_publish_latency_seconds_bucket{le="1"}': ("0+100x20", "0+100x20"),
+    'fanbus_publish_latency_seconds_bucket{le="+Inf"}': ("0+100x20", "0+100x20"),
+    "fanbus_clients": ("80x20", "95x20"),
+    "fanbus_max_clients": ("100x20", "100x20"),
+    "fanbus_client_memory_bytes": ("70x20", "90x20"),
+    "fanbus_max_client_memory_bytes": ("100x20", "100x20"),
+    'fanbus_refusals_total{reason="auth"}': ("0+1x20", "0+100x20"),
+    "fanbus_queue_store_bytes": ("70x20", "90x20"),
+    "fanbus_max_queue_store_bytes": ("100x20", "100x20"),
+}
+
+
+@pytest.fixture
+def cluster(new_cluster):
+    return with_http(new_cluster(0, threads=2, member_timeout="20s", queue_node="node-1"), 2)
+
+
+def promtool(*arguments):
+    return output_of(find_program("promtool", "prometheus"), *arguments)
+
+
+def alert_rules():
+    return yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
+
+
+def dashboard_queries():
+    panels = json.loads(DASHBOARD.read_text())["panels"]
+    return [target["expr"] for panel in panels for target in panel["targets"]]
+
+
+def names_in(text):
+    return set(re.findall(r"\bfanbus_\w+", text))
+
+
+def test_metrics_pass_promtool_whatever_the_nodes_are_called(new_cluster, tmp_path):
+    node = with_http(new_cluster(0, node_name='a"b\\n'), 3)[0]
+    assert len([series for series in metrics(node) if "member_backlog" in series]) == 2
+    (tmp_path / "metrics").write_text(fetch(node, "/metrics").text)
+    output_of("sh", "-c", '"$0" check metrics <metrics', find_program("promtool", "prometheus"),
+              cwd=tmp_path)
+
+
+def test_metrics_count_what_clients_do_and_name_none_of_it(cluster):
+    a, b = cluster
+    series_before = set(metrics(a))
+    subscriber = a.connect()
+    subscriber.call("CLIENT", "SETNAME", "private")
+    subscriber.subscribe("private.1", "private.2")
+    assert [node.call("PUBLISH", "private.1", "x") for node in (a, b, b)] == [1, 1, 1]
+    rude = a.connect()
+    rude.write(b"*x\r\n")
+    rude.read_until_closed()
+
+    figures = metrics(a)
+    assert set(figures) == series_before
+    assert figures["fanbus_subscribers"] == 1
+    assert figures["fanbus_subscriptions"] == 2
+    assert figures["fanbus_messages_published_total"] == 1
+    assert figures["fanbus_messages_delivered_total"] == 3 == a.info()["fanbus_delivered"]
+    assert figures['fanbus_disconnects_total{reason="protocol"}'] == 1
+    assert "private" not in fetch(a, "/metrics").text
+
+
+def test_the_histogram_counts_each_publish_and_nothing_else(cluster):
+    connection = cluster[0].connect()
+    for _ in range(500):
+        connection.send("PUBLISH", "news", "x")
+    connection.send("PUBSUB", "NUMSUB", "news")
+    connection.read_many(501)
+    figures = metrics(cluster[0])
+    assert figures[f"{LATENCY}_count"] == figures[f'{LATENCY}_bucket{{le="+Inf"}}'] == 500
+
+
+def test_a_frozen_member_shows_in_its_state_its_backlog_and_the_histogram(new_cluster):
+    a, b = with_http(new_cluster(0, member_timeout="1s"), 2)
+    b.freeze()
+    a.call("PUBLISH", "news", "x" * 1000)
+    a.wait_for_members(1)
+    figures = metrics(a)
+    labels = f'address="{b.bus_address}",member="{b.name}"'
+    assert figures[f'fanbus_member_state{{{labels},state="lagging"}}'] == 1
+    assert figures[f'fanbus_member_state{{{labels},state="in step"}}'] == 0
+    assert figures[f"fanbus_member_backlog_bytes{{{labels}}}"] > 1000
+    assert (figures[f'{LATENCY}_bucket{{le="0.25"}}'], figures[f"{LATENCY}_count"]) == (0, 1)
+    assert figures[f"{LATENCY}_sum"] > 0.25
+
+
+def test_the_queue_node_counts_queues_and_jobs_and_names_none(cluster):
+    a, b = cluster
+    b.call("LPUSH", "private.1", "x", "y", "z")
+    b.call("LPUSH", "private.2", "x")
+    wait_until(lambda: metrics(a).get("fanbus_queue_jobs") == 4, "the jobs are counted")
+    figures = metrics(a)
+    assert (figures["fanbus_queues"], figures["fanbus_queue_longest_jobs"]) == (2, 3)
+    assert 0 < figures["fanbus_queue_store_bytes"] < figures["fanbus_max_queue_store_bytes"]
+    assert "private" not in fetch(a, "/metrics").text
+    assert "fanbus_queue_jobs" not in metrics(b)
+
+
+def test_alerts_dashboard_and_docs_use_the_real_names(cluster):
+    cluster[0].call("LPUSH", "jobs", "x")
+    wait_until(lambda: "fanbus_queues" in metrics(cluster[0]), "the store is open")
+    series = " ".join(metrics(cluster[0]))
+    queries = ALERTS.read_text() + DASHBOARD.read_text()
+    assert names_in(queries) <= names_in(series)
+    reasons = {word for words in re.findall(r'reason=~?"(.*?)"', queries)
+               for word in words.split("|")}
+    assert reasons and reasons <= set(re.findall(r'reason="(\w+)"', series))
+
+    declared = re.findall(r"^# TYPE (\w+)", fetch(cluster[0], "/metrics").text, re.MULTILINE)
+    assert names_in((REPOSITORY / "docs/monitoring.md").read_text()) == set(declared)
+
+
+def test_the_dashboard_has_valid_queries(tmp_path):
+    rules = [{"record": f"panel_{i}", "expr": query.replace("$__rate_interval", "1m")}
+             for i, query in enumerate(dashboard_queries())]
+    (tmp_path / "rules").write_text(yaml.dump({"groups": [{"name": "panels", "rules": rules}]}))
+    assert f"{len(rules)} rules found" in promtool("check", "rules", tmp_path / "rules")
+
+
+def test_every_alert_fires_for_a_troubled_node_and_none_for_a_well_one(tmp_path):
+    inputs = []
+    for series, courses in WELL_AND_TROUBLED.items():
+        name, _, labels = series.removesuffix("}").partition("{")
+        inputs += [{"series": f'{name}{{job="fanbus",instance="{node}",{labels}}}',
+                    "values": course}
+                   for node, course in zip(("well", "troubled"), courses)]
+    firing = {
+        "expr": 'count by (alertname, instance) (ALERTS{alertstate="firing"})',
+        "eval_time": "20m",
+        "exp_samples": [{"labels": f'{{alertname="{rule["alert"]}",instance="troubled"}}',
+                         "value": 1}
+                        for rule in alert_rules()],
+    }
+    (tmp_path / "cases").write_text(yaml.dump({
+        "rule_files": [str(ALERTS)],
+        "tests": [{"interval": "1m", "input_series": inputs, "promql_expr_test": [firing]}]}))
+    promtool("test", "rules", tmp_path / "cases")
