@@ -70,7 +70,8 @@ static void dial(void *context, uint64_t id, enum link_kind kind, const struct a
     link->kind = kind;
     link->socket = kind == LINK_DIRECT ? bus_socket_open_sender(&bus->watcher) : bus->broadcast;
     list_append(&bus->links, &link->link);
-    int error = bus_socket_dial(link->socket, address, bus->tls.dialing, &link->dialer);
+    int error =
+        bus_socket_dial(&bus->watcher, link->socket, address, bus->tls.dialing, &link->dialer);
     if (error != 0)
         log_warning(bus->log, "cannot dial %s: %s", address_format(address).text,
                     nng_strerror(error));
@@ -78,13 +79,13 @@ static void dial(void *context, uint64_t id, enum link_kind kind, const struct a
 
 static void hang_up(void *context, uint64_t id)
 {
-    struct link *link = find_link(context, id);
+    struct bus *bus = context;
+    struct link *link = find_link(bus, id);
     if (!link)
         return;
+    bus_socket_hang_up(&bus->watcher, link->dialer);
     if (link->kind == LINK_DIRECT)
         nng_close(link->socket);
-    else
-        nng_dialer_close(link->dialer);
     list_remove(&link->link);
     free(link);
 }
@@ -185,9 +186,7 @@ struct bus *bus_new(uv_loop_t *loop, struct log *log)
     bus->log = log;
     bus->closed_pipes = RING_OF(nng_pipe);
     list_init(&bus->links);
-    mailbox_init(&bus->watcher.mailbox, loop);
-    bus->watcher.context = bus;
-    bus->watcher.on_event = on_event;
+    bus_watcher_init(&bus->watcher, loop, bus, on_event);
     bus->inbox = bus_socket_open_inbox(&bus->watcher);
     bus->broadcast = bus_socket_open_sender(&bus->watcher);
 
@@ -302,7 +301,7 @@ void bus_close(struct bus *bus)
     bus_tls_fini(&bus->tls);
     /* Joins NNG's threads, so that no event is posted after this. */
     nng_fini();
-    mailbox_close(&bus->watcher.mailbox);
+    bus_watcher_close(&bus->watcher);
 }
 
 void bus_free(struct bus *bus)

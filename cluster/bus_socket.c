@@ -9,8 +9,8 @@
 #define RECEIVE_QUEUE_FRAMES 256
 #define SEND_QUEUE_FRAMES 32
 
-/* Redialing cannot be turned off, and whoever has the address by then would get our broadcasts. So
- * it is put off for days, and the dialer is closed as soon as its pipe is. */
+/* Redialing cannot be turned off, only put off, and NNG 1.5.2 ignores even that half of the time.
+ */
 #define NEVER_MS (INT32_MAX / 4)
 
 struct url {
@@ -39,7 +39,40 @@ static struct address host_of(nng_pipe pipe, const char *end)
     return address_from_socket((struct sockaddr *)&v6);
 }
 
-/* Runs on one of NNG's threads. */
+void bus_watcher_init(struct bus_watcher *watcher, uv_loop_t *loop, void *context,
+                      void (*on_event)(struct task *task))
+{
+    *watcher = (struct bus_watcher){.context = context, .on_event = on_event};
+    mailbox_init(&watcher->mailbox, loop);
+    pthread_mutex_init(&watcher->lock, NULL);
+}
+
+void bus_watcher_close(struct bus_watcher *watcher)
+{
+    mailbox_close(&watcher->mailbox);
+    pthread_mutex_destroy(&watcher->lock);
+    map_fini(&watcher->unspent);
+}
+
+/* Returns false if it was spent already. Ids have 31 bits, so the map needs nothing but hashes. */
+static bool spend(struct bus_watcher *watcher, nng_dialer dialer)
+{
+    pthread_mutex_lock(&watcher->lock);
+    struct map_slot *slot = map_first(&watcher->unspent, dialer.id);
+    if (slot)
+        map_remove(&watcher->unspent, slot);
+    pthread_mutex_unlock(&watcher->lock);
+    return slot != NULL;
+}
+
+/* Whoever has the address by the time of a redial would get our broadcasts without any proof. */
+static void on_dialed(nng_pipe pipe, nng_pipe_ev kind UNUSED, void *watcher)
+{
+    if (!spend(watcher, nng_pipe_dialer(pipe)))
+        nng_pipe_close(pipe);
+}
+
+/* Like on_dialed(), runs on one of NNG's threads. */
 static void on_pipe_event(nng_pipe pipe, nng_pipe_ev kind, void *argument)
 {
     struct bus_watcher *watcher = argument;
@@ -77,6 +110,7 @@ nng_socket bus_socket_open_sender(struct bus_watcher *watcher)
 {
     /* An inbox never sends, so any real frame shows that this is not one, and closes the pipe. */
     nng_socket socket = open_socket(watcher, NNG_PIPE_EV_ADD_POST, 1);
+    CHECK(nng_pipe_notify(socket, NNG_PIPE_EV_ADD_PRE, on_dialed, watcher) == 0);
     CHECK(nng_socket_set_int(socket, NNG_OPT_SENDBUF, SEND_QUEUE_FRAMES) == 0);
     return socket;
 }
@@ -94,8 +128,8 @@ int bus_socket_listen(nng_socket socket, const struct address *address, nng_tls_
     return error;
 }
 
-int bus_socket_dial(nng_socket socket, const struct address *address, nng_tls_config *tls,
-                    nng_dialer *dialer)
+int bus_socket_dial(struct bus_watcher *watcher, nng_socket socket, const struct address *address,
+                    nng_tls_config *tls, nng_dialer *dialer)
 {
     int error = nng_dialer_create(dialer, socket, url_of(address, tls).text);
     if (error != 0)
@@ -103,7 +137,16 @@ int bus_socket_dial(nng_socket socket, const struct address *address, nng_tls_co
     CHECK(!tls || nng_dialer_set_ptr(*dialer, NNG_OPT_TLS_CONFIG, tls) == 0);
     CHECK(nng_dialer_set_ms(*dialer, NNG_OPT_RECONNMINT, NEVER_MS) == 0);
     CHECK(nng_dialer_set_ms(*dialer, NNG_OPT_RECONNMAXT, NEVER_MS) == 0);
+    pthread_mutex_lock(&watcher->lock);
+    map_add(&watcher->unspent, dialer->id, (union map_value){0});
+    pthread_mutex_unlock(&watcher->lock);
     return nng_dialer_start(*dialer, NNG_FLAG_NONBLOCK);
+}
+
+void bus_socket_hang_up(struct bus_watcher *watcher, nng_dialer dialer)
+{
+    spend(watcher, dialer);
+    nng_dialer_close(dialer);
 }
 
 bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer)

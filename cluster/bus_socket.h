@@ -6,6 +6,7 @@
 
 #include "common/address.h"
 #include "common/mailbox.h"
+#include "common/map.h"
 
 struct bus_event {
     struct task task;
@@ -21,17 +22,28 @@ struct bus_watcher {
     struct mailbox mailbox;
     void *context;
     void (*on_event)(struct task *task);
+
+    pthread_mutex_t lock;
+    struct map unspent; /* the ids of the dialers that have not had their one pipe yet */
 };
+
+void bus_watcher_init(struct bus_watcher *watcher, uv_loop_t *loop, void *context,
+                      void (*on_event)(struct task *task));
+
+/* After NNG's threads have ended. The memory is in use until the loop has. */
+void bus_watcher_close(struct bus_watcher *watcher);
 
 nng_socket bus_socket_open_inbox(struct bus_watcher *watcher);
 nng_socket bus_socket_open_sender(struct bus_watcher *watcher);
 
-/* Both return an NNG error. A dialer makes one attempt, in the background. `tls` is NULL
- * for plain TCP. */
+/* Both return an NNG error. A dialer works in the background, and gets one pipe at most. `tls` is
+ * NULL for plain TCP. */
 int bus_socket_listen(nng_socket socket, const struct address *address, nng_tls_config *tls,
                       nng_listener *listener);
-int bus_socket_dial(nng_socket socket, const struct address *address, nng_tls_config *tls,
-                    nng_dialer *dialer);
+int bus_socket_dial(struct bus_watcher *watcher, nng_socket socket, const struct address *address,
+                    nng_tls_config *tls, nng_dialer *dialer);
+
+void bus_socket_hang_up(struct bus_watcher *watcher, nng_dialer dialer);
 
 /* NNG reports a background dial's failure only in its statistics, of which `stats` is a copy. */
 bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer);
