@@ -173,14 +173,25 @@ static bool parse_scan_option(const struct invocation *call, size_t index, struc
     return slice_is_word(option, "type") || fail(call, "syntax error");
 }
 
+/* A cursor is unsigned, and travels in the bits of a signed field. */
+static bool parse_cursor(const struct invocation *call, int64_t *cursor)
+{
+    struct slice digits = call->arguments[1];
+    uint64_t number = 0;
+    bool is_number = digits.size > 0;
+    for (size_t i = 0; is_number && i < digits.size; i++)
+        is_number = isdigit((unsigned char)digits.data[i]) &&
+                    !__builtin_mul_overflow(number, 10, &number) &&
+                    !__builtin_add_overflow(number, digits.data[i] - '0', &number);
+    *cursor = (int64_t)number;
+    return is_number || fail(call, "invalid cursor");
+}
+
 void scan_command(const struct invocation *call)
 {
     struct scan scan = {.operation = {.code = OPERATION_SCAN, .count = 10}, .is_for_lists = true};
-    if (slice_to_integer(call->arguments[1], &scan.operation.start) < 0 ||
-        scan.operation.start < 0) {
-        fail(call, "invalid cursor");
+    if (!parse_cursor(call, &scan.operation.start))
         return;
-    }
     for (size_t i = 2; i < call->count; i += 2)
         if (!parse_scan_option(call, i, &scan))
             return;

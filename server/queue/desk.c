@@ -108,22 +108,26 @@ static void finish(struct desk *desk, struct order *order, struct outcome outcom
         desk->handlers->on_done(desk->context, order, outcome);
 }
 
-static void finish_unknown(struct desk *desk, struct list *orders)
+/* Returns how many of them were putting jobs back. */
+static size_t finish_unknown(struct desk *desk, struct list *orders)
 {
-    while (!list_is_empty(orders))
-        finish(desk, order_of(orders->next), (struct outcome){.kind = OUTCOME_UNKNOWN});
+    size_t put_backs = 0;
+    while (!list_is_empty(orders)) {
+        struct order *order = order_of(orders->next);
+        put_backs += order->is_internal && order->kind == ORDER_PLAIN;
+        finish(desk, order, (struct outcome){.kind = OUTCOME_UNKNOWN});
+    }
+    return put_backs;
 }
 
 size_t desk_abort(struct desk *desk)
 {
-    size_t jobs = 0;
-    list_splice(&desk->sent, &desk->waiting);
-    LIST_FOR_EACH (link, &desk->sent)
-        jobs += order_of(link)->is_internal && order_of(link)->kind == ORDER_PLAIN;
-    list_splice(&desk->sent, &desk->dropped);
+    /* In this order, because ending one order may abandon another, which moves it down the line. */
     finish_unknown(desk, &desk->parked);
-    finish_unknown(desk, &desk->sent);
-    return jobs;
+    size_t put_backs = finish_unknown(desk, &desk->sent);
+    put_backs += finish_unknown(desk, &desk->waiting);
+    finish_unknown(desk, &desk->dropped);
+    return put_backs;
 }
 
 static void place_cancel(struct desk *desk, const struct order *order)
@@ -198,19 +202,21 @@ void desk_on_message(struct desk *desk, struct slice message)
     take_back(desk, &desk->sent);
 }
 
-void desk_set_route(struct desk *desk, const struct route *route, uint64_t now_us)
+size_t desk_set_route(struct desk *desk, const struct route *route, uint64_t now_us)
 {
+    size_t put_backs = 0;
     if (route->id != desk->route.id && route->last_ended_cleanly) {
         take_back(desk, &desk->sent);
         take_back(desk, &desk->parked);
         map_fini(&desk->parked_by_ticket);
     } else if (route->id != desk->route.id) {
         finish_unknown(desk, &desk->parked);
-        finish_unknown(desk, &desk->sent);
+        put_backs = finish_unknown(desk, &desk->sent);
     }
     if (desk->route.state == ROUTE_READY)
         desk->unready_us = now_us;
     desk->route = *route;
+    return put_backs;
 }
 
 static void send_request(struct desk *desk)

@@ -101,7 +101,9 @@ void desk_abandon(struct desk *desk, struct order *order);
 /* Returns the jobs that `operations` took, if any, to where they were. */
 void desk_put_back(struct desk *desk, struct slice operations, struct slice results);
 
-void desk_set_route(struct desk *desk, const struct route *route, uint64_t now_us);
+/* Returns the number of jobs that it was putting back by a route that is lost. They are not sent
+ * again, since that might make two of each. */
+size_t desk_set_route(struct desk *desk, const struct route *route, uint64_t now_us);
 
 /* An answer or a wake that came by the present route. */
 void desk_on_message(struct desk *desk, struct slice message);

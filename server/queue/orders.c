@@ -251,12 +251,22 @@ void orders_init(struct orders *orders, struct worker *worker, uint32_t index)
     uv_timer_init(&worker->loop, &orders->tick);
 }
 
+static void report_put_backs(const struct orders *orders, size_t count)
+{
+    if (count > 0)
+        log_error(orders->worker->node->log,
+                  "%zu pops for clients that had gone may not have been undone", count);
+}
+
 void orders_abort(struct orders *orders)
 {
-    size_t jobs = desk_abort(&orders->desk);
-    if (jobs > 0)
-        log_error(orders->worker->node->log,
-                  "%zu pops for clients that had gone could not be undone in time", jobs);
+    report_put_backs(orders, desk_abort(&orders->desk));
+}
+
+void orders_set_route(struct orders *orders, const struct route *route)
+{
+    report_put_backs(orders,
+                     desk_set_route(&orders->desk, route, worker_read_clock(orders->worker)));
 }
 
 void orders_close(struct orders *orders)

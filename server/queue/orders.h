@@ -26,6 +26,8 @@ void orders_init(struct orders *orders, struct worker *worker, uint32_t index);
 /* Gives up on all that is not done. The desk stays usable. */
 void orders_abort(struct orders *orders);
 
+void orders_set_route(struct orders *orders, const struct route *route);
+
 /* The desk must be idle. The memory is in use until the loop has ended. */
 void orders_close(struct orders *orders);
 

@@ -83,8 +83,7 @@ static void to_desk(void *context, uint32_t desk, struct blob *message)
 
 static void deliver_route(const struct envelope *envelope)
 {
-    const struct route *route = (const void *)envelope->blob->bytes.data;
-    desk_set_route(&envelope->worker->orders.desk, route, worker_read_clock(envelope->worker));
+    orders_set_route(&envelope->worker->orders, (const void *)envelope->blob->bytes.data);
 }
 
 static void on_route(void *context, const struct route *route)
