@@ -82,7 +82,7 @@ def new_cluster(program, tmp_path_factory):
 def shared_cluster(program, tmp_path_factory):
     # A busy machine may stall a node, and these tests want exact counts all the same.
     with Clusters(program, tmp_path_factory) as clusters:
-        yield clusters(3, member_timeout="20s")
+        yield clusters(3, member_timeout="20s", queue_node="node-1")
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ import pytest
 from differential import steps
 from differential.outcome import is_message, items_of, outcome, words_of
 from harness.companions import Redis
+from harness.queues import empty_queues
 from harness.resp import encode
 
 CONNECTIONS = 6
@@ -30,6 +31,8 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture
 def redis(pytestconfig, tmp_path):
     with Redis(tmp_path / "redis", pytestconfig.getoption("redis_server")) as redis:
+        # Redis looks at the timeouts of blocked clients this many times a second.
+        redis.call("CONFIG", "SET", "hz", 500)
         yield redis
         redis.close_connections()
 
@@ -60,6 +63,7 @@ def play(connections, actor, commands, mend=list):
 
 
 def test_three_nodes_answer_as_one_redis(cluster, redis, seed):
+    empty_queues(cluster[0])
     random = Random(seed)
     is_old = redis.version() < (8,)
     ours = [cluster[number % 3].connect() for number in range(CONNECTIONS)]

@@ -56,6 +56,8 @@ def _settle_replies(commands: list[Command], replies: list[Any]) -> None:
             _settle_replies(queued, items_of(reply))
         elif words_of(command) in (["PUBSUB", "CHANNELS"], ["PUBSUB", "SHARDCHANNELS"]):
             items_of(reply).sort()
+        elif words_of(command)[0] == "SCAN":
+            reply[1].sort()
         elif words_of(command)[0] == "HELLO":
             _blank_identity(reply)
 

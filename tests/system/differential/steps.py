@@ -4,8 +4,9 @@ To cover another family of commands, write a function like `publish` and add it 
 """
 
 from random import Random
-from typing import Callable
+from typing import Callable, TypeVar
 
+T = TypeVar("T")
 Command = list[str]
 Draw = Callable[[Random], Command]
 
@@ -16,9 +17,13 @@ PATTERNS = ["", "*", "**", "?", "a", "a*", "*b", "a?c", "*b*", "news.?*", "news.
             "a\\", "\\*", "\\a", "\0", "\xff*", "*\r\n"]
 GLOB_CHARACTERS = "ab*?[]^-\\"
 PAYLOADS = ["", "hello", "\0\r\n\xff", "$3\r\n", "p" * 20_000]
+LISTS = ["a", "b", "c", "", "\0\xff", "x" * 1500]
+JOBS = ["1", "2", "3", "", "\r\n\0", "j" * 9000]
+NOT_INTEGERS = ["", "x", "1.0", "01", "+1", "9223372036854775808"]
+BAD_TIMEOUTS = ["", "x", "-1", " 1", "1 ", "nan"]
 
 
-def some(random: Random, draw: Callable[[Random], str], least: int, most: int) -> list[str]:
+def some(random: Random, draw: Callable[[Random], T], least: int, most: int) -> list[T]:
     return [draw(random) for _ in range(random.randint(least, most))]
 
 
@@ -94,13 +99,69 @@ def mistake(random: Random) -> Command:
         ["DISCARD", "a"]])
 
 
+def list_name(random: Random) -> str:
+    return random.choice(LISTS[:2] if random.random() < 0.6 else LISTS)
+
+
+def job(random: Random) -> str:
+    return random.choice(JOBS)
+
+
+def integer(random: Random) -> str:
+    if random.random() < 0.1:
+        return random.choice([*NOT_INTEGERS, str(2**63 - 1), str(1 - 2**63)])
+    return str(random.randint(-6, 6))
+
+
+def end(random: Random) -> str:
+    return random.choices(["LEFT", "right", "up"], [10, 10, 1])[0]
+
+
+def push(random: Random) -> Command:
+    return [random.choice(["LPUSH", "RPUSH"]), list_name(random), *some(random, job, 0, 5)]
+
+
+def take(random: Random) -> Command:
+    name, other = list_name(random), list_name(random)
+    return random.choice([
+        [random.choice(["LPOP", "RPOP"]), name, *some(random, integer, 0, 1)],
+        ["LMOVE", name, other, end(random), end(random)], ["RPOPLPUSH", name, other],
+        ["LREM", name, integer(random), job(random)], ["LPOP", name, "1", "1"],
+        ["LTRIM", name, integer(random), integer(random)], ["DEL", *some(random, list_name, 0, 2)]])
+
+
+def take_or_wait(random: Random) -> Command:
+    name, other = list_name(random), list_name(random)
+    return [*random.choice([
+        [random.choice(["BLPOP", "BRPOP"]), *some(random, list_name, 1, 4)],
+        ["BLMOVE", name, other, end(random), end(random)], ["BRPOPLPUSH", name, other]]),
+        random.choice(BAD_TIMEOUTS if random.random() < 0.2 else ["0.002", "2e-3"])]
+
+
+def look(random: Random) -> Command:
+    """LINDEX gets only integers: Redis does not look at the index if there is no such list."""
+    name = list_name(random)
+    return random.choice([
+        ["LLEN", name], ["TYPE", name], ["EXISTS", *some(random, list_name, 0, 3)],
+        ["LRANGE", name, integer(random), integer(random)], ["LRANGE", name, "0", "-1"],
+        ["LINDEX", name, str(random.randint(-6, 6))]])
+
+
+def scan(random: Random) -> Command:
+    """The count makes it one step, since cursors are each server's own."""
+    return ["SCAN", random.choices(["0", "x"], [10, 1])[0], "COUNT", "1000", *random.choice([
+        [], ["MATCH", pattern(random)], ["TYPE", "LIST"], ["type", "hash"], ["TYPE", "other"],
+        ["COUNT", "0"], ["COUNT", "x"], ["MATCH"], ["other", "a"]])]
+
+
 def out_of_place(random: Random) -> Command:
     return [random.choice(["EXEC", "DISCARD", "RESET"])]
 
 
 # How often each kind of command is drawn, in a transaction and outside one.
 QUEUEABLE: dict[Draw, int] = {publish: 30, pubsub: 10, about_the_connection: 6, mistake: 5,
-                              single_subscription_change: 4, hello: 3}
+                              single_subscription_change: 4, hello: 3,
+                              push: 16, take: 14, take_or_wait: 3, look: 12, scan: 3}
 ALONE: dict[Draw, int] = QUEUEABLE | {subscribe: 14, unsubscribe: 10, out_of_place: 3, hello: 8}
 
 
@@ -114,5 +175,5 @@ def step(random: Random) -> list[Command]:
     """Returns one command, a pipeline, or a whole transaction."""
     several = [command(random, QUEUEABLE) for _ in range(random.randint(0, 5))]
     ending, = random.choices(["EXEC", "DISCARD", "RESET"], [10, 1, 1])
-    return random.choices([[command(random, ALONE)], several, [["MULTI"], *several, [ending]]],
-                          [8, 1, 1])[0]
+    transaction = [["MULTI"], *several, [ending], *some(random, push, 0, 1)]
+    return random.choices([[command(random, ALONE)], several, transaction], [8, 1, 1])[0]

@@ -1,0 +1,208 @@
+"""The store as an operator meets it: durable, full, damaged, locked, backed up and moved."""
+
+import os
+import re
+import shutil
+import stat
+
+import pytest
+
+from harness.companions import find_program
+from harness.process import REPOSITORY, output_of, run
+from harness.queues import QUEUE_NODE, block, contents, is_error, pipeline
+from harness.resp import OK
+
+JOB = "j" * 20_000
+
+
+@pytest.fixture
+def nodes(new_cluster):
+    return new_cluster(0)
+
+
+def started(node):
+    node.start()
+    return node
+
+
+def store_of(node):
+    return node.directory / "fanbus-data"
+
+
+def lmdb_tool(name, *arguments):
+    return output_of(find_program(name, "lmdb-utils"), *arguments)
+
+
+def refusal_to_start(program, node, directory):
+    """Returns what a node says about a store, having checked that it left the store untouched."""
+    before = (directory / "data.mdb").read_bytes()
+    result = run(program.path, "--port", node.port, "--data-dir", directory, cwd=node.directory)
+    assert result.returncode == 1
+    assert (directory / "data.mdb").read_bytes() == before
+    return result.stderr
+
+
+def last_commit(node):
+    status = lmdb_tool("mdb_stat", "-e", store_of(node))
+    return int(re.search(r"Last transaction ID: (\d+)", status)[1])
+
+
+def test_a_single_node_needs_no_setting_and_makes_its_store_on_first_use(nodes):
+    node = started(nodes.new_node())
+    assert node.call("PUBLISH", "news", "x") == 0
+    assert not store_of(node).exists()
+
+    assert node.call("RPUSH", "jobs", "a", "b") == 2
+    assert node.call("LPOP", "jobs") == "a"
+    node.kill()
+
+    assert contents(started(node), "jobs") == ["b"]
+    assert sorted(os.listdir(store_of(node))) == ["data.mdb", "lock.mdb"]
+    assert stat.S_IMODE(store_of(node).stat().st_mode) == 0o700
+
+
+def test_commands_that_arrive_together_share_a_commit(nodes):
+    node = started(nodes.new_node())
+    client = node.connect()
+    client.call("RPUSH", "jobs", "first")
+    before = last_commit(node)
+
+    assert pipeline(client, *[["RPUSH", "jobs", "x"]] * 200)[-1] == 201
+
+    assert 1 <= last_commit(node) - before <= 3
+
+
+def test_a_reply_is_sent_only_after_its_change_is_synced(nodes, tmp_path):
+    trace = tmp_path / "trace"
+    node = started(nodes.new_node(env={"ASAN_OPTIONS": "detect_leaks=0"}, prefix=[
+        find_program("strace", "strace"), "-D", "-f", "-o", trace,
+        "-e", "trace=fdatasync,write,writev,sendto,sendmsg"]))
+    client = node.connect()
+
+    for length in range(1, 6):
+        assert client.call("RPUSH", "jobs", "x") == length
+    node.stop()
+
+    events = re.findall(r'(fdatasync)[^\n]*= 0|":\d\\r\\n"', trace.read_text())
+    assert re.fullmatch("(s+r){5}s*", "".join("s" if sync else "r" for sync in events))
+
+
+def test_a_missing_parent_directory_is_named_until_it_is_made(nodes):
+    node = started(nodes.new_node(data_dir="parent/store"))
+
+    assert is_error(node.call("RPUSH", "jobs", "x"), "parent/store", "No such file or directory")
+
+    (node.directory / "parent").mkdir()
+    assert node.call("RPUSH", "jobs", "x") == 1
+
+
+def check_that_only_pushes_stop(node, complaint):
+    client, reader = node.connect(), node.connect().subscribe("news")
+    length = 0
+    while not is_error(reply := client.call("RPUSH", "jobs", *[JOB] * 5)):
+        length += 5
+        assert reply == length < 5000
+    assert length > 0 and is_error(reply, "OOM", complaint, "nothing was applied")
+
+    aborted = pipeline(client, ["MULTI"], ["LPOP", "jobs"], ["PUBLISH", "news", "never"],
+                       ["RPUSH", "jobs", *[JOB] * 5], ["EXEC"])[-1]
+    assert is_error(aborted, "EXECABORT", complaint)
+    assert client.call("PUBLISH", "news", "x") == 1
+    assert reader.pending() == [["message", "news", "x"]]
+    assert pipeline(client, ["LLEN", "jobs"], ["LPOP", "jobs"], ["BRPOP", "jobs", 0],
+                    ["LREM", "jobs", 1, JOB], ["LTRIM", "jobs", 1, -1], ["LLEN", "jobs"],
+                    ["DEL", "jobs"]) == [length, JOB, ["jobs", JOB], 1, OK, length - 4, 1]
+    waiter = block(node.connect(), "BLPOP", "jobs", 0)
+    assert client.call("RPUSH", "jobs", JOB) == 1
+    assert waiter.read() == ["jobs", JOB]
+
+
+def test_a_full_store_refuses_only_pushes(new_cluster):
+    cluster = new_cluster(2, queue_node=QUEUE_NODE, max_queue_size="1MiB")
+
+    check_that_only_pushes_stop(cluster[1], "max-queue-size")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
+def test_a_full_disk_refuses_only_pushes(nodes):
+    on_small_disk = 'mkdir disk && mount -t tmpfs -o size=12m tmpfs disk && exec "$@"'
+    node = nodes.new_node(data_dir="disk/store",
+                          prefix=["unshare", "--mount", "sh", "-c", on_small_disk, "sh"])
+
+    check_that_only_pushes_stop(started(node), "disk is full")
+
+
+def test_a_store_is_locked_against_a_second_node(nodes, program):
+    first, second = started(nodes.new_node()), nodes.new_node()
+    first.call("RPUSH", "jobs", "a")
+
+    assert "in use by another process" in refusal_to_start(program, second, store_of(first))
+    assert first.call("RPUSH", "jobs", "b") == 2
+
+
+@pytest.mark.parametrize("damage", [
+    lambda data: data.replace(b"precious", b"precioux"), lambda data: data[:8192],
+    lambda data: bytes(8192) + data[8192:]], ids=["changed-job", "cut-short", "no-header"])
+def test_a_damaged_store_stops_the_node_and_is_left_untouched(nodes, program, damage):
+    node = started(nodes.new_node())
+    node.call("RPUSH", "jobs", "precious")
+    node.stop()
+    data = store_of(node) / "data.mdb"
+
+    data.write_bytes(damage(data.read_bytes()))
+
+    assert re.search("fanbus-data.*is damaged.*left untouched",
+                     refusal_to_start(program, node, store_of(node)))
+
+
+def load_store(node, dump):
+    store_of(node).mkdir()
+    lmdb_tool("mdb_load", "-f", dump, store_of(node))
+
+
+def test_a_newer_store_stops_the_node_and_is_left_untouched(nodes, program, tmp_path):
+    node, dump = nodes.new_node(), tmp_path / "dump"
+    dump.write_text("VERSION=3\nformat=bytevalue\ntype=btree\nHEADER=END\n"
+                    f" {b'fanbus'.hex()}\n 02000000{'00' * 8}\nDATA=END\n")
+    load_store(node, dump)
+
+    assert "newer release" in refusal_to_start(program, node, store_of(node))
+
+
+def test_the_fixture_of_version_1_opens(nodes):
+    node = nodes.new_node()
+    store_of(node).mkdir()
+    shutil.copy(REPOSITORY / "tests/unit/store_version_1.mdb", store_of(node) / "data.mdb")
+
+    names = started(node).call("SCAN", 0, "COUNT", 100)[1]
+
+    assert names and all(len(contents(node, name)) == node.call("LLEN", name) for name in names)
+
+
+def test_a_backup_of_a_running_node_serves_on_another(nodes):
+    node, heir = started(nodes.new_node()), nodes.new_node()
+    node.call("RPUSH", "jobs", "a", JOB)
+    store_of(heir).mkdir()
+
+    lmdb_tool("mdb_copy", "-c", store_of(node), store_of(heir))
+
+    assert node.call("RPUSH", "jobs", "later") == 3
+    assert started(heir).call("RPUSH", "jobs", "b") == 3
+    assert contents(heir, "jobs") == ["a", JOB, "b"]
+
+
+def test_the_store_moves_to_a_new_node_of_the_same_name(new_cluster):
+    cluster = old, other = new_cluster(2, queue_node=QUEUE_NODE)
+    other.call("RPUSH", "jobs", "a", "b")
+    waiter = block(other.connect(), "BLPOP", "later", 0)
+    new = cluster.new_node(node_name=QUEUE_NODE)
+
+    old.stop()
+    store_of(new).mkdir()
+    (store_of(old) / "data.mdb").rename(store_of(new) / "data.mdb")
+    new.seed_with([other])
+    new.start()
+
+    assert other.call("LMOVE", "jobs", "later", "LEFT", "LEFT") == "a"
+    assert waiter.read() == ["later", "a"]
+    assert contents(new, "jobs") == ["b"]
