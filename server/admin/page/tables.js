@@ -58,7 +58,7 @@ export function slowTable(subscribers) {
   const columns = [
     ["Client", "", (client) => [name(client.name || `#${client.id}`), remark(client.address)]],
     ["Node", "left", (client) => name(client.node)],
-    ["Of the limit", "minor", (client) => fullness(client.backlog_bytes / client.max_backlog_bytes)],
+    ["Of the limit", "minor", (each) => fullness(each.backlog_bytes / each.max_backlog_bytes)],
     ["Backlog", "", (client) => bytes(client.backlog_bytes)],
   ];
   return table(subscribers, columns, "Every subscriber is keeping up.");
@@ -74,6 +74,6 @@ export function queueTable(store) {
   ];
   if (queues.length === 0)
     return element("p", "note", store ? "No job is waiting." : "No node in reach holds queues.");
-  const use = `${bytes(store.store_bytes)} of ${bytes(store.max_store_bytes)}`;
-  return element("div", "", table(queues, columns), element("p", "note", `The store takes ${use}.`));
+  const use = `The store takes ${bytes(store.store_bytes)} of ${bytes(store.max_store_bytes)}.`;
+  return element("div", "", table(queues, columns), element("p", "note", use));
 }
