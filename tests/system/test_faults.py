@@ -42,7 +42,8 @@ def test_a_freeze_that_outlasts_the_log_ends_in_a_disconnect_and_not_a_gap(new_c
     frozen.expect_disconnect()
     assert 10 <= frozen.received < publisher.answered
     assert c.info()["fanbus_disconnects_loss"] == 1
-    assert info["fanbus_replay_log_bytes"] <= 256 * MIB and info["fanbus_overflown_bytes"] > 0
+    assert info["fanbus_replay_log_bytes"] <= 256 * MIB + MIB, "the limit and a call under way"
+    assert info["fanbus_overflown_bytes"] > 0
     for checker in healthy:
         checker.expect_all(publisher)
     cluster.wait_until_formed()
