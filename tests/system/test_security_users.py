@@ -7,8 +7,8 @@ from harness.resp import OK, PONG, QUEUED, Error, Simple
 from harness.waiting import wait_until
 
 USERS = {
-    "root": {"publish": "*", "subscribe": "*", "admin": True},
-    "shop": {"publish": ["orders.*"], "subscribe": ["news.*", "room.?"]},
+    "root": {"publish": "*", "subscribe": "*", "queues": "*", "admin": True},
+    "shop": {"publish": ["orders.*"], "subscribe": ["news.*", "room.?"], "queues": "jobs.*"},
     "mute": {},
 }
 EXECABORT = Error("EXECABORT Transaction discarded because of previous errors.")
@@ -77,6 +77,34 @@ def test_pubsub_shows_only_what_the_user_could_subscribe_to(new_cluster, size):
     assert shop.call("PUBSUB", "NUMSUB", "news.1") == ["news.1", 1]
     assert shop.call("PUBSUB", "NUMSUB", "news.1", "payroll") == NOPERM
     assert shop.call("PUBSUB", "SHARDNUMSUB", "payroll") == NOPERM
+
+
+def test_a_user_touches_and_sees_only_its_own_queues(node):
+    root, shop = sign_in(node, "root"), sign_in(node, "shop")
+    assert root.call("LPUSH", "payroll", "x") == shop.call("LPUSH", "jobs.1", "x") == 1
+    attempts = """LPUSH payroll x, RPUSH payroll x, LPOP payroll, RPOP payroll, LLEN payroll,
+        BLPOP jobs.1 payroll 0, BRPOP jobs.1 payroll 0, LREM payroll 0 x, LRANGE payroll 0 -1,
+        LINDEX payroll 0, LTRIM payroll 1 0, DEL jobs.1 payroll, EXISTS jobs.1 payroll, TYPE payroll
+        """.split(",")
+    for move in ["LMOVE {} LEFT LEFT", "BLMOVE {} LEFT LEFT 0", "RPOPLPUSH {}", "BRPOPLPUSH {} 0"]:
+        attempts += [move.format("payroll jobs.1"), move.format("jobs.1 payroll")]
+
+    for words in map(str.split, attempts):
+        assert shop.call(*words) == Error("NOPERM No permissions to access a key"), words
+    assert shop.call("SCAN", 0) == ["0", ["jobs.1"]]
+    shop.write(b"MULTI\r\nSCAN 0\r\nEXEC\r\n")
+    assert shop.read_many(3) == [OK, QUEUED, [["0", ["jobs.1"]]]]
+
+
+def test_a_waiter_that_loses_its_queue_takes_no_job(node):
+    root, waiter = sign_in(node, "root"), sign_in(node, "shop")
+    waiter.send("BLPOP", "jobs.1", 0)
+    wait_until(lambda: "blocked_clients:1" in root.call("INFO"), "it waits")
+
+    change(node, shop={})
+
+    assert "jobs.1" not in waiter.read_until_closed().decode()
+    assert root.call("LPUSH", "jobs.1", "x") == root.call("LLEN", "jobs.1") == 1
 
 
 @pytest.mark.parametrize("command", ["client list", "client kill user root", "config get *"])

@@ -312,6 +312,57 @@ static void test_bus_beyond_loopback_needs_a_long_secret(void **state)
         load(fixture, FLAGS("--bind=::", "--port=7379", "--allow-anonymous"), NO_VARIABLES), 0);
 }
 
+static void test_users_are_read_with_their_passwords_and_rights(void **state)
+{
+    struct fixture *fixture = *state;
+    write_file("key", SLICE(SECRET "\n"));
+    assert_int_equal(load_yaml(fixture, SLICE("users:\n"
+                                              "  worker:\n"
+                                              "    Password_File: key\n"
+                                              "    queues: ['a,b', 'jobs.*']\n"
+                                              "    admin: no\n")),
+                     0);
+
+    struct user *user = users_find(&fixture->settings.users, SLICE("worker"));
+    assert_true(password_check(&user->password, SLICE(SECRET)));
+    assert_true(user_may(user, RIGHT_QUEUE, SLICE("a,b")));
+    assert_true(user_may(user, RIGHT_QUEUE, SLICE("jobs.1")));
+    assert_false(user_may(user, RIGHT_QUEUE, SLICE("a")));
+    assert_false(user->has_whole[RIGHT_ADMIN]);
+    assert_int_equal(fixture->settings.users.count, 1);
+}
+
+static void test_a_mistake_in_the_users_is_named_without_its_value(void **state)
+{
+    static const struct example examples[] = {
+        {"users: [hunter2]", "line 1: users: expected \"name:\""},
+        {"users: {a: hunter2}", "users: a: expected its password and rights"},
+        {"users: {a: {admin: yes}}", "users: a: needs password"},
+        {"users: {default: {password: ''}}", "expected a password"},
+        {"users: {default: {password: }}", "expected a password"},
+        {"users: {a: {password: !env hunter2}}", "expected a password"},
+        {"users: {a: {password-file: none}}", "cannot read \"none\""},
+        {"users: {a: {password-hash: hunter2}}", "fanbus --hash-password"},
+        {"users: {a: {password-hash: $6$hunter2$cut}}", "expected a whole"},
+        {"users: {a: {password: x, password-hash: y}}", "password is already given"},
+        {"users: {a: {password: x, publish: [[b]]}}", "publish: expected a glob"},
+        {"users: {a: {password: x, admin: hunter2}}", "admin: expected yes or no"},
+        {"users:\n a: {password: x}\n a: {password: y}", "line 3: users: a: already given"},
+        {"users: {a b: {password: x}}", "expected a name"},
+        {"password: hunter2\nusers: {default: {password: x}}", "which users has too"},
+        {"bind: 0.0.0.0\nusers: {default: {subscribe: a}}", "allow-anonymous"},
+    };
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        assert_int_equal(load_yaml(*state, slice_of(examples[i].input)), -EINVAL);
+        assert_says(*state, examples[i].expected);
+    }
+    assert_refused(*state, FLAGS("--users=hunter2"), "expected a mapping in the YAML file");
+    assert_refused(*state,
+                   FLAGS("--cluster-bind=::", "--peers=a", "--cluster-secret=" SECRET,
+                         "--cluster-spare-secret=hunter2"),
+                   "needs a cluster-spare-secret of at least 16");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -324,6 +375,8 @@ int main(void)
         cmocka_unit_test(test_limits_are_exact),
         cmocka_unit_test(test_secret_comes_from_a_file_without_its_newline),
         cmocka_unit_test(test_bus_beyond_loopback_needs_a_long_secret),
+        cmocka_unit_test(test_users_are_read_with_their_passwords_and_rights),
+        cmocka_unit_test(test_a_mistake_in_the_users_is_named_without_its_value),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
