@@ -47,9 +47,9 @@ bool password_equal(const struct password *a, const struct password *b)
 {
     if (a->hash || b->hash)
         return a->hash && b->hash && strcmp(a->hash, b->hash) == 0;
-    if (a->digest && b->digest)
-        return memcmp(a->digest, b->digest, sizeof(struct crypto_mac)) == 0;
-    return a->digest == b->digest;
+    const struct crypto_mac *one = a->digest;
+    const struct crypto_mac *other = b->digest;
+    return one && other ? memcmp(one->bytes, other->bytes, CRYPTO_MAC_SIZE) == 0 : one == other;
 }
 
 bool password_is_slow(const struct password *password)
