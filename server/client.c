@@ -56,7 +56,8 @@ void client_finish(struct client *client)
     registry_unsubscribe_all(&client->worker->registry, &client->subscriber);
     orders_abandon(client);
     connection_pause(&client->connection);
-    proceed(client);
+    if (client->deferred == 0 && !client->is_running)
+        connection_finish(&client->connection);
 }
 
 void client_note_cut(struct client *client, enum stat_id stat, const char *reason)

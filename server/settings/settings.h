@@ -19,6 +19,7 @@ struct address_list {
 };
 
 /* Text is NULL when unset. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered for the reader
 struct settings {
     char *config;
     char *bind;        /* a numeric address */
