@@ -10,6 +10,7 @@ struct connected {
     nng_stream_listener *listener;
     nng_stream_dialer *dialer;
     nng_stream *stream;
+    nng_aio *redial;
 };
 
 static int set_up(void **state)
@@ -74,9 +75,33 @@ static void test_a_stopped_read_or_write_still_calls_back(void **state)
     assert_calls_back_once(nng_stream_send, connected->stream);
 }
 
+static void on_redial(void *context)
+{
+    struct connected *connected = context;
+    nng_stream_dialer_dial(connected->dialer, connected->redial);
+}
+
+static void test_a_dial_from_one_of_nngs_threads_is_refused(void **state)
+{
+    struct connected *connected = *state;
+    nng_aio *timer;
+    nng_aio_alloc(&connected->redial, NULL, NULL);
+    nng_aio_alloc(&timer, on_redial, connected);
+
+    nng_sleep_aio(1, timer);
+    nng_aio_wait(timer);
+    nng_aio_wait(connected->redial);
+
+    assert_int_equal(nng_aio_result(connected->redial), NNG_ECLOSED);
+    nng_aio_free(timer);
+    nng_aio_free(connected->redial);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_a_stopped_read_or_write_still_calls_back)};
+        cmocka_unit_test(test_a_stopped_read_or_write_still_calls_back),
+        cmocka_unit_test(test_a_dial_from_one_of_nngs_threads_is_refused),
+    };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
