@@ -1,0 +1,98 @@
+# Three nodes behind HAProxy, for this machine only. See docs/compose.md.
+#
+#   docker compose up
+#   redis-cli subscribe news
+#   docker compose up -d --no-recreate --scale node=4    # five nodes, counting queue-node
+
+name: fanbus
+
+x-confined: &confined
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-image: &image
+  context: .
+  dockerfile: deploy/Dockerfile
+
+x-settings: &settings
+  FANBUS_PEERS: nodes
+  FANBUS_CLUSTER_SECRET_FILE: /run/fanbus/cluster-secret
+  FANBUS_QUEUE_NODE: queue-node
+  FANBUS_HTTP_PORT: 8379
+  # Anonymous clients are let in only while there is no password.
+  FANBUS_ALLOW_ANONYMOUS: "true"
+  FANBUS_PASSWORD: ${FANBUS_PASSWORD:-}
+
+x-node: &node
+  <<: *confined
+  build: *image
+  environment: *settings
+  networks:
+    cluster:
+      aliases: [nodes]
+  depends_on:
+    secret:
+      condition: service_completed_successfully
+  healthcheck: &healthcheck
+    test: [CMD, busybox, wget, -Y, "off", -qO-, "http://127.0.0.1:8379/readyz"]
+    interval: 2s
+    timeout: 2s
+    start_period: 10s
+  restart: unless-stopped
+  # A shutdown takes at most drain-time + member-timeout + 8s.
+  stop_grace_period: 15s
+
+services:
+  balancer:
+    <<: *confined
+    build:
+      <<: *image
+      target: balancer
+    ports:
+      - 127.0.0.1:6379:6379
+      - 127.0.0.1:8379:8379
+    networks: [default, cluster]
+    depends_on: [queue-node, node]
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, busybox, wget, -Y, "off", -qO-, "http://127.0.0.1:8380/readyz"]
+    restart: unless-stopped
+
+  queue-node:
+    <<: *node
+    environment:
+      <<: *settings
+      FANBUS_NODE_NAME: queue-node
+    volumes:
+      - secret:/run/fanbus:ro
+      - queues:/var/lib/fanbus
+
+  node:
+    <<: *node
+    deploy:
+      replicas: 2
+    volumes:
+      - secret:/run/fanbus:ro
+
+  # Makes the cluster secret at the first start.
+  secret:
+    <<: *confined
+    build: *image
+    network_mode: none
+    working_dir: /run/fanbus
+    entrypoint:
+      - sh
+      - -ec
+      - umask 077; [ -s cluster-secret ] || head -c 32 /dev/urandom | base64 >cluster-secret
+    volumes:
+      - secret:/run/fanbus
+
+networks:
+  # No route leads in or out: clients come through the balancer.
+  cluster:
+    internal: true
+
+volumes:
+  queues:
+  secret:
