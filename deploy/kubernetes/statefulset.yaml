@@ -1,0 +1,83 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: fanbus
+spec:
+  replicas: 3
+  serviceName: fanbus-peers
+  podManagementPolicy: Parallel
+  selector: &pods
+    matchLabels:
+      app.kubernetes.io/name: fanbus
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: fanbus
+    spec:
+      # Or the Service named fanbus would set FANBUS_PORT=tcp://...
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      # The pre-stop delay, drain-time, member-timeout and 8s to say goodbye come to 19s.
+      terminationGracePeriodSeconds: 30
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: *pods
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: fanbus
+          image: fanbus
+          args: [--config, /etc/fanbus/fanbus.yaml]
+          ports:
+            - {name: redis, containerPort: 6379}
+            - {name: bus, containerPort: 7379}
+            - {name: http, containerPort: 8379}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          lifecycle:
+            # New clients still come until every host has heard that this pod is going.
+            preStop:
+              exec:
+                command: [sleep, "5"]
+          # No CPU limit: a throttled node would delay the replies of all the others.
+          resources:
+            requests: {cpu: 250m, memory: 256Mi}
+            limits: {memory: 1Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: settings, mountPath: /etc/fanbus, readOnly: true}
+            - {name: secrets, mountPath: /run/fanbus, readOnly: true}
+            - {name: data, mountPath: /var/lib/fanbus}
+      volumes:
+        - name: settings
+          configMap:
+            name: fanbus
+        - name: secrets
+          secret:
+            secretName: fanbus
+            defaultMode: 288  # r--r-----
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 1Gi}
