@@ -1,0 +1,1 @@
+"""What stands in for a Docker engine and for a Kubernetes cluster."""

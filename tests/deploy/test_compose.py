@@ -1,0 +1,169 @@
+"""docker-compose.yml and the image, as a user of the published ports sees them."""
+
+import json
+import time
+
+import pytest
+
+from harness.process import output_of, run
+from harness.resp import Error
+from harness.streams import Stream
+from harness.waiting import wait_until
+from rig.compose import Compose, is_healthy
+from rig.containers import address_of, inspect, podman
+from rig.endpoint import Endpoint, assert_one_redis, wait_until_formed
+
+BALANCER = Endpoint("127.0.0.1")
+NODE_SERVICES = ("queue-node", "node")
+
+
+@pytest.fixture(scope="module")
+def engine(tmp_path_factory):
+    with Compose(tmp_path_factory.mktemp("engine")) as compose:
+        yield compose
+
+
+@pytest.fixture
+def compose(engine):
+    try:
+        engine.up()
+        wait_for_nodes(engine, 3)
+        yield engine
+    finally:
+        print(engine("logs"))
+        engine("down", "--volumes")
+
+
+def node_behind(connection):
+    return [line for line in connection.call("INFO").split() if line.startswith("run_id:")][0]
+
+
+def nodes_behind(balancer, tries):
+    """Returns how many nodes that many connections lead to, or 0 if one of them fails."""
+    found = set()
+    try:
+        for _ in range(tries):
+            with balancer.connect() as connection:
+                found.add(node_behind(connection))
+    except (OSError, EOFError):
+        return 0
+    return len(found)
+
+
+def wait_for_nodes(compose, count, password=None):
+    nodes = [Endpoint(address_of(name), password) for name in compose.containers(*NODE_SERVICES)]
+    assert len(nodes) == count
+    wait_until_formed(nodes)
+    balancer = Endpoint(BALANCER.host, password)
+    wait_until(lambda: nodes_behind(balancer, count) == count, f"the balancer has {count} nodes")
+
+
+def cluster_secret(compose):
+    return compose("exec", "-T", "queue-node", "cat", "/run/fanbus/cluster-secret")
+
+
+def test_three_healthy_nodes_act_as_one_redis(compose):
+    assert_one_redis([BALANCER] * 3)
+    assert output_of("redis-cli", "publish", "news", "hello") == "0\n"
+    assert BALANCER.http_status("/") == 200
+    assert [is_healthy(container) for container in compose.containers()] == [True] * 4
+
+
+def test_only_loopback_is_published_and_nothing_runs_as_root(compose):
+    project = json.loads(compose("config", "--format=json"))
+    assert {port["host_ip"] for service in project["services"].values()
+            for port in service.get("ports", [])} == {"127.0.0.1"}
+    for container in compose.containers():
+        assert podman("exec", container, "id", "-u") != "0"
+    for node in compose.containers(*NODE_SERVICES):
+        assert "default" not in podman("exec", node, "busybox", "ip", "route")
+
+
+def test_killed_node_cuts_only_its_own_clients_and_rejoins(compose):
+    victim = compose.containers("node")[0]
+    with Endpoint(address_of(victim)).connect() as connection:
+        doomed = node_behind(connection)
+    stream = Stream()
+    publishers = [stream.publisher(BALANCER) for _ in range(3)]
+    publishers = [p for p in publishers if node_behind(p.connection) != doomed]
+    checkers = [stream.checker(BALANCER) for _ in range(3)]
+    for publisher in publishers:
+        publisher.publish(100)
+        publisher.start_steady()
+
+    podman("kill", victim)
+    assert_one_redis([BALANCER] * 3)
+    podman("start", victim)
+    wait_for_nodes(compose, 3)
+
+    for publisher in publishers:
+        publisher.stop()
+    survivors = [checker for checker in checkers if not checker.disconnected]
+    assert (len(publishers), len(survivors)) == (2, 2)
+    for checker in survivors:
+        checker.expect_all(*publishers)
+    assert_one_redis([BALANCER] * 3)
+
+
+def test_scaling_needs_no_other_change(compose):
+    with BALANCER.connect() as subscriber:
+        subscriber.subscribe("news")
+        compose.up("--no-recreate", "--scale", "node=4")
+        wait_for_nodes(compose, 5)
+        assert_one_redis([BALANCER] * 5)
+        compose.up("--no-recreate", "--scale", "node=2")
+        wait_for_nodes(compose, 3)
+        assert BALANCER.call("PUBLISH", "news", "still here") == 1
+        assert subscriber.read() == ["message", "news", "still here"]
+
+
+def test_silent_subscribers_and_blocked_workers_outlast_the_ordinary_timeouts(compose):
+    with BALANCER.connect() as subscriber, BALANCER.connect() as worker:
+        subscriber.subscribe("news")
+        worker.send("BRPOP", "jobs", 0)
+        time.sleep(33)  # The silence is what is tested: haproxy.cfg's other timeouts are 30 s.
+        assert BALANCER.call("PUBLISH", "news", "late") == 1
+        assert BALANCER.call("LPUSH", "jobs", "late") == 1
+        assert subscriber.read() == ["message", "news", "late"]
+        assert worker.read() == ["jobs", "late"]
+
+
+def test_queues_and_secret_last_until_the_volumes_are_removed(compose):
+    secret = cluster_secret(compose)
+    assert BALANCER.call("LPUSH", "jobs", "first", "second") == 2
+    compose("down")
+    compose.up()
+    wait_for_nodes(compose, 3)
+    assert BALANCER.call("RPOP", "jobs") == "first"
+    assert cluster_secret(compose) == secret
+
+    compose("down", "--volumes")
+    compose.up()
+    wait_for_nodes(compose, 3)
+    assert BALANCER.call("LLEN", "jobs") == 0
+    assert cluster_secret(compose) != secret
+
+
+def test_stopped_nodes_exit_cleanly_and_the_balancer_turns_unhealthy(compose):
+    nodes = compose.containers(*NODE_SERVICES)
+    (balancer,) = compose.containers("balancer")
+    compose("stop", *NODE_SERVICES)
+    assert [inspect(node)["State"]["ExitCode"] for node in nodes] == [0, 0, 0]
+    wait_until(lambda: not is_healthy(balancer), "the balancer is unhealthy")
+
+
+def test_password_shuts_out_anonymous_clients(compose):
+    compose.up(env={"FANBUS_PASSWORD": "open sesame"})
+    wait_for_nodes(compose, 3, "open sesame")
+    assert BALANCER.call("PUBLISH", "news", "hello") == Error("NOAUTH Authentication required.")
+    assert BALANCER.http_status("/") == 401
+    member = Endpoint(BALANCER.host, "open sesame")
+    assert member.http_status("/") == 200
+    assert_one_redis([member] * 3)
+    assert all(is_healthy(container) for container in compose.containers())
+
+
+def test_image_does_not_start_without_a_password():
+    result = run("podman", "run", "--rm", "--network=none", "fanbus")
+    assert result.returncode == 1
+    assert "password" in result.stderr
