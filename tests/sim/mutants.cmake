@@ -1,12 +1,13 @@
-# Each mutant is the random simulation linked with one source of the cluster broken in one place.
+# Each mutant is a random simulation linked with one source broken in one place.
 # Its test passes if the checker then reports a broken promise of the expected kind.
+# `folder` and `simulation` are those set last.
 function(add_mutant name promise file original broken)
-  set(source ${PROJECT_SOURCE_DIR}/cluster/${file})
+  set(source ${PROJECT_SOURCE_DIR}/${folder}/${file})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
   file(READ ${source} text)
   string(FIND "${text}" "${original}" offset)
   if(offset EQUAL -1)
-    message(SEND_ERROR "Update the mutant ${name}: cluster/${file} no longer has: ${original}")
+    message(SEND_ERROR "Update the mutant ${name}: ${folder}/${file} no longer has: ${original}")
   endif()
   string(REPLACE "${original}" "${broken}" text "${text}")
   file(CONFIGURE OUTPUT ${name}.c CONTENT "${text}" @ONLY)
@@ -14,7 +15,7 @@ function(add_mutant name promise file original broken)
   # The copy defines all that the original does, so the linker leaves the original in its archive.
   add_executable(mutant_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
   target_compile_options(mutant_${name} PRIVATE -w)
-  target_link_libraries(mutant_${name} sim_random_tests simulation)
+  target_link_libraries(mutant_${name} sim_${simulation}_tests simulation)
   set_target_properties(mutant_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} EXPORT_COMPILE_COMMANDS OFF)
   add_test(NAME sim_catches_${name} COMMAND mutant_${name})
@@ -22,6 +23,8 @@ function(add_mutant name promise file original broken)
     ENVIRONMENT "TEST_SEED=1;SIM_RUNS=2000" PASS_REGULAR_EXPRESSION ", (${promise}): .*To replay")
 endfunction()
 
+set(folder cluster)
+set(simulation random)
 add_mutant(early_reply "count|order" origin.c
   "cleared = MIN(cleared, MAX(feed->acked, feed->waits_from));" ";")
 add_mutant(answer_counted_twice count feed.c
@@ -41,3 +44,9 @@ add_mutant(no_redial convergence handshake.c
   "in_stage_us > handshake_timeout_us(cluster)" "false")
 add_mutant(quiet_change log feed.c
   "log_info(cluster->options.log, \"member %s is in step\"" "log_info(cluster->options.log, \"%s\"")
+
+set(folder server/queue)
+set(simulation forwarding)
+add_mutant(blind_resend "once|loss|truth" desk.c " && route->last_ended_cleanly" "")
+add_mutant(kept_job loss desk.c "operations_put_undo(&undo, &operation, result)" "false")
+add_mutant(immortal_waiter "bounds|loss" service.c "waiters_remove_peer(&service->waiters, peer);" "{}")

@@ -8,6 +8,7 @@
 #include "common/memory.h"
 #include "tests/sim/application.h"
 #include "tests/sim/checker.h"
+#include "tests/sim/forwarding.h"
 #include "tests/sim/network.h"
 
 #define FIRST_PORT 7000
@@ -87,6 +88,7 @@ static void take_turn(struct process *process)
     if (!process->cluster || process->is_frozen)
         return;
     application_work(process);
+    forwarding_take_turn(process);
     cluster_advance(process->cluster, process_now_us(process));
     if (!process->has_joined && cluster_has_joined(process->cluster)) {
         sim_trace(process, "has joined");
@@ -168,6 +170,7 @@ void sim_start(struct sim *sim, enum node node)
         .log = (struct log *)process,
         .network = network_for(process),
         .application = application_for(process),
+        .post = forwarding_start(process),
     };
     if (settings->binds_wildcard)
         snprintf(options.address.host, sizeof(options.address.host), "0.0.0.0");
@@ -184,6 +187,7 @@ void sim_start(struct sim *sim, enum node node)
 size_t process_end(struct process *process)
 {
     sim_trace(process, "ends");
+    forwarding_stop(process);
     size_t freed_before = freed_bytes;
     if (process->cluster) {
         cluster_free(process->cluster);
@@ -219,6 +223,7 @@ void sim_leave(struct sim *sim, enum node node)
     sim_trace(process, "leaves");
     process->is_leaving = true;
     application_close_clients(process);
+    forwarding_close(process);
     cluster_leave(process->cluster);
     process_wake(process);
 }

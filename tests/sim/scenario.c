@@ -1,5 +1,6 @@
 #include "tests/sim/scenario.h"
 
+#include "tests/sim/jobs.h"
 #include "tests/sim/trouble.h"
 #include "tests/sim/world.h"
 
@@ -171,6 +172,38 @@ static void run_havoc(struct traffic *traffic, bool may_lose)
     traffic_run_ms(traffic, CALM_MS);
 }
 
+/* Leaves orders at every stage of their way. */
+static void rush_orders(struct traffic *traffic)
+{
+    for (int wave = 0; wave < 4; wave++) {
+        for (enum node node = 0; node < traffic->node_count; node++)
+            if (sim_is_serving(traffic->sim, node))
+                jobs_act(traffic->sim, node);
+        sim_advance_us(traffic->sim, sim_random(traffic->sim, MILLISECOND_US / 2));
+    }
+}
+
+/* A node ends while orders and answers are on their way, which havoc seldom brings about. */
+static void run_restarts_amid_orders(struct traffic *traffic)
+{
+    struct sim *sim = traffic->sim;
+    sim_start_cluster(sim, traffic->node_count);
+    for (uint64_t left = sim_between(sim, 1, 3); left > 0; left--) {
+        enum node node = sim_chance(sim, 50) ? NODE_A : traffic_pick_node(traffic);
+        traffic_run_ms(traffic, CALM_MS);
+        sim_route(sim, NODE_A, traffic_pick_other(traffic, NODE_A))->is_cut = sim_chance(sim, 50);
+        rush_orders(traffic);
+        if (sim_chance(sim, 30))
+            traffic_run_ms(traffic, sim_random(sim, 10 * MEMBER_TIMEOUT_MS));
+        trouble_stop_node(sim, node);
+        while (sim_is_running(sim, node))
+            traffic_run_ms(traffic, 50);
+        sim_heal(sim);
+        traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 20) ? 8000 : 50));
+        trouble_start_node(traffic, node, traffic_all_nodes(traffic));
+    }
+}
+
 /* Once it has settled, a cluster is as good as new whatever it has been through. */
 static void check_recovery(struct traffic *traffic)
 {
@@ -180,6 +213,7 @@ static void check_recovery(struct traffic *traffic)
     sim_expect(sim)->max_reply_us = PROMPT_US;
     traffic_run_ms(traffic, CALM_MS);
     sim_settle(sim);
+    jobs_check_recovery(sim);
     if (sim_chance(sim, 20 / traffic->node_count))
         sim_check_memory(sim);
 }
@@ -198,7 +232,9 @@ void scenario_run(struct sim *sim)
     }
 
     uint64_t kind = sim_random(sim, 4);
-    if (sim_chance(sim, 10 / traffic.node_count))
+    if (sim->jobs && sim_chance(sim, 30))
+        run_restarts_amid_orders(&traffic);
+    else if (sim_chance(sim, 10 / traffic.node_count))
         run_absence(&traffic);
     else if (kind == 0)
         run_operations(&traffic);

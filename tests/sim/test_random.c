@@ -1,49 +1,8 @@
-/* Seeded runs of random traffic and faults, under the checker's eye. SIM_RUNS sets how many, and
- * TEST_SEED the first seed. */
-#include <signal.h>
-#include <unistd.h>
-
+/* Random traffic and faults, under the checker's eye. */
+#include "tests/sim/runs.h"
 #include "tests/sim/scenario.h"
-#include "tests/testing.h"
-
-#define DEFAULT_RUNS 2000
-
-/* Ready before each run, because a failed CHECK ends the program. */
-static char replay_command[512];
-
-static void print_replay_command(void)
-{
-    if (write(STDERR_FILENO, replay_command, strlen(replay_command)) < 0)
-        _exit(EXIT_FAILURE);
-}
-
-static void on_abort(int signal_number UNUSED)
-{
-    print_replay_command(); // NOLINT(bugprone-signal-handler): it calls only write and strlen
-}
-
-static void test_promises_hold_in_random_runs(void **state)
-{
-    const char *runs = getenv("SIM_RUNS");
-    unsigned long seed = test_seed();
-    unsigned long end = seed + (runs ? strtoul(runs, NULL, 10) : DEFAULT_RUNS);
-    for (; seed < end; seed++) {
-        snprintf(replay_command, sizeof(replay_command),
-                 "To replay: TEST_SEED=%lu SIM_RUNS=1 SIM_TRACE=1 %s\n", seed, (char *)*state);
-        struct sim *sim = sim_new(seed);
-        scenario_run(sim);
-        sim_free(sim);
-    }
-}
 
 int main(int count UNUSED, char **arguments)
 {
-    signal(SIGABRT, on_abort);
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_prestate(test_promises_hold_in_random_runs, arguments[0]),
-    };
-    int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    if (failures > 0)
-        print_replay_command();
-    return failures;
+    return runs_main(arguments[0], 2000, scenario_run);
 }

@@ -1,6 +1,6 @@
 #include "tests/sim/traffic.h"
 
-#include "tests/sim/world.h"
+#include "tests/sim/jobs.h"
 
 #define MAX_CLIENTS_PER_NODE 3
 /* A long wait gets no more actions than this, so that it costs little. */
@@ -47,6 +47,7 @@ static void act(struct traffic *traffic)
     enum node node = traffic_pick_node(traffic);
     if (!sim_is_serving(sim, node))
         return;
+    jobs_act(sim, node);
     const struct ring *clients = &sim->hosts[node].process->clients;
     if (sim_chance(sim, clients->count == 0 ? 50 : 85))
         publish(traffic, node);

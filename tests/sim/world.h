@@ -34,6 +34,8 @@ struct process {
     size_t unanswered_bytes;
     struct ring jobs;
 
+    struct forwarding *forwarding; /* NULL without queues, and once ended */
+
     struct ring views; /* the checker's, by process */
 };
 
@@ -61,6 +63,8 @@ struct sim {
     struct ring clients;
     struct ring messages;
     struct ring links;
+
+    struct jobs *jobs; /* NULL without queues */
 
     struct list stalled_lanes;
     bool is_recording;

@@ -128,6 +128,18 @@ static void test_patience_ends_for_all_but_a_waiter_with_time_left(void **state)
     expect_at(rig, DESK_PATIENCE_US, "overdue:a refused:b ");
 }
 
+static void test_a_refusal_does_not_overtake_an_order_that_was_sent(void **state)
+{
+    struct rig *rig = *state;
+    place(rig, "a", ORDER_PLAIN);
+    expect_at(rig, 0, "send:a ");
+    place(rig, "b", ORDER_PLAIN);
+    desk_set_route(&rig->desk, &(struct route){.state = ROUTE_AWAY, .id = 1}, SECOND_US);
+
+    expect_at(rig, DESK_PATIENCE_US, "");
+    expect_at(rig, DESK_PATIENCE_US + SECOND_US, "overdue:a refused:b ");
+}
+
 static void test_a_waiter_that_expires_on_its_way_is_tried_once(void **state)
 {
     struct rig *rig = *state;
@@ -162,6 +174,7 @@ int main(void)
         DESK_TEST(test_what_a_short_answer_leaves_out_is_sent_before_newer_orders),
         DESK_TEST(test_orders_are_sent_again_only_after_a_clean_end),
         DESK_TEST(test_patience_ends_for_all_but_a_waiter_with_time_left),
+        DESK_TEST(test_a_refusal_does_not_overtake_an_order_that_was_sent),
         DESK_TEST(test_a_waiter_that_expires_on_its_way_is_tried_once),
         DESK_TEST(test_a_put_back_that_is_lost_with_its_route_is_reported),
     };
