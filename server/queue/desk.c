@@ -113,7 +113,7 @@ static size_t finish_unknown(struct desk *desk, struct list *orders)
 {
     size_t put_backs = 0;
     while (!list_is_empty(orders)) {
-        struct order *order = order_of(orders->next);
+        struct order *order = order_of(list_pop(orders));
         put_backs += order->is_internal && order->kind == ORDER_PLAIN;
         finish(desk, order, (struct outcome){.kind = OUTCOME_UNKNOWN});
     }
@@ -194,10 +194,11 @@ void desk_on_message(struct desk *desk, struct slice message)
         return;
     }
     while (!list_is_empty(&desk->sent) && message_next_outcome(&message, &outcome)) {
+        struct order *order = order_of(list_pop(&desk->sent));
         if (outcome.kind == OUTCOME_PARKED)
-            park(desk, order_of(desk->sent.next));
+            park(desk, order);
         else
-            finish(desk, order_of(desk->sent.next), outcome);
+            finish(desk, order, outcome);
     }
     take_back(desk, &desk->sent);
 }
@@ -280,6 +281,6 @@ void desk_advance(struct desk *desk, uint64_t now_us)
              (desk->route.state == ROUTE_REFUSED || now_us - desk->swept_us >= SWEEP_US))
         sweep(desk, now_us);
     while (!list_is_empty(&desk->dropped))
-        finish(desk, order_of(desk->dropped.next),
+        finish(desk, order_of(list_pop(&desk->dropped)),
                (struct outcome){OUTCOME_REFUSED, slice_of(desk->route.error)});
 }
