@@ -147,6 +147,16 @@ def test_a_pipeline_keeps_its_order_through_errors_and_other_commands(node):
     assert pipeline(client, *commands) == expected
 
 
+def test_a_pipeline_whose_replies_need_several_answers_is_applied_once(node):
+    client, job = node.connect(), "j" * 2**20
+    client.call("RPUSH", "large", job)
+
+    replies = pipeline(client, *[["LINDEX", "large", 0], ["RPUSH", "jobs", "x"]] * 10)
+
+    assert replies[1::2] == list(range(1, 11))
+    assert all(reply == job for reply in replies[::2])
+
+
 def test_a_transaction_mixes_lists_messages_databases_and_subscriptions(cluster, node):
     client, reader = node.connect(3), cluster[2].connect().subscribe("news")
     body = [["RPUSH", "jobs", "a"], ["PUBLISH", "news", "one"], ["SELECT", 1],

@@ -42,6 +42,12 @@ def refusal_to_start(program, node, directory):
     return result.stderr
 
 
+def trace_with(nodes, trace, *options):
+    """Returns a node that will run under strace, where LeakSanitizer cannot work."""
+    return nodes.new_node(env={"ASAN_OPTIONS": "detect_leaks=0"}, prefix=[
+        find_program("strace", "strace"), "-D", "-f", "-o", trace, *options])
+
+
 def last_commit(node):
     status = lmdb_tool("mdb_stat", "-e", store_of(node))
     return int(re.search(r"Last transaction ID: (\d+)", status)[1])
@@ -74,9 +80,7 @@ def test_commands_that_arrive_together_share_a_commit(nodes):
 
 def test_a_reply_is_sent_only_after_its_change_is_synced(nodes, tmp_path):
     trace = tmp_path / "trace"
-    node = started(nodes.new_node(env={"ASAN_OPTIONS": "detect_leaks=0"}, prefix=[
-        find_program("strace", "strace"), "-D", "-f", "-o", trace,
-        "-e", "trace=fdatasync,write,writev,sendto,sendmsg"]))
+    node = started(trace_with(nodes, trace, "-e", "trace=fdatasync,write,writev,sendto,sendmsg"))
     client = node.connect()
 
     for length in range(1, 6):
@@ -85,6 +89,18 @@ def test_a_reply_is_sent_only_after_its_change_is_synced(nodes, tmp_path):
 
     events = re.findall(r'(fdatasync)[^\n]*= 0|":\d\\r\\n"', trace.read_text())
     assert re.fullmatch("(s+r){5}s*", "".join("s" if sync else "r" for sync in events))
+
+
+def test_commands_whose_sync_fails_are_tried_again_and_applied_once(nodes, tmp_path):
+    node = started(trace_with(nodes, tmp_path / "trace", "-e", "trace=fdatasync",
+                              "-e", "inject=fdatasync:error=EIO:when=6"))
+    waiter, client = block(node.connect(), "BLPOP", "other", 0), node.connect()
+
+    assert [client.call("RPUSH", "jobs", "x") for _ in range(8)] == list(range(1, 9))
+
+    assert "cannot write the queue store: Input/output error" in node.log()
+    assert client.call("RPUSH", "other", "job") == 1
+    assert waiter.read() == ["other", "job"]
 
 
 def test_a_missing_parent_directory_is_named_until_it_is_made(nodes):
