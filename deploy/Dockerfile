@@ -4,7 +4,7 @@ FROM debian:bookworm-slim AS base
 # For the health checks: the smallest HTTP client that Debian has.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends busybox \
-    && rm -rf /var/lib/apt/lists/*
+    && rm -rf /var/cache/apt/* /var/lib/apt/lists/*
 
 
 FROM base AS build
@@ -20,7 +20,7 @@ RUN deploy/debian/build
 FROM base AS balancer
 RUN apt-get update \
     && apt-get install -y --no-install-recommends haproxy \
-    && rm -rf /var/lib/apt/lists/*
+    && rm -rf /var/cache/apt/* /var/lib/apt/lists/*
 COPY --chmod=644 deploy/compose/haproxy.cfg /etc/haproxy/
 USER haproxy
 CMD ["haproxy", "-W", "-db", "-f", "/etc/haproxy/haproxy.cfg"]
@@ -33,7 +33,7 @@ RUN useradd --uid 10001 --home-dir /var/lib/fanbus --shell /usr/sbin/nologin fan
     && install -d -o fanbus -g fanbus -m 700 /var/lib/fanbus /run/fanbus \
     && apt-get update \
     && apt-get install -y --no-install-recommends /tmp/fanbus_*.deb \
-    && rm -rf /var/lib/apt/lists/* /tmp/fanbus_*.deb
+    && rm -rf /var/cache/apt/* /var/lib/apt/lists/* /tmp/fanbus_*.deb
 USER 10001:10001
 WORKDIR /var/lib/fanbus
 # With this address a node does not start until it has a password, or allow-anonymous.
