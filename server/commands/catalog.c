@@ -1,6 +1,9 @@
 /* COMMAND and the HELP subcommands: the command table, shown to clients. */
 #include "server/commands/handlers.h"
 
+/* A description is far longer than a name, so asking for millions would make a huge reply. */
+#define MAX_NAMED 1024
+
 typedef void describer(struct reply reply, const struct command *command);
 
 static bool is_subcommand(const struct command *command)
@@ -17,12 +20,14 @@ static size_t count_commands(void)
 }
 
 /* Also finds "parent|subcommand". */
-static const struct command *find_by_full_name(struct slice name)
+static bool find_by_full_name(struct slice name, const struct command **command)
 {
-    for (size_t i = 0; i < command_table.count; i++)
-        if (slice_is_word(name, command_table.rows[i].name))
-            return &command_table.rows[i];
-    return NULL;
+    for (size_t i = 0; i < command_table.count; i++) {
+        *command = &command_table.rows[i];
+        if (slice_is_word(name, (*command)->name))
+            return true;
+    }
+    return false;
 }
 
 static const char *category_of(const struct command *command)
@@ -129,13 +134,11 @@ static void describe_all(struct reply reply, describer *describe)
             describe(reply, &command_table.rows[i]);
 }
 
-/* A description is far longer than a name, so asking for millions would make a huge reply. */
 static bool check_count(const struct invocation *call)
 {
-    static const size_t limit = 1024;
-    if (call->count > limit + 2)
-        reply_error(client_reply(call->client), "ERR at most %zu commands can be named", limit);
-    return call->count <= limit + 2;
+    if (call->count > MAX_NAMED + 2)
+        reply_error(client_reply(call->client), "ERR at most %d commands can be named", MAX_NAMED);
+    return call->count <= MAX_NAMED + 2;
 }
 
 void command_info_command(const struct invocation *call)
@@ -147,8 +150,8 @@ void command_info_command(const struct invocation *call)
     } else if (check_count(call)) {
         reply_array(reply, call->count - 2);
         for (size_t i = 2; i < call->count; i++) {
-            const struct command *command = find_by_full_name(call->arguments[i]);
-            if (command)
+            const struct command *command;
+            if (find_by_full_name(call->arguments[i], &command))
                 describe_info(reply, command);
             else
                 reply_null(reply);
@@ -163,15 +166,13 @@ void command_docs_command(const struct invocation *call)
         reply_map(reply, count_commands());
         describe_all(reply, describe_docs);
     } else if (check_count(call)) {
-        size_t known = 0;
+        const struct command *known[MAX_NAMED];
+        size_t count = 0;
         for (size_t i = 2; i < call->count; i++)
-            known += find_by_full_name(call->arguments[i]) != NULL;
-        reply_map(reply, known);
-        for (size_t i = 2; i < call->count; i++) {
-            const struct command *command = find_by_full_name(call->arguments[i]);
-            if (command)
-                describe_docs(reply, command);
-        }
+            count += find_by_full_name(call->arguments[i], &known[count]);
+        reply_map(reply, count);
+        for (size_t i = 0; i < count; i++)
+            describe_docs(reply, known[i]);
     }
 }
 

@@ -58,8 +58,10 @@ static void drop_first(struct outbox *outbox, struct stats *stats)
 {
     struct chunk *chunk = outbox->first;
     outbox->first = chunk->next;
-    if (!outbox->first)
-        *outbox = (struct outbox){0};
+    if (!outbox->first) {
+        outbox->last = NULL;
+        outbox->cursor = outbox->limit = NULL;
+    }
     stats_subtract(stats, STAT_CLIENT_MEMORY, chunk->allocated);
     parcel_unref(stats, chunk->parcel);
     free(chunk);
@@ -69,6 +71,8 @@ void outbox_fini(struct outbox *outbox, struct stats *stats)
 {
     while (outbox->first)
         drop_first(outbox, stats);
+    outbox->size = 0;
+    outbox->gap = NULL;
 }
 
 void outbox_append(struct outbox *outbox, struct stats *stats, struct slice bytes)
@@ -129,7 +133,7 @@ size_t outbox_peek(struct outbox *outbox, struct iovec *vectors, size_t max)
 void outbox_consume(struct outbox *outbox, struct stats *stats, size_t size)
 {
     outbox->size -= size;
-    while (outbox->first != outbox->gap) {
+    while (outbox->first && outbox->first != outbox->gap) {
         struct chunk *chunk = outbox->first;
         size_t taken = MIN(size, (size_t)(chunk->end - chunk->start));
         chunk->start += taken;
