@@ -183,9 +183,10 @@ size_t command_count_subs(const struct command *parent)
 
 const struct command *command_find(struct slice name)
 {
-    for (const struct command *row = rows; row < rows + COUNT_OF(rows); row++)
+    for (const struct command *row = rows; row < rows + COUNT_OF(rows);
+         row += 1 + command_count_subs(row))
         if (slice_is_word(name, row->name))
-            return strchr(row->name, '|') ? NULL : row;
+            return row;
     return NULL;
 }
 

@@ -6,22 +6,18 @@
 
 #define MAX_ERROR_SIZE 512
 
-void reply_long_header(struct buffer *out, char type, int64_t number)
+char *reply_put_any_header(char *at, char type, int64_t number)
 {
     uint64_t magnitude = number < 0 ? -(uint64_t)number : (uint64_t)number;
-    size_t size = number < 0 ? sizeof(":-0\r\n") - 1 : sizeof(":0\r\n") - 1;
+    *at++ = type;
+    if (number < 0)
+        *at++ = '-';
+    char *end = at + 1;
     for (uint64_t rest = magnitude; rest >= 10; rest /= 10)
-        size++;
-
-    char *line = buffer_extend(out, size);
-    line[0] = type;
-    line[1] = '-';
-    char *digit = line + size - 2;
-    digit[0] = '\r';
-    digit[1] = '\n';
-    do
+        end++;
+    for (char *digit = end; digit > at; magnitude /= 10)
         *--digit = (char)('0' + magnitude % 10);
-    while ((magnitude /= 10) > 0);
+    return mempcpy(end, "\r\n", 2);
 }
 
 void reply_string(struct reply reply, const char *string)
@@ -104,9 +100,4 @@ void reply_set(struct reply reply, size_t count)
 void reply_map(struct reply reply, size_t count)
 {
     reply_aggregate(reply, '%', count, 2 * count);
-}
-
-void reply_push(struct reply reply, size_t count)
-{
-    reply_aggregate(reply, '>', count, count);
 }

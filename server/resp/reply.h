@@ -13,15 +13,29 @@ struct reply {
     enum protocol protocol;
 };
 
-/* A line such as ":12\r\n". */
-void reply_long_header(struct buffer *out, char type, int64_t number);
+#define REPLY_MAX_HEADER_SIZE sizeof(":-9223372036854775808\r\n")
+
+/* Both write a line such as ":12\r\n" and return its end. */
+char *reply_put_any_header(char *at, char type, int64_t number);
+
+static inline char *reply_put_header(char *at, char type, int64_t number)
+{
+    if (number < 0 || number > 999)
+        return reply_put_any_header(at, type, number);
+    unsigned small = (unsigned)number;
+    *at++ = type;
+    if (small > 99)
+        *at++ = (char)('0' + small / 100);
+    if (small > 9)
+        *at++ = (char)('0' + small / 10 % 10);
+    *at++ = (char)('0' + small % 10);
+    return mempcpy(at, "\r\n", 2);
+}
 
 static inline void reply_header(struct buffer *out, char type, int64_t number)
 {
-    if (number >= 0 && number < 10)
-        memcpy(buffer_extend(out, 4), (char[]){type, (char)('0' + number), '\r', '\n'}, 4);
-    else
-        reply_long_header(out, type, number);
+    char *end = reply_put_header(buffer_reserve(out, REPLY_MAX_HEADER_SIZE), type, number);
+    out->size = (size_t)(end - out->data);
 }
 
 static inline void reply_integer(struct reply reply, int64_t number)
@@ -31,9 +45,14 @@ static inline void reply_integer(struct reply reply, int64_t number)
 
 static inline void reply_bulk(struct reply reply, struct slice bytes)
 {
-    reply_header(reply.out, '$', (int64_t)bytes.size);
-    buffer_append(reply.out, bytes);
-    buffer_append(reply.out, SLICE("\r\n"));
+    char *at = buffer_reserve(reply.out, REPLY_MAX_HEADER_SIZE + bytes.size + 2);
+    at = mempcpy(reply_put_header(at, '$', (int64_t)bytes.size), bytes.data, bytes.size);
+    reply.out->size = (size_t)((char *)mempcpy(at, "\r\n", 2) - reply.out->data);
+}
+
+static inline void reply_push(struct reply reply, size_t count)
+{
+    reply_header(reply.out, reply.protocol == RESP3 ? '>' : '*', (int64_t)count);
 }
 
 void reply_string(struct reply reply, const char *string);
@@ -58,4 +77,3 @@ void reply_null_array(struct reply reply);
 void reply_array(struct reply reply, size_t count);
 void reply_set(struct reply reply, size_t count);
 void reply_map(struct reply reply, size_t count);
-void reply_push(struct reply reply, size_t count);
