@@ -1,6 +1,7 @@
 #include "cluster/bus.h"
 
 #include <errno.h>
+#include <sched.h>
 
 #include "cluster/bus_mend.h"
 #include "cluster/bus_socket.h"
@@ -36,6 +37,7 @@ struct bus {
     struct cluster *cluster; /* NULL unless started */
     struct bus_watcher watcher;
     struct address address;
+    nng_aio *aio;
     struct bus_tls tls;
 
     nng_socket inbox;
@@ -92,12 +94,14 @@ static void hang_up(void *context, uint64_t id)
 
 static void send_direct(void *context, uint64_t id, struct slice frame)
 {
-    bus_socket_send(find_link(context, id)->socket, frame);
+    struct bus *bus = context;
+    bus_socket_send(find_link(bus, id)->socket, bus->aio, frame);
 }
 
 static void broadcast(void *context, struct slice frame)
 {
-    bus_socket_send(((struct bus *)context)->broadcast, frame);
+    struct bus *bus = context;
+    bus_socket_send(bus->broadcast, bus->aio, frame);
 }
 
 static void close_pipe(void *context UNUSED, uint64_t id)
@@ -160,8 +164,7 @@ static bool receive_frames(struct bus *bus)
 {
     nng_msg *frames[FRAMES_PER_TURN];
     size_t count = 0;
-    while (count < FRAMES_PER_TURN &&
-           nng_recvmsg(bus->inbox, &frames[count], NNG_FLAG_NONBLOCK) == 0)
+    while (count < FRAMES_PER_TURN && (frames[count] = bus_socket_receive(bus->inbox, bus->aio)))
         count++;
 
     /* By now the opening of each pipe that they came on has been posted. */
@@ -179,10 +182,26 @@ static void on_inbox_readable(uv_poll_t *poll, int status UNUSED, int events UNU
     receive_frames(CONTAINER_OF(poll, struct bus, inbox_poll));
 }
 
+/* A frame passes through several of NNG's threads. On a single CPU each wake-up would preempt the
+ * thread that made it, so there they get the scheduling policy that never preempts. */
+static nng_aio *start_nng(void)
+{
+    const struct sched_param unprioritized = {0};
+    bool should_batch = uv_available_parallelism() == 1 && sched_getscheduler(0) == SCHED_OTHER;
+    nng_aio *aio;
+    bus_mend_nng();
+    if (should_batch)
+        sched_setscheduler(0, SCHED_BATCH, &unprioritized);
+    CHECK(nng_aio_alloc(&aio, NULL, NULL) == 0);
+    if (should_batch)
+        sched_setscheduler(0, SCHED_OTHER, &unprioritized);
+    return aio;
+}
+
 struct bus *bus_new(uv_loop_t *loop, struct log *log)
 {
-    bus_mend_nng();
     struct bus *bus = NEW(struct bus);
+    bus->aio = start_nng();
     bus->log = log;
     bus->closed_pipes = RING_OF(nng_pipe);
     list_init(&bus->links);
@@ -298,6 +317,7 @@ void bus_close(struct bus *bus)
     uv_close((uv_handle_t *)&bus->inbox_poll, NULL);
     nng_close(bus->inbox);
     nng_close(bus->broadcast);
+    nng_aio_free(bus->aio);
     bus_tls_fini(&bus->tls);
     /* Joins NNG's threads, so that no event is posted after this. */
     nng_fini();

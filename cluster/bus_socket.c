@@ -163,12 +163,24 @@ bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer)
     return false;
 }
 
-void bus_socket_send(nng_socket socket, struct slice frame)
+void bus_socket_send(nng_socket socket, nng_aio *aio, struct slice frame)
 {
     nng_msg *message;
     CHECK(nng_msg_alloc(&message, frame.size) == 0);
     memcpy(nng_msg_body(message), frame.data, frame.size);
-    /* This never waits for a peer, and NNG_FLAG_NONBLOCK would fail for no reason. */
-    if (nng_sendmsg(socket, message, 0) != 0)
+    /* This never waits for a peer, and with a timeout of zero it would fail for no reason. */
+    nng_aio_set_timeout(aio, NNG_DURATION_INFINITE);
+    nng_aio_set_msg(aio, message);
+    nng_send_aio(socket, aio);
+    nng_aio_wait(aio);
+    if (nng_aio_result(aio) != 0)
         nng_msg_free(message);
+}
+
+nng_msg *bus_socket_receive(nng_socket socket, nng_aio *aio)
+{
+    nng_aio_set_timeout(aio, NNG_DURATION_ZERO);
+    nng_recv_aio(socket, aio);
+    nng_aio_wait(aio);
+    return nng_aio_result(aio) == 0 ? nng_aio_get_msg(aio) : NULL;
 }

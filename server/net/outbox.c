@@ -97,8 +97,7 @@ void outbox_append(struct outbox *outbox, struct stats *stats, struct slice byte
 static void point_at(struct outbox *outbox, struct chunk *chunk, struct parcel *parcel,
                      struct slice bytes)
 {
-    parcel->references++;
-    chunk->parcel = parcel;
+    chunk->parcel = parcel_ref(parcel);
     chunk->start = bytes.data;
     chunk->end = bytes.data + bytes.size;
     outbox->size += bytes.size;

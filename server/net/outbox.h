@@ -27,6 +27,12 @@ struct outbox {
 /* Takes over the caller's reference to `blob`. */
 struct parcel *parcel_new(struct stats *stats, struct blob *blob);
 
+static inline struct parcel *parcel_ref(struct parcel *parcel)
+{
+    parcel->references++;
+    return parcel;
+}
+
 /* Accepts NULL. */
 void parcel_unref(struct stats *stats, struct parcel *parcel);
 

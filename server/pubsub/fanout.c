@@ -4,6 +4,9 @@
 
 /* From this size on, a message is shared by the outboxes instead of copied into each. */
 #define SHARED_SIZE (8 * KIB)
+/* So is a run of small ones from this size, if it has enough subscribers. */
+#define SHARED_RUN_SIZE KIB
+#define SHARED_RUN_SUBSCRIBERS 3
 /* Channels are looked up this many at a time, so that their cache misses overlap. */
 #define LOOKAHEAD 16
 #define MAX_RUN_SIZE (16 * KIB)
@@ -74,14 +77,41 @@ static void make_parcel(struct fanout *fanout, struct run *run, struct blob *cal
     run->parcel = parcel_new(fanout->registry->stats, blob);
 }
 
+/* A run as one topic's subscribers of one protocol get it: `head`, and then what is shared. */
+struct delivery {
+    struct slice head;
+    struct parcel *parcel;
+    struct slice body;
+    struct slice tail;
+};
+
+static void prepare(struct delivery *delivery, struct fanout *fanout, const struct run *run,
+                    enum protocol protocol, const struct topic *topic, bool is_pattern)
+{
+    struct buffer *encoded = &fanout->encoded[protocol];
+    encoded->size = 0;
+    encode_run((struct reply){encoded, protocol}, run, is_pattern ? topic : NULL);
+    *delivery = (struct delivery){.head = {encoded->data, encoded->size}};
+
+    if (run->parcel) {
+        delivery->parcel = parcel_ref(run->parcel);
+        delivery->body = run->first.body;
+        delivery->tail = SLICE("\r\n");
+    } else if (encoded->size >= SHARED_RUN_SIZE && topic->count >= SHARED_RUN_SUBSCRIBERS) {
+        struct blob *copy = blob_copy(delivery->head);
+        *delivery = (struct delivery){SLICE(""), parcel_new(fanout->registry->stats, copy),
+                                      copy->bytes, SLICE("")};
+    }
+}
+
 /* Returns the number of subscribers that each message of the run went to. */
 static uint32_t deliver(struct fanout *fanout, struct run *run, struct topic *topic,
                         bool is_pattern, struct fanout_source source)
 {
     if (is_shared(&run->first) && !run->parcel)
         make_parcel(fanout, run, source.blob);
-    fanout->encoded[RESP2].size = 0;
-    fanout->encoded[RESP3].size = 0;
+    struct delivery deliveries[2];
+    bool is_prepared[2] = {false, false};
 
     uint32_t delivered = 0;
     const struct seat *seats = topic_seats(topic);
@@ -89,18 +119,21 @@ static uint32_t deliver(struct fanout *fanout, struct run *run, struct topic *to
         if (seats[i].since_us > source.made_us)
             continue;
         struct client *client = CONTAINER_OF(seats[i].subscriber, struct client, subscriber);
-        struct buffer *encoded = &fanout->encoded[client->protocol];
-        if (encoded->size == 0)
-            encode_run((struct reply){encoded, client->protocol}, run, is_pattern ? topic : NULL);
+        struct delivery *delivery = &deliveries[client->protocol];
+        if (!is_prepared[client->protocol])
+            prepare(delivery, fanout, run, client->protocol, topic, is_pattern);
+        is_prepared[client->protocol] = true;
 
-        struct slice bytes = {encoded->data, encoded->size};
-        if (run->parcel)
-            connection_send_shared(&client->connection, bytes, run->parcel, run->first.body,
-                                   SLICE("\r\n"));
+        if (delivery->parcel)
+            connection_send_shared(&client->connection, delivery->head, delivery->parcel,
+                                   delivery->body, delivery->tail);
         else
-            connection_send(&client->connection, bytes);
+            connection_send(&client->connection, delivery->head);
         delivered++;
     }
+    for (size_t i = 0; i < COUNT_OF(deliveries); i++)
+        if (is_prepared[i] && deliveries[i].parcel)
+            parcel_unref(fanout->registry->stats, deliveries[i].parcel);
     return delivered;
 }
 
