@@ -37,10 +37,11 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
-# Makes the library fanbus_<folder> from every C file below the calling folder, except main.c.
+# Makes the library fanbus_<folder> from every C file below the calling folder, except those that
+# are for the program alone.
 function(add_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  list(FILTER sources EXCLUDE REGEX "/(main|allocator)\\.c$")
   add_library(fanbus_${folder} STATIC ${sources})
   target_link_libraries(fanbus_${folder} PUBLIC ${ARGN})
 endfunction()

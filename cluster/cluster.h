@@ -92,6 +92,9 @@ struct cluster_options {
     struct slice spare_secret; /* accepted from others too, unless it is empty */
     uint64_t member_timeout_us;
     size_t replay_log_size;
+    /* For when nobody waits for calls to settle: under load, how long they may gather for a frame.
+     */
+    uint64_t gather_us;
     /* Random for each start. The incarnation and every challenge are derived from it. */
     char entropy[32];
     struct log *log;
@@ -150,6 +153,9 @@ void cluster_send_letter(struct cluster *cluster, uint64_t peer, struct blob *le
 /* Sends what is due and settles calls. Call it after each round of events and calls, and at least
  * every cluster_tick_us(). */
 void cluster_advance(struct cluster *cluster, uint64_t now_us);
+
+/* Whether calls are gathering, so that cluster_advance() is due within `gather_us`. */
+bool cluster_is_gathering(const struct cluster *cluster);
 
 uint64_t cluster_tick_us(const struct cluster *cluster);
 

@@ -7,6 +7,7 @@
  * frame or for an acknowledgement, whichever comes first. */
 #define SHORT_FRAMES 2
 #define SHORT_FRAME_BYTES (CLUSTER_MAX_FRAME_SIZE / 2)
+#define BUSY_FRAME_BYTES (4 * KIB)
 
 /* What every known member has is still kept, up to this much, for one that we have yet to meet. */
 #define SPARE_LOG_BYTES (4 * MIB)
@@ -38,6 +39,7 @@ void origin_fini(struct origin *origin)
 void origin_call(struct cluster *cluster, struct blob *call, void *token)
 {
     struct origin *origin = &cluster->origin;
+    origin->calls_since_frame++;
     journal_append(&origin->log, uptime_us(cluster), call);
     *(struct pending_call *)ring_push(&origin->calls) =
         (struct pending_call){origin->log.head, token};
@@ -86,11 +88,19 @@ static void settle(struct cluster *cluster)
     }
 }
 
-static bool may_send(const struct origin *origin)
+bool cluster_is_gathering(const struct cluster *cluster)
 {
+    const struct origin *origin = &cluster->origin;
+    return origin->sent < origin->log.head && cluster->now_us < origin->gather_until_us;
+}
+
+static bool may_send(const struct cluster *cluster)
+{
+    const struct origin *origin = &cluster->origin;
     uint64_t unsent = origin->log.head - origin->sent;
-    return unsent > 0 &&
-           origin->window.count < (unsent < SHORT_FRAME_BYTES ? SHORT_FRAMES : WINDOW_FRAMES);
+    if (unsent >= SHORT_FRAME_BYTES)
+        return origin->window.count < WINDOW_FRAMES;
+    return unsent > 0 && origin->window.count < SHORT_FRAMES && !cluster_is_gathering(cluster);
 }
 
 /* Up to where every member that we know of, in whatever state, has our calls. */
@@ -127,7 +137,11 @@ static void trim(struct cluster *cluster)
 void origin_advance(struct cluster *cluster)
 {
     struct origin *origin = &cluster->origin;
-    for (settle(cluster); may_send(origin); settle(cluster)) {
+    for (settle(cluster); may_send(cluster); settle(cluster)) {
+        /* A frame of one small call is a conversation, which gathering would only slow down. */
+        if (origin->calls_since_frame > 1 || origin->log.head - origin->sent >= BUSY_FRAME_BYTES)
+            origin->gather_until_us = cluster->now_us + cluster->options.gather_us;
+        origin->calls_since_frame = 0;
         origin->sent = update_broadcast(cluster, origin->sent, origin->log.head);
         *(struct sent_frame *)ring_push(&origin->window) =
             (struct sent_frame){origin->sent, cluster->awake_us};

@@ -123,6 +123,8 @@ struct origin {
     struct ring window; /* broadcast frames that a member in step has not acknowledged */
     uint64_t sent;
     uint64_t settled;
+    size_t calls_since_frame;
+    uint64_t gather_until_us;
 };
 
 enum cluster_phase {

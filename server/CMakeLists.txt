@@ -13,5 +13,6 @@ target_link_libraries(fanbus fanbus_server)
 # A sanitizer brings its own allocator.
 if(NOT FANBUS_SANITIZE)
   pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+  target_sources(fanbus PRIVATE allocator.c)
   target_link_libraries(fanbus PkgConfig::jemalloc)
 endif()

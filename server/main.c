@@ -3,12 +3,6 @@
 
 #include "server/node.h"
 
-/* For jemalloc: a thread of its own gives freed memory back within seconds, even when we are idle.
- */
-extern const char *const malloc_conf;
-const char *const malloc_conf =
-    "background_thread:true,max_background_threads:1,dirty_decay_ms:2000";
-
 static int serve(const struct settings *settings, const struct launch *launch)
 {
     struct log *log = log_new(stderr, settings->log_level, settings->log_format);

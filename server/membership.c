@@ -8,6 +8,9 @@
 #include "server/node.h"
 #include "server/queue/queue.h"
 
+/* With publish-ack local no reply waits for the bus, so under load its frames can be fewer. */
+#define GATHER_MS 2
+
 struct membership {
     struct node *node;
     struct worker *worker;
@@ -15,6 +18,7 @@ struct membership {
     struct bus *bus;
     struct resolver *resolver;
     uv_timer_t tick;
+    uv_timer_t gather_timer;
     bool has_joined;
 
     struct list incoming; /* calls that other workers are still running */
@@ -106,6 +110,7 @@ struct membership *membership_new(struct node *node)
             slice_of(settings->cluster_spare_secret ? settings->cluster_spare_secret : ""),
         .member_timeout_us = settings->member_timeout_us,
         .replay_log_size = settings->replay_log_size,
+        .gather_us = settings->publish_ack == PUBLISH_ACK_LOCAL ? GATHER_MS * MILLISECOND_US : 0,
         .log = node->log,
         .network = bus_network(membership->bus),
         .application = {membership, on_call, call_on_answer, call_on_settled, on_loss,
@@ -117,6 +122,7 @@ struct membership *membership_new(struct node *node)
     membership->resolver = resolver_new(loop, node->log, membership->cluster, settings->peers.items,
                                         settings->peers.count);
     uv_timer_init(loop, &membership->tick);
+    uv_timer_init(loop, &membership->gather_timer);
     return membership;
 }
 
@@ -185,6 +191,8 @@ void membership_advance(struct membership *membership)
 {
     answer_finished_calls(membership);
     cluster_advance(membership->cluster, clock_now_us());
+    if (cluster_is_gathering(membership->cluster))
+        worker_wake_in(&membership->gather_timer, 1);
     if (cluster_status(membership->cluster).members_in_step !=
         membership->view.status.members_in_step)
         update_view(membership);
@@ -202,6 +210,7 @@ void membership_leave(struct membership *membership)
 void membership_close(struct membership *membership)
 {
     uv_close((uv_handle_t *)&membership->tick, NULL);
+    uv_close((uv_handle_t *)&membership->gather_timer, NULL);
     resolver_close(membership->resolver);
     cluster_free(membership->cluster);
     bus_close(membership->bus);

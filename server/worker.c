@@ -33,6 +33,16 @@ void worker_post(struct worker *from, struct worker *to, struct task *task,
         mailbox_post(&to->mailbox, task, run);
 }
 
+static void on_wake(uv_timer_t *timer UNUSED)
+{
+}
+
+void worker_wake_in(uv_timer_t *timer, uint64_t delay_ms)
+{
+    if (!uv_is_active((uv_handle_t *)timer))
+        uv_timer_start(timer, on_wake, delay_ms, 0);
+}
+
 static void free_scratch(struct worker *worker)
 {
     request_fini(&worker->request);

@@ -46,6 +46,9 @@ void worker_start_thread(struct worker *worker);
 void worker_post(struct worker *from, struct worker *to, struct task *task,
                  void (*run)(struct task *task));
 
+/* Has the timer's loop turn once more within so long, unless the timer is set already. */
+void worker_wake_in(uv_timer_t *timer, uint64_t delay_ms);
+
 /* Reads the time into `net.now_us`, and returns it. */
 uint64_t worker_read_clock(struct worker *worker);
 

@@ -1,5 +1,6 @@
 #include "server/net/net.h"
 
+#include <sched.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -9,10 +10,12 @@
 
 /* A write costs hundreds of times what an append does. So after a costly round of writes, the next
  * is held back for as long as that one took, and each write carries more. */
-#define LEAST_HOLD_US 100
+#define LEAST_HOLD_US 200
 #define MOST_HOLD_US (4 * MILLISECOND_US)
+/* A cheap round of this size shows a stream, not a conversation, and earns the shortest hold. */
+#define BUSY_ROUND_BYTES (4 * KIB)
 /* A round is cut into slices, so that replies and the bus never queue behind a long one. */
-#define SLICE_US 500
+#define SLICE_US 200
 #define WATCH_MS 50
 
 static void on_hold_timer(uv_poll_t *poll, int status UNUSED, int events UNUSED)
@@ -88,6 +91,13 @@ static bool is_holding(struct net *net)
     return true;
 }
 
+static uint64_t hold_after_round_us(const struct net *net)
+{
+    if (net->round_cost_us >= LEAST_HOLD_US && net->round_writes > 1)
+        return MIN(net->round_cost_us, MOST_HOLD_US);
+    return net->round_bytes >= BUSY_ROUND_BYTES ? LEAST_HOLD_US : 0;
+}
+
 void net_write_pushes(struct net *net)
 {
     if (list_is_empty(&net->round) && list_is_empty(&net->pushes))
@@ -97,15 +107,18 @@ void net_write_pushes(struct net *net)
         if (is_holding(net))
             return;
         list_splice(&net->round, &net->pushes);
-        net->round_cost_us = 0;
+        net->round_cost_us = net->round_writes = net->round_bytes = 0;
     }
 
-    size_t written = 0;
-    for (; net->now_us - started_us < SLICE_US && write_next(&net->round); written++)
+    uint64_t bytes_before = stats_get(net->stats, STAT_BYTES_OUT);
+    for (; net->now_us - started_us < SLICE_US && write_next(&net->round); net->round_writes++)
         net->now_us = clock_now_us();
     net->round_cost_us += net->now_us - started_us;
-    if (net->round_cost_us >= LEAST_HOLD_US && written > 1)
-        net->hold_until_us = net->now_us + MIN(net->round_cost_us, MOST_HOLD_US);
+    net->round_bytes += stats_get(net->stats, STAT_BYTES_OUT) - bytes_before;
+    if (list_is_empty(&net->round))
+        net->hold_until_us = net->now_us + hold_after_round_us(net);
+    else
+        sched_yield(); /* to the bus's threads, if they share our CPU */
 }
 
 bool net_has_work(const struct net *net)

@@ -50,6 +50,8 @@ struct net {
     struct list watched; /* closing, congested or shaking hands: time may change that */
 
     uint64_t round_cost_us;
+    size_t round_writes;
+    size_t round_bytes;
     uint64_t hold_until_us;
     int hold_timer;
     bool is_hold_timer_set;

@@ -280,16 +280,11 @@ bool orders_admit(struct orders *orders, struct client *client)
     return desk_has_room(&orders->desk) || client_park(client, &orders->parked);
 }
 
-/* Waking the loop is all that it is for. */
-static void on_tick(uv_timer_t *tick UNUSED)
-{
-}
-
 void orders_advance(struct orders *orders)
 {
     desk_advance(&orders->desk, orders->worker->net.now_us);
     if (desk_has_room(&orders->desk))
         client_resume_parked(&orders->parked);
-    if (desk_needs_ticks(&orders->desk) && !uv_is_active((uv_handle_t *)&orders->tick))
-        uv_timer_start(&orders->tick, on_tick, TICK_MS, 0);
+    if (desk_needs_ticks(&orders->desk))
+        worker_wake_in(&orders->tick, TICK_MS);
 }
