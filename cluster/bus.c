@@ -321,11 +321,12 @@ void bus_close(struct bus *bus)
     bus_tls_fini(&bus->tls);
     /* Joins NNG's threads, so that no event is posted after this. */
     nng_fini();
-    bus_watcher_close(&bus->watcher);
+    mailbox_close(&bus->watcher.mailbox);
 }
 
 void bus_free(struct bus *bus)
 {
+    bus_watcher_fini(&bus->watcher);
     ring_fini(&bus->closed_pipes);
     free(bus);
 }

@@ -47,9 +47,9 @@ void bus_watcher_init(struct bus_watcher *watcher, uv_loop_t *loop, void *contex
     pthread_mutex_init(&watcher->lock, NULL);
 }
 
-void bus_watcher_close(struct bus_watcher *watcher)
+void bus_watcher_fini(struct bus_watcher *watcher)
 {
-    mailbox_close(&watcher->mailbox);
+    mailbox_fini(&watcher->mailbox);
     pthread_mutex_destroy(&watcher->lock);
     map_fini(&watcher->unspent);
 }

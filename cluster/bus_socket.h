@@ -30,8 +30,8 @@ struct bus_watcher {
 void bus_watcher_init(struct bus_watcher *watcher, uv_loop_t *loop, void *context,
                       void (*on_event)(struct task *task));
 
-/* After NNG's threads have ended. The memory is in use until the loop has. */
-void bus_watcher_close(struct bus_watcher *watcher);
+/* After its mailbox is closed, and NNG's threads and the loop have ended. */
+void bus_watcher_fini(struct bus_watcher *watcher);
 
 nng_socket bus_socket_open_inbox(struct bus_watcher *watcher);
 nng_socket bus_socket_open_sender(struct bus_watcher *watcher);

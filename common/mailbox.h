@@ -13,7 +13,8 @@ struct task {
 };
 
 struct mailbox {
-    uv_async_t wake;
+    int bell;
+    uv_poll_t poll;
     pthread_mutex_t lock;
     struct list tasks;
     struct list taken; /* for the loop's thread alone */
@@ -21,8 +22,11 @@ struct mailbox {
 
 void mailbox_init(struct mailbox *mailbox, uv_loop_t *loop);
 
-/* Runs what is left; nobody may post any more. The memory is in use until the loop has ended. */
+/* Runs what is left. What is posted later is never run. */
 void mailbox_close(struct mailbox *mailbox);
+
+/* After the loop has ended, and every thread that posted has returned from that. */
+void mailbox_fini(struct mailbox *mailbox);
 
 void mailbox_post(struct mailbox *mailbox, struct task *task, void (*run)(struct task *task));
 

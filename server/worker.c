@@ -235,6 +235,7 @@ void worker_stop(struct worker *worker)
 void worker_fini(struct worker *worker)
 {
     CHECK(uv_loop_close(&worker->loop) == 0);
+    mailbox_fini(&worker->mailbox);
     batcher_fini(&worker->batcher);
     registry_fini(&worker->registry);
     free_scratch(worker);

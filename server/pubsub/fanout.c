@@ -67,10 +67,11 @@ static void encode_run(struct reply reply, const struct run *run, const struct t
     }
 }
 
-/* A message shares its call's memory, unless it would pin much more than itself that way. */
+/* A message shares its call's memory, if it is most of the call. Any other would pin, and be
+ * counted as, far more than itself. */
 static void make_parcel(struct fanout *fanout, struct run *run, struct blob *call)
 {
-    bool is_worth_it = call && run->first.body.size >= call->bytes.size / 16;
+    bool is_worth_it = call && run->first.body.size > call->bytes.size / 2;
     struct blob *blob = is_worth_it ? blob_ref(call) : blob_copy(run->first.body);
     if (!is_worth_it)
         run->first.body = blob->bytes;

@@ -86,6 +86,7 @@ void keeper_free(struct keeper *keeper)
     if (!keeper)
         return;
     CHECK(uv_loop_close(&keeper->loop) == 0);
+    mailbox_fini(&keeper->mailbox);
     service_fini(&keeper->service);
     pthread_mutex_destroy(&keeper->view_lock);
     free(keeper);
