@@ -16,6 +16,9 @@
 #define BUSY_ROUND_BYTES (4 * KIB)
 /* A round is cut into slices, so that replies and the bus never queue behind a long one. */
 #define SLICE_US 200
+#define WRITES_PER_YIELD 4
+#define LONG_YIELD_US (2 * MILLISECOND_US)
+#define SELFISH_FACTOR 20
 #define WATCH_MS 50
 
 static void on_hold_timer(uv_poll_t *poll, int status UNUSED, int events UNUSED)
@@ -72,10 +75,24 @@ static bool write_next(struct list *queue)
     return link != NULL;
 }
 
-void net_write_replies(struct net *net)
+/* Lets the bus's or the queue's thread run, if it shares our CPU: it has little to do, and much
+ * waits for it. If the CPU went to someone with a lot to do instead, we keep it for a while. */
+static void give_way(struct net *net)
 {
-    while (write_next(&net->replies))
-        continue;
+    uint64_t before_us = clock_now_us();
+    if (before_us < net->selfish_until_us)
+        return;
+    sched_yield();
+    net->now_us = clock_now_us();
+    if (net->now_us - before_us > LONG_YIELD_US)
+        net->selfish_until_us = net->now_us + SELFISH_FACTOR * (net->now_us - before_us);
+}
+
+void net_write_replies(struct net *net, bool should_give_way)
+{
+    for (size_t written = 1; write_next(&net->replies); written++)
+        if (should_give_way && written % WRITES_PER_YIELD == 0)
+            give_way(net);
 }
 
 static bool is_holding(struct net *net)
@@ -118,7 +135,7 @@ void net_write_pushes(struct net *net)
     if (list_is_empty(&net->round))
         net->hold_until_us = net->now_us + hold_after_round_us(net);
     else
-        sched_yield(); /* to the bus's threads, if they share our CPU */
+        give_way(net);
 }
 
 bool net_has_work(const struct net *net)
