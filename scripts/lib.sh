@@ -40,7 +40,8 @@ need_packages() {
     (
         if [[ ! -e $policy ]]; then
             trap 'as_root rm -f "$policy"' EXIT
-            printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy"
+            printf '#!/bin/sh\nexit 101\n' | as_root tee "$policy" >/dev/null
+            as_root chmod 755 "$policy"
         fi
         as_root env DEBIAN_FRONTEND=noninteractive \
             apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
@@ -51,6 +52,12 @@ need_packages() {
             as_root systemctl --quiet disable "$package.service"
         fi
     done
+}
+
+# Debian 12 has Node.js 18, so this cannot be installed like the rest.
+need_node() {
+    node -e 'process.exit(parseInt(process.versions.node) >= 20 ? 0 : 1)' 2>/dev/null ||
+        fail "the JavaScript clients and their linter need Node.js 20 or later, with npm"
 }
 
 # build_tree FOLDER [CMAKE OPTION...]: configures and builds, and prints only what goes wrong.

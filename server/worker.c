@@ -80,7 +80,7 @@ static void on_turn_end(uv_prepare_t *turn_end)
     net_run_resumed(&worker->net);
     orders_advance(&worker->orders);
     batcher_flush(&worker->batcher);
-    net_write_pushes(&worker->net);
+    net_write_pushes(&worker->net, node->membership && !batcher_is_idle(&worker->batcher));
     if (worker == node_first_worker(node) && node->membership) {
         membership_advance(node->membership);
         batcher_flush(&worker->batcher);

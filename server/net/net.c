@@ -14,8 +14,10 @@
 #define MOST_HOLD_US (4 * MILLISECOND_US)
 /* A cheap round of this size shows a stream, not a conversation, and earns the shortest hold. */
 #define BUSY_ROUND_BYTES (4 * KIB)
-/* A round is cut into slices, so that replies and the bus never queue behind a long one. */
+/* A round is cut into slices, so that replies and the bus never queue behind a long one. While
+ * the bus has our calls there is a pause after each, in case its threads share our CPU. */
 #define SLICE_US 200
+#define SLICE_PAUSE_US 100
 #define WRITES_PER_YIELD 4
 #define LONG_YIELD_US (2 * MILLISECOND_US)
 #define SELFISH_FACTOR 20
@@ -75,7 +77,7 @@ static bool write_next(struct list *queue)
     return link != NULL;
 }
 
-/* Lets the bus's or the queue's thread run, if it shares our CPU: it has little to do, and much
+/* Lets the queue's thread run, if it shares our CPU: it has little to do, and much
  * waits for it. If the CPU went to someone with a lot to do instead, we keep it for a while. */
 static void give_way(struct net *net)
 {
@@ -108,6 +110,11 @@ static bool is_holding(struct net *net)
     return true;
 }
 
+static bool has_pushes(const struct net *net)
+{
+    return !list_is_empty(&net->round) || !list_is_empty(&net->pushes);
+}
+
 static uint64_t hold_after_round_us(const struct net *net)
 {
     if (net->round_cost_us >= LEAST_HOLD_US && net->round_writes > 1)
@@ -115,14 +122,14 @@ static uint64_t hold_after_round_us(const struct net *net)
     return net->round_bytes >= BUSY_ROUND_BYTES ? LEAST_HOLD_US : 0;
 }
 
-void net_write_pushes(struct net *net)
+void net_write_pushes(struct net *net, bool should_give_way)
 {
-    if (list_is_empty(&net->round) && list_is_empty(&net->pushes))
+    if (!has_pushes(net))
         return;
     uint64_t started_us = net->now_us = clock_now_us();
+    if (is_holding(net))
+        return;
     if (list_is_empty(&net->round)) {
-        if (is_holding(net))
-            return;
         list_splice(&net->round, &net->pushes);
         net->round_cost_us = net->round_writes = net->round_bytes = 0;
     }
@@ -134,14 +141,14 @@ void net_write_pushes(struct net *net)
     net->round_bytes += stats_get(net->stats, STAT_BYTES_OUT) - bytes_before;
     if (list_is_empty(&net->round))
         net->hold_until_us = net->now_us + hold_after_round_us(net);
-    else
-        give_way(net);
+    else if (should_give_way)
+        net->hold_until_us = net->now_us + SLICE_PAUSE_US;
 }
 
 bool net_has_work(const struct net *net)
 {
     return !list_is_empty(&net->resumed) || !list_is_empty(&net->replies) ||
-           !list_is_empty(&net->round) || (!list_is_empty(&net->pushes) && !net->is_hold_timer_set);
+           (has_pushes(net) && !net->is_hold_timer_set);
 }
 
 bool net_is_over_memory(const struct net *net)

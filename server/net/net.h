@@ -68,11 +68,12 @@ void net_close(struct net *net);
 /* Offers resumed connections their input. */
 void net_run_resumed(struct net *net);
 
-/* `should_give_way` says that another of our threads is working for us meanwhile. */
+/* `should_give_way` is as below. */
 void net_write_replies(struct net *net, bool should_give_way);
 
-/* Writes to some of the subscribers, unless it is better to let more gather first. */
-void net_write_pushes(struct net *net);
+/* Writes to some of the subscribers, unless it is better to let more gather first.
+ * `should_give_way` says that another of our threads is working for us meanwhile. */
+void net_write_pushes(struct net *net, bool should_give_way);
 
 /* Whether the loop should turn again without waiting for an event. */
 bool net_has_work(const struct net *net);
