@@ -164,14 +164,21 @@ int gate_sign_in(struct client *client, struct slice name, struct slice password
     return result;
 }
 
+struct user *gate_current_user(const struct client *client)
+{
+    const struct user *old = client->identity.user;
+    struct user *user = access_find(client->worker->node->access, slice_of(old->name));
+    if (user && (user == old || password_equal(&user->password, &old->password)))
+        return user;
+    user_unref(user);
+    return NULL;
+}
+
 /* Returns why the client cannot go on as `user`, or NULL. */
 static const char *find_objection(const struct client *client, const struct user *user)
 {
-    const struct user *old = client->identity.user;
     if (!user)
-        return "its user was removed";
-    if (!password_equal(&user->password, &old->password))
-        return "its user's password was changed";
+        return "its user was removed, or has a new password";
     if (!may_keep_subscriptions(client, user))
         return "its user may no longer have its subscriptions";
     if (!orders_may_wait(client, user))
@@ -182,7 +189,7 @@ static const char *find_objection(const struct client *client, const struct user
 static void review(struct client *client)
 {
     const struct user *old = client->identity.user;
-    struct user *user = access_find(client->worker->node->access, slice_of(old->name));
+    struct user *user = gate_current_user(client);
     const char *objection = find_objection(client, user);
     if (objection) {
         user_unref(user);

@@ -46,6 +46,10 @@ void gate_sign_out(struct client *client);
 /* Disconnects a stranger that lets its replies pile up. */
 void gate_limit_stranger(struct client *client);
 
+/* Returns a reference to the client's user as the node has it now, or NULL if that is gone or has
+ * another password. Not for a stranger. */
+struct user *gate_current_user(const struct client *client);
+
 /* Moves the worker's clients over to the node's new users. Disconnects those whose user is gone,
  * has another password, or may no longer have what they are listening to. */
 void gate_review_clients(struct worker *worker);

@@ -91,6 +91,10 @@ bool command_dispatch(struct client *client, const struct request *request);
 /* The index after the last of the invocation's names. */
 size_t command_names_end(const struct invocation *call);
 
+/* For a command that was checked for an earlier user. Replies with NOPERM and returns false if
+ * `user` may not run it. */
+bool command_check_right(const struct invocation *call, const struct user *user);
+
 /* Runs a command that has been checked. */
 void command_run(const struct invocation *call);
 

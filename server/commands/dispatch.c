@@ -122,6 +122,14 @@ static void refuse_right(const struct invocation *call)
                     right == RIGHT_QUEUE ? "key" : "channel");
 }
 
+bool command_check_right(const struct invocation *call, const struct user *user)
+{
+    if (check_names(call, user) == REFUSAL_NONE)
+        return true;
+    refuse_right(call);
+    return false;
+}
+
 static void refuse(const struct invocation *call, enum refusal refusal)
 {
     struct client *client = call->client;

@@ -3,10 +3,17 @@
 #include "common/memory.h"
 #include "server/commands/handlers.h"
 #include "server/node.h"
+#include "server/queue/operations.h"
+
+/* A transaction's listings share one tally, and each of their replies searches all of it. */
+#define MAX_LISTINGS 32
+/* With one message added, more than list results can take as RESP. */
+#define REPLY_ALLOWANCE (2 * OPERATIONS_MAX_RESULTS_SIZE)
 
 struct transaction {
     struct buffer queued; /* for each: its row in the table, a count, and the arguments */
     size_t count;
+    size_t listings;
     bool is_spoiled;
     bool has_orders;
 };
@@ -20,7 +27,9 @@ struct exec_reply {
     struct transaction *transaction;
     struct buffer operations; /* while collecting */
     struct slice results;     /* of those, while running */
+    struct user *user;        /* likewise: gate_current_user() */
 
+    bool is_too_large; /* the client has been closed, and nothing is kept */
     size_t holes;
     struct buffer immediate; /* what the commands replied at once */
     size_t copied;           /* of that, to `whole` */
@@ -52,6 +61,19 @@ int64_t transaction_count(const struct client *client)
     return client->transaction ? (int64_t)client->transaction->count : -1;
 }
 
+static bool is_listing(const struct command *command)
+{
+    return (command->flags & (COMMAND_CALLS | COMMAND_PIPELINES)) == COMMAND_CALLS;
+}
+
+static void refuse_excess(struct client *client, size_t limit, const char *unit)
+{
+    stats_add(client->worker->stats, STAT_REFUSED_TRANSACTIONS, 1);
+    reply_error(client_reply(client), "ERR the transaction is over the limit of %zu %s", limit,
+                unit);
+    transaction_spoil(client);
+}
+
 void transaction_queue(const struct invocation *call)
 {
     struct client *client = call->client;
@@ -64,14 +86,12 @@ void transaction_queue(const struct invocation *call)
     client->transaction->has_orders |= (call->command->flags & COMMAND_ORDERS) != 0;
 
     size_t limit = client->worker->node->limits.max_request_size;
-    if (queued->size > limit) {
-        stats_add(client->worker->stats, STAT_REFUSED_TRANSACTIONS, 1);
-        reply_error(client_reply(client), "ERR the transaction is over the limit of %zu bytes",
-                    limit);
-        transaction_spoil(client);
-    } else {
+    if (queued->size > limit)
+        refuse_excess(client, limit, "bytes");
+    else if (is_listing(call->command) && ++client->transaction->listings > MAX_LISTINGS)
+        refuse_excess(client, MAX_LISTINGS, "listings");
+    else
         reply_status(client_reply(client), "QUEUED");
-    }
     if (client->transaction->is_spoiled)
         buffer_fini(queued);
     connection_charge(&client->connection, queued->size);
@@ -126,8 +146,37 @@ bool transaction_take_operation(struct client *client, const struct operation *o
     return true;
 }
 
+static void forget_replies(struct worker *worker)
+{
+    worker->reply.size = 0;
+    worker->muted_reply.size = 0;
+}
+
+/* Call it when the worker has a new part of the reply. No error can stand in for a reply that is
+ * too large, since the client would take it that nothing ran. */
+static void limit_reply(struct client *client)
+{
+    struct exec_reply *exec = client->exec_reply;
+    struct worker *worker = client->worker;
+    size_t size = exec->whole.size + exec->immediate.size - exec->copied + worker->reply.size +
+                  worker->muted_reply.size;
+    if (size > REPLY_ALLOWANCE + worker->node->settings->max_message_size) {
+        if (connection_is_sending(&client->connection))
+            client_note_cut(client, STAT_CUT_OVERSIZE, "the reply to its EXEC is too large");
+        connection_close(&client->connection);
+        buffer_fini(&exec->immediate);
+        buffer_fini(&exec->whole);
+        exec->copied = 0;
+        exec->is_too_large = true;
+    }
+    if (exec->is_too_large)
+        forget_replies(worker);
+}
+
 static void copy_immediate(struct exec_reply *exec, size_t end)
 {
+    if (exec->is_too_large)
+        return;
     struct slice immediate = buffer_slice(&exec->immediate);
     buffer_append(&exec->whole, (struct slice){immediate.data + exec->copied, end - exec->copied});
     exec->copied = end;
@@ -136,6 +185,8 @@ static void copy_immediate(struct exec_reply *exec, size_t end)
 static void send_if_whole(struct client *client)
 {
     struct exec_reply *exec = client->exec_reply;
+    connection_charge(&client->connection,
+                      exec->holes > 0 ? exec->immediate.size + exec->whole.size : 0);
     if (exec->holes > 0)
         return;
     copy_immediate(exec, exec->immediate.size);
@@ -148,6 +199,7 @@ static void send_if_whole(struct client *client)
 void transaction_fill(struct client *client, struct reply_slot slot, struct buffer *reply)
 {
     struct exec_reply *exec = client->exec_reply;
+    limit_reply(client);
     copy_immediate(exec, slot.exec_offset);
     buffer_append(&exec->whole, buffer_slice(reply));
     reply->size = 0;
@@ -171,11 +223,29 @@ static void visit_queued(struct client *client, command_handler *visit)
     free(arguments);
 }
 
+/* The users may have been reloaded while the order was out. What that did cannot be undone. */
+static bool may_still_run(const struct invocation *call)
+{
+    const struct exec_reply *exec = call->client->exec_reply;
+    if (!exec->transaction->has_orders || call->command->flags & COMMAND_ORDERS)
+        return true;
+    if (exec->user)
+        return command_check_right(call, exec->user);
+    reply_error(client_reply(call->client), "NOPERM The user was removed, or has a new password");
+    return false;
+}
+
 static void run_one(const struct invocation *call)
 {
-    if (!(call->command->flags & COMMAND_LANES))
+    unsigned flags = call->command->flags;
+    /* The others concern only the client, which is closed. */
+    if (call->client->exec_reply->is_too_large && !(flags & (COMMAND_CALLS | COMMAND_ORDERS)))
+        return;
+    if (!(flags & COMMAND_LANES))
         batcher_catch_up(&call->client->worker->batcher);
-    command_run(call);
+    if (may_still_run(call))
+        command_run(call);
+    limit_reply(call->client);
 }
 
 static void run_all(struct client *client)
@@ -183,13 +253,15 @@ static void run_all(struct client *client)
     struct exec_reply *exec = client->exec_reply;
     connection_hold(&client->connection);
     reply_array(client_reply(client), exec->transaction->count);
+    exec->user = exec->transaction->has_orders ? gate_current_user(client) : NULL;
     exec->stage = EXEC_RUNNING;
     visit_queued(client, run_one);
     exec->stage = EXEC_WAITING;
+    user_unref(exec->user);
     transaction_free(client, exec->transaction);
 
     buffer_append(&exec->immediate, buffer_slice(&client->worker->reply));
-    client->worker->reply.size = 0;
+    forget_replies(client->worker);
     send_if_whole(client);
 }
 
@@ -212,6 +284,7 @@ static void collect_one(const struct invocation *call)
 {
     if (call->command->flags & COMMAND_ORDERS || call->command->handler == select_command)
         call->command->handler(call);
+    forget_replies(call->client->worker);
 }
 
 /* Returns false if none of the list commands was well-formed. */
@@ -221,7 +294,6 @@ static bool place_order(struct client *client)
     uint8_t database = client->database;
     visit_queued(client, collect_one);
     client->database = database;
-    client->worker->reply.size = 0;
     if (exec->operations.size == 0)
         return false;
     orders_place_together(client, buffer_slice(&exec->operations), on_order_done);

@@ -103,6 +103,35 @@ def test_a_transaction_that_grows_too_large_is_aborted(new_node):
     assert (info["fanbus_refused_transactions"], info["fanbus_published"]) == (1, 0)
 
 
+@pytest.mark.parametrize("listing", ["PUBSUB CHANNELS", "PUBSUB NUMPAT", "CLIENT LIST"])
+def test_a_transaction_with_too_many_listings_is_aborted(new_node, listing):
+    client = new_node().connect()
+    most = b"MULTI\r\n" + 32 * encode(*listing.split())
+    client.write(most + b"EXEC\r\n" + most)
+    assert len(client.read_many(34)[-1]) == 32
+    assert client.read_many(33) == [OK] + [QUEUED] * 32
+
+    assert_error(client.call(*listing.split()), "32 listings")
+
+    assert_error(client.call("EXEC"), "EXECABORT")
+    assert info_through(client)["fanbus_refused_transactions"] == 1
+
+
+@heavy
+@pytest.mark.parametrize("replies", ["ON", "OFF"])
+def test_an_exec_whose_reply_is_too_large_takes_effect_and_ends_the_connection(new_node, replies):
+    node = new_node(max_message_size="1MiB")
+    subscriber, client = node.connect().subscribe("a"), node.connect()
+    flood = 1200 * encode("COMMAND", "DOCS", *["client"] * 1024)
+
+    client.write(encode("CLIENT", "REPLY", replies) + b"MULTI\r\nPUBLISH a first\r\n" + flood
+                 + b"PUBLISH a last\r\nEXEC\r\n")
+
+    assert b"*" not in client.read_until_closed()
+    assert [message[2] for message in subscriber.read_many(2)] == ["first", "last"]
+    assert node.info()["fanbus_disconnects_oversize"] == 1
+
+
 @heavy
 def test_a_listing_that_is_too_large_is_refused(new_node):
     node = new_node()
