@@ -29,11 +29,23 @@ static void replace_users(struct node *node, const struct users *users)
     }
 }
 
-/* A file that was caught half written is valid, and has no password. */
+static bool has_every_right(const struct user *user)
+{
+    for (enum right right = 0; right < RIGHT_COUNT; right++)
+        if (!user->has_whole[right])
+            return false;
+    return true;
+}
+
+/* A file that was caught half written is valid. It has no password, and perhaps no users, which
+ * gives anonymous clients every right. */
 static int check_still_closed(struct node *node, const struct settings *fresh, struct buffer *error)
 {
-    if (!access_needs_credentials(node->access) || fresh->allow_anonymous ||
-        !users_anonymous(&fresh->users))
+    struct user *before = access_anonymous(node->access);
+    const struct user *after = users_anonymous(&fresh->users);
+    bool opens = after && (!before || (has_every_right(after) && !has_every_right(before)));
+    user_unref(before);
+    if (!opens || fresh->allow_anonymous)
         return 0;
     buffer_append(error, SLICE("they have no password left; set allow-anonymous if that is meant"));
     return -EINVAL;

@@ -152,6 +152,19 @@ def test_the_default_user_without_a_password_limits_anonymous_clients(new_cluste
     client.subscribe("news.1")
 
 
+def test_a_reload_can_change_what_anonymous_clients_may_do_but_not_lift_all_limits(new_cluster):
+    node = new_cluster(0).new_node()
+    write_users(node, **USERS, default={"password": None, "subscribe": "news.*"})
+    node.start()
+
+    change(node, default={"password": None, "publish": "news.*"})
+    assert node.call("PUBLISH", "news.1", "x") == 0
+
+    write_users(node)
+    reload(node, "keeping the old settings")
+    assert node.call("PUBLISH", "payroll", "x") == NOPERM
+
+
 def test_a_reload_drops_only_those_who_lost_what_they_use(node):
     kept = sign_in(node, "shop").subscribe("news.1")
     publisher = sign_in(node, "shop")
