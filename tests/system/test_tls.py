@@ -83,6 +83,15 @@ def test_redis_cli_and_redis_py_with_a_password(start, connect, ours, port):
     assert connect().call("PING") == NOAUTH
 
 
+def test_a_reply_behind_many_muted_transactions_is_sent(start, connect):
+    start()
+    client = connect()
+
+    client.write(b"CLIENT REPLY OFF\r\n" + 100 * b"MULTI\r\nEXEC\r\n" + b"CLIENT REPLY ON\r\n")
+
+    assert client.read() == OK
+
+
 @pytest.mark.npm
 def test_ioredis(start, ours, port):
     start(password="sesame")
