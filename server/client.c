@@ -174,7 +174,7 @@ static size_t on_input(struct connection *connection, struct slice input)
         }
         slice_take(&rest, (size_t)MAX(size, 0));
         send_reply(client);
-        if (is_stranger)
+        if (is_stranger && !client->identity.user)
             gate_limit_stranger(client);
         batcher_start_if_full(&worker->batcher);
     }

@@ -217,3 +217,14 @@ def test_the_program_is_hardened(program):
     marks = ["Flags: NOW PIE", "GNU_RELRO", "__stack_chk_fail"]
     assert [mark for mark in marks if mark not in headers] == []
     assert "printf_chk" in headers or "san.so" in headers, "a release build is fortified"
+
+
+def test_the_reply_that_signs_a_client_in_is_not_held_to_a_strangers_limit(node):
+    fitting = 16 * 1024 // len(f"-{NOAUTH.text}\r\n")
+    client = node.connect()
+
+    client.write(fitting * b"PING\r\n" + encode("HELLO", 2, "AUTH", "default", PASSWORD))
+
+    assert client.read_many(fitting) == [NOAUTH] * fitting
+    assert as_dict(client.read())["proto"] == 2
+    assert client.call("PING") == PONG
