@@ -96,7 +96,8 @@ static void add_queues(json_t *object, const struct node *node)
 static json_t *describe_node(const struct node *node)
 {
     struct membership_view *view = membership_view(node->membership);
-    struct address address = address_of(node->settings->bind, node->settings->port);
+    uint16_t port = node->settings->port ? node->settings->port : node->settings->tls_port;
+    struct address address = address_of(node->settings->bind, port);
     size_t resident = 0;
     uv_resident_set_memory(&resident);
 

@@ -30,6 +30,7 @@ static int check_ports(const struct settings *settings, struct choices *choices)
         uint16_t number;
     } ports[] = {{"port", settings->port},
                  {"tls-port", settings->tls_port},
+                 {"http-port", settings->http_port},
                  {"cluster-port", settings->clustered ? settings->cluster_port : 0}};
     for (size_t i = 0; i < COUNT_OF(ports); i++) {
         for (size_t j = 0; j < i; j++) {
@@ -117,16 +118,25 @@ static int add_default_user(struct settings *settings, struct choices *choices)
     return 0;
 }
 
-static int check_anonymous(const struct settings *settings, struct choices *choices)
+static int check_anonymous(const struct settings *settings, struct choices *choices,
+                           const char *name, const char *host)
 {
-    if (is_loopback(settings->bind) || settings->allow_anonymous ||
-        !users_anonymous(&settings->users))
+    if (is_loopback(host) || settings->allow_anonymous || !users_anonymous(&settings->users))
         return 0;
-    buffer_printf(choices_blame(choices, "bind"),
+    buffer_printf(choices_blame(choices, name),
                   "anyone who can reach %s could use this node without a password; set password, "
                   "password-file or users with passwords, or else allow-anonymous",
-                  settings->bind);
+                  host);
     return -EINVAL;
+}
+
+static int check_exposure(const struct settings *settings, struct choices *choices)
+{
+    if (check_anonymous(settings, choices, "bind", settings->bind) < 0)
+        return -EINVAL;
+    return settings->http_port
+               ? check_anonymous(settings, choices, "http-bind", settings->http_bind)
+               : 0;
 }
 
 static int check_queue_node(const struct settings *settings, struct choices *choices)
@@ -154,7 +164,7 @@ int rules_apply(struct settings *settings, struct choices *choices)
     derive(settings, choices);
     if (check_ports(settings, choices) < 0 || check_tls(settings, choices) < 0 ||
         check_cluster_secret(settings, choices) < 0 || add_default_user(settings, choices) < 0 ||
-        check_anonymous(settings, choices) < 0)
+        check_exposure(settings, choices) < 0)
         return -EINVAL;
     if (check_queue_node(settings, choices) < 0)
         return -EINVAL;

@@ -53,6 +53,17 @@ def test_a_mistake_is_named_in_one_line(program, tmp_path, mode, flags, env, yam
     assert [word for word in words if word not in line] == []
 
 
+def test_an_http_port_beyond_loopback_needs_a_password(program):
+    command = [program.path, "--check-config", "--http-port", 8379, "--http-bind", "0.0.0.0"]
+
+    refused = run(*command)
+
+    assert refused.returncode > 0
+    assert "--http-bind" in refused.stderr and "without a password" in refused.stderr
+    assert run(*command, env={"FANBUS_PASSWORD": "sesame"}).returncode == 0
+    assert run(*command, env={"FANBUS_ALLOW_ANONYMOUS": "yes"}).returncode == 0
+
+
 def test_check_config_passes_beside_the_running_node(idle_node):
     idle_node.start()
 

@@ -15,6 +15,7 @@ from harness.process import REPOSITORY, output_of, run
 from harness.resp import OK, PONG, Connection, encode
 from harness.tls import Authority, TlsConnection
 from harness.waiting import DEADLINE_S
+from harness.web import status
 
 MIB = 1 << 20
 
@@ -90,6 +91,16 @@ def test_a_reply_behind_many_muted_transactions_is_sent(start, connect):
     client.write(b"CLIENT REPLY OFF\r\n" + 100 * b"MULTI\r\nEXEC\r\n" + b"CLIENT REPLY ON\r\n")
 
     assert client.read() == OK
+
+
+def test_the_status_page_gives_the_tls_port_when_the_plain_one_is_off(new_cluster, ours):
+    node = new_cluster(0).new_node(port="off", http_port=reserve_port(),
+                                   tls_cert_file=ours.first.cert, tls_key_file=ours.first.key)
+    node.flags["tls_port"] = node.port
+    node.start()
+    node.wait_for_log("with TLS")
+
+    assert status(node)["nodes"][0]["client_address"] == f"{node.host}:{node.port}"
 
 
 @pytest.mark.npm

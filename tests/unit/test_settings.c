@@ -242,6 +242,10 @@ static void test_mistakes_in_files_name_place_and_cause(void **state)
         {"port: 1\n# caf\xe9 au lait\n", "line 2: invalid trailing UTF-8 octet; save the file as"},
         {"port: [[[[[[[[[[[[[[[[", "16 levels"},
         {"peers: a\nport: 7379", "line 2: port: port and cluster-port must differ"},
+        {"http-port: 6379", "line 1: http-port: port and http-port must differ"},
+        {"tls-port: 6379", "line 1: tls-port: port and tls-port must differ"},
+        {"tls-port: 1\nhttp-port: 1", "tls-port and http-port must differ"},
+        {"peers: a\nhttp-port: 7379", "http-port and cluster-port must differ"},
         {"max-client-memory: 63mb", "line 1: max-client-memory: expected at least twice"},
     };
     assert_files(*state, examples, COUNT_OF(examples), -EINVAL);
