@@ -32,7 +32,7 @@ COPY --from=build /src/build/package/fanbus_*.deb /tmp/
 RUN useradd --uid 10001 --home-dir /var/lib/fanbus --shell /usr/sbin/nologin fanbus \
     && install -d -o fanbus -g fanbus -m 700 /var/lib/fanbus /run/fanbus \
     && apt-get update \
-    && apt-get install -y --no-install-recommends /tmp/fanbus_*.deb \
+    && apt-get install -y --no-install-recommends /tmp/fanbus_*.deb lmdb-utils \
     && rm -rf /var/cache/apt/* /var/lib/apt/lists/* /tmp/fanbus_*.deb
 USER 10001:10001
 WORKDIR /var/lib/fanbus
