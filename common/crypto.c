@@ -3,12 +3,21 @@
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
+#include <openssl/sha.h>
 
 #include "common/base.h"
 
 void crypto_random(void *out, size_t size)
 {
     CHECK(RAND_bytes(out, (int)size) == 1);
+}
+
+struct crypto_digest crypto_sha256(struct slice message)
+{
+    struct crypto_digest digest;
+    CHECK(SHA256((const unsigned char *)message.data, message.size,
+                 (unsigned char *)digest.bytes) != NULL);
+    return digest;
 }
 
 struct crypto_mac crypto_sign(struct slice key, struct slice message)

@@ -1,4 +1,4 @@
-/* Randomness and message authentication, from OpenSSL. */
+/* Randomness, digests and message authentication, from OpenSSL. */
 #pragma once
 
 #include "common/slice.h"
@@ -9,7 +9,13 @@ struct crypto_mac {
     char bytes[CRYPTO_MAC_SIZE];
 };
 
+struct crypto_digest {
+    char bytes[32];
+};
+
 void crypto_random(void *out, size_t size);
+
+struct crypto_digest crypto_sha256(struct slice message);
 
 /* HMAC-SHA256. The key may be empty. */
 struct crypto_mac crypto_sign(struct slice key, struct slice message);

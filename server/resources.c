@@ -75,3 +75,22 @@ size_t resources_raise_file_limit(void)
     struct rlimit raised = {limit.rlim_max, limit.rlim_max};
     return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
 }
+
+size_t resources_resident_size(void)
+{
+    size_t size = 0;
+    uv_resident_set_memory(&size);
+    return size;
+}
+
+static uint64_t microseconds(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * SECOND_US + (uint64_t)time.tv_usec;
+}
+
+struct cpu_time resources_cpu_time(void)
+{
+    struct rusage usage;
+    CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
+    return (struct cpu_time){microseconds(usage.ru_utime), microseconds(usage.ru_stime)};
+}

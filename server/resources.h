@@ -1,10 +1,20 @@
-/* How much of the machine this process may use. */
+/* How much of the machine this process may use, and does. */
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 /* The CPUs in its affinity mask, or its control group's quota if that is less. At least 1. */
 size_t resources_cpu_count(void);
 
 /* Raises the limit on open files as far as is allowed, and returns it. */
 size_t resources_raise_file_limit(void);
+
+size_t resources_resident_size(void);
+
+struct cpu_time {
+    uint64_t user_us;
+    uint64_t system_us;
+};
+
+struct cpu_time resources_cpu_time(void);

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <microhttpd.h>
-#include <uv.h>
+#include <string.h>
 
 #include "common/clock.h"
 #include "common/list.h"
@@ -157,7 +157,7 @@ struct http *http_new(const struct http_options *options)
     http->daemon = start_daemon(http);
     if (http->daemon)
         return http;
-    const char *cause = uv_strerror(-errno);
+    const char *cause = strerrordesc_np(errno);
     log_error(options->log, "cannot listen for HTTP on %s: %s",
               address_format(&options->address).text, cause);
     free(http);

@@ -8,6 +8,7 @@
 #include "server/membership.h"
 #include "server/node.h"
 #include "server/queue/queue.h"
+#include "server/resources.h"
 
 static double seconds(uint64_t time_us)
 {
@@ -45,18 +46,9 @@ static void add_label(struct buffer *out, const char *label, const char *value)
     buffer_append(out, SLICE("\""));
 }
 
-static uint64_t microseconds(uv_timeval_t time)
-{
-    return (uint64_t)time.tv_sec * SECOND_US + (uint64_t)time.tv_usec;
-}
-
 static void write_process(struct buffer *out, const struct node *node, bool is_ready)
 {
-    size_t resident = 0;
-    uv_rusage_t usage = {0};
-    uv_resident_set_memory(&resident);
-    uv_getrusage(&usage);
-
+    struct cpu_time cpu = resources_cpu_time();
     declare(out, "info", "This node's name and version.");
     buffer_append(out, SLICE("fanbus_info{version=\"" FANBUS_VERSION "\","));
     add_label(out, "name", node->settings->node_name);
@@ -64,9 +56,9 @@ static void write_process(struct buffer *out, const struct node *node, bool is_r
     add_number(out, "ready", is_ready, "Whether this node has joined and is not draining.");
     add_seconds(out, "uptime_seconds", clock_now_us() - node->started_us, "Time since the start.");
     add_number(out, "workers", node->worker_count, "Worker threads.");
-    add_seconds(out, "cpu_seconds_total",
-                microseconds(usage.ru_utime) + microseconds(usage.ru_stime), "CPU time used.");
-    add_number(out, "resident_memory_bytes", resident, "Memory that the process holds.");
+    add_seconds(out, "cpu_seconds_total", cpu.user_us + cpu.system_us, "CPU time used.");
+    add_number(out, "resident_memory_bytes", resources_resident_size(),
+               "Memory that the process holds.");
 }
 
 static void write_clients(struct buffer *out, const struct node *node)

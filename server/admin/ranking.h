@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/mailbox.h"
-#include "server/admin/podium.h"
+#include "common/podium.h"
 #include "server/pubsub/tally.h"
 
 /* After a search, a worker rests this many times as long as it took. */

@@ -8,6 +8,7 @@
 #include "server/membership.h"
 #include "server/node.h"
 #include "server/queue/queue.h"
+#include "server/resources.h"
 
 void summary_init(struct summary *summary, struct worker *worker)
 {
@@ -98,8 +99,6 @@ static json_t *describe_node(const struct node *node)
     struct membership_view *view = membership_view(node->membership);
     uint16_t port = node->settings->port ? node->settings->port : node->settings->tls_port;
     struct address address = address_of(node->settings->bind, port);
-    size_t resident = 0;
-    uv_resident_set_memory(&resident);
 
     json_t *object =
         json_pack("{so ss ss ss so}", "id", summary_node_id(view->status.incarnation), "name",
@@ -108,7 +107,7 @@ static json_t *describe_node(const struct node *node)
     json_set_number(object, "uptime_us", clock_now_us() - node->started_us);
     json_set_number(object, "workers", node->worker_count);
     json_set_number(object, "clients", node_client_count(node));
-    json_set_number(object, "memory_bytes", resident);
+    json_set_number(object, "memory_bytes", resources_resident_size());
     json_set_number(object, "members_in_step", view->status.members_in_step);
     add_queues(object, node);
     free(view);

@@ -53,20 +53,14 @@ static bool add_ids(struct buffer *filter, const struct slice *texts, size_t cou
     return taken == count;
 }
 
-static bool fail(const struct invocation *call, const char *error)
-{
-    reply_error(client_reply(call->client), "ERR %s", error);
-    return false;
-}
-
 static bool parse_list_filter(const struct invocation *call, struct buffer *filter)
 {
     if (call->count == 4 && slice_is_word(call->arguments[2], "type"))
         return add_type(call, filter, call->arguments[3]);
     if (call->count > 3 && slice_is_word(call->arguments[2], "id"))
         return add_ids(filter, call->arguments + 3, call->count - 3, INT64_MIN) ||
-               fail(call, "Invalid client ID");
-    return call->count == 2 || fail(call, "syntax error");
+               command_fail(call, "Invalid client ID");
+    return call->count == 2 || command_fail(call, "syntax error");
 }
 
 static void reply_list(struct reply reply, const struct call_result *result)
@@ -94,9 +88,9 @@ static bool add_max_age(const struct invocation *call, struct buffer *filter, st
 {
     int64_t seconds;
     if (slice_to_integer(text, &seconds) < 0)
-        return fail(call, "maxage is not an integer or out of range");
+        return command_fail(call, "maxage is not an integer or out of range");
     client_filter_add(filter, CLIENT_HAS_AGE_S, (uint64_t)seconds, SLICE(""));
-    return seconds > 0 || fail(call, "maxage should be greater than 0");
+    return seconds > 0 || command_fail(call, "maxage should be greater than 0");
 }
 
 static bool add_user(const struct invocation *call, struct buffer *filter, struct slice name)
@@ -115,7 +109,8 @@ static bool add_kill_option(const struct invocation *call, struct buffer *filter
                             struct slice option, struct slice value, bool *skips_caller)
 {
     if (slice_is_word(option, "id"))
-        return add_ids(filter, &value, 1, 1) || fail(call, "client-id should be greater than 0");
+        return add_ids(filter, &value, 1, 1) ||
+               command_fail(call, "client-id should be greater than 0");
     if (slice_is_word(option, "type"))
         return add_type(call, filter, value);
     if (slice_is_word(option, "maxage"))
@@ -124,11 +119,11 @@ static bool add_kill_option(const struct invocation *call, struct buffer *filter
         return add_user(call, filter, value);
     if (slice_is_word(option, "skipme")) {
         *skips_caller = slice_is_word(value, "yes");
-        return *skips_caller || slice_is_word(value, "no") || fail(call, "syntax error");
+        return *skips_caller || slice_is_word(value, "no") || command_fail(call, "syntax error");
     }
     bool is_remote = slice_is_word(option, "addr");
     client_filter_add(filter, is_remote ? CLIENT_HAS_REMOTE : CLIENT_HAS_LOCAL, 0, value);
-    return is_remote || slice_is_word(option, "laddr") || fail(call, "syntax error");
+    return is_remote || slice_is_word(option, "laddr") || command_fail(call, "syntax error");
 }
 
 static bool parse_kill_filter(const struct invocation *call, struct buffer *filter)
@@ -136,7 +131,7 @@ static bool parse_kill_filter(const struct invocation *call, struct buffer *filt
     bool skips_caller = true;
     for (size_t i = 2; i < call->count; i += 2) {
         if (i + 1 == call->count)
-            return fail(call, "syntax error");
+            return command_fail(call, "syntax error");
         if (!add_kill_option(call, filter, call->arguments[i], call->arguments[i + 1],
                              &skips_caller))
             return false;

@@ -101,6 +101,9 @@ void command_run(const struct invocation *call);
 /* For printing an argument with "%.*s", cut as Redis cuts it. */
 #define SHOWN(argument) (int)MIN((argument).size, 128), (argument).data
 
+/* Replies with "ERR" and `error`, and returns false. */
+bool command_fail(const struct invocation *call, const char *error);
+
 void command_fail_arity(const struct invocation *call);
 void command_fail_syntax(const struct invocation *call);
 

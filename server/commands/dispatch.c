@@ -16,6 +16,12 @@ enum refusal {
 
 #define ARITY_ERROR "wrong number of arguments for '%s' command"
 
+bool command_fail(const struct invocation *call, const char *error)
+{
+    reply_error(client_reply(call->client), "ERR %s", error);
+    return false;
+}
+
 void command_fail_arity(const struct invocation *call)
 {
     reply_error(client_reply(call->client), "ERR " ARITY_ERROR, call->command->name);
@@ -23,15 +29,13 @@ void command_fail_arity(const struct invocation *call)
 
 void command_fail_syntax(const struct invocation *call)
 {
-    reply_error(client_reply(call->client), "ERR syntax error");
+    command_fail(call, "syntax error");
 }
 
 bool command_integer(const struct invocation *call, size_t index, int64_t *value)
 {
-    if (slice_to_integer(call->arguments[index], value) == 0)
-        return true;
-    reply_error(client_reply(call->client), "ERR value is not an integer or out of range");
-    return false;
+    return slice_to_integer(call->arguments[index], value) == 0 ||
+           command_fail(call, "value is not an integer or out of range");
 }
 
 size_t command_names_end(const struct invocation *call)

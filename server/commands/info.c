@@ -1,6 +1,5 @@
 /* INFO: Redis's sections, with the fields that mean something here, and one of our own. */
 #include <inttypes.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -8,6 +7,7 @@
 #include "server/commands/handlers.h"
 #include "server/membership.h"
 #include "server/node.h"
+#include "server/resources.h"
 
 static void add_number(struct buffer *out, const char *name, uint64_t value)
 {
@@ -51,8 +51,7 @@ static void write_clients(struct buffer *out, struct worker *worker)
 
 static void write_memory(struct buffer *out, struct worker *worker UNUSED)
 {
-    size_t resident = 0;
-    uv_resident_set_memory(&resident);
+    size_t resident = resources_resident_size();
     add_number(out, "used_memory", resident);
     buffer_printf(out, "used_memory_human:%.2fM\r\n", (double)resident / MIB);
     add_number(out, "used_memory_rss", resident);
@@ -83,11 +82,9 @@ static void write_replication(struct buffer *out, struct worker *worker UNUSED)
 
 static void write_cpu(struct buffer *out, struct worker *worker UNUSED)
 {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    buffer_printf(out, "used_cpu_sys:%ld.%06ld\r\nused_cpu_user:%ld.%06ld\r\n",
-                  usage.ru_stime.tv_sec, usage.ru_stime.tv_usec, usage.ru_utime.tv_sec,
-                  usage.ru_utime.tv_usec);
+    struct cpu_time time = resources_cpu_time();
+    buffer_printf(out, "used_cpu_sys:%.6f\r\nused_cpu_user:%.6f\r\n",
+                  (double)time.system_us / SECOND_US, (double)time.user_us / SECOND_US);
 }
 
 static void write_cluster(struct buffer *out, struct worker *worker UNUSED)

@@ -11,12 +11,6 @@
 
 #define NOT_BLOCKING UINT64_MAX
 
-static bool fail(const struct invocation *call, const char *error)
-{
-    reply_error(client_reply(call->client), "ERR %s", error);
-    return false;
-}
-
 /* Completes the operation with the command's names and with `values`, and passes it on. */
 static void submit(const struct invocation *call, struct operation operation,
                    const struct slice *values, size_t value_count, uint64_t timeout_ms)
@@ -63,11 +57,11 @@ static bool parse_timeout(const struct invocation *call, struct slice argument,
                      !isspace((unsigned char)text[0]) && errno == 0 && !isnan(milliseconds);
     free(text);
     if (!is_number)
-        return fail(call, "timeout is not a float or out of range");
+        return command_fail(call, "timeout is not a float or out of range");
     if (milliseconds < 0)
-        return fail(call, "timeout is negative");
+        return command_fail(call, "timeout is negative");
     if (milliseconds >= (long double)INT64_MAX)
-        return fail(call, "timeout is out of range");
+        return command_fail(call, "timeout is out of range");
     *timeout_ms = (uint64_t)milliseconds;
     return true;
 }
@@ -101,7 +95,7 @@ void list_pop_command(const struct invocation *call)
     if (call->count == 3) {
         operation.code = OPERATION_POP_MANY;
         if (slice_to_integer(call->arguments[2], &operation.count) < 0 || operation.count < 0) {
-            fail(call, "value is out of range, must be positive");
+            command_fail(call, "value is out of range, must be positive");
             return;
         }
     }
@@ -112,7 +106,8 @@ static bool parse_end(const struct invocation *call, size_t index, uint8_t *end)
 {
     bool is_left = slice_is_word(call->arguments[index], "left");
     *end = is_left ? LIST_LEFT : LIST_RIGHT;
-    return is_left || slice_is_word(call->arguments[index], "right") || fail(call, "syntax error");
+    return is_left || slice_is_word(call->arguments[index], "right") ||
+           command_fail(call, "syntax error");
 }
 
 void list_move_command(const struct invocation *call)
@@ -134,8 +129,8 @@ void list_remove_command(const struct invocation *call)
     if (!command_integer(call, 2, &operation.count))
         return;
     if (operation.count == INT64_MIN)
-        fail(call, "value is out of range, value must between -9223372036854775807 and "
-                   "9223372036854775807");
+        command_fail(call, "value is out of range, value must between -9223372036854775807 and "
+                           "9223372036854775807");
     else
         submit(call, operation, &call->arguments[3], 1, NOT_BLOCKING);
 }
@@ -158,19 +153,22 @@ static bool parse_scan_option(const struct invocation *call, size_t index, struc
 {
     struct slice option = call->arguments[index];
     if (index + 1 == call->count)
-        return fail(call, "syntax error");
+        return command_fail(call, "syntax error");
     const struct slice *value = &call->arguments[index + 1];
 
     if (slice_is_word(option, "count"))
         return command_integer(call, index + 1, &scan->operation.count) &&
-               (scan->operation.count > 0 || fail(call, "syntax error"));
+               (scan->operation.count > 0 || command_fail(call, "syntax error"));
     if (slice_is_word(option, "match")) {
         /* As a glob, a star would leave out the empty name. */
         scan->pattern = slice_equal(*value, SLICE("*")) ? NULL : value;
-        return value->size <= LISTS_MAX_NAME_SIZE || fail(call, "the pattern is over 4096 bytes");
+        if (value->size > LISTS_MAX_NAME_SIZE)
+            reply_error(client_reply(call->client), "ERR the pattern is over %zu bytes",
+                        LISTS_MAX_NAME_SIZE);
+        return value->size <= LISTS_MAX_NAME_SIZE;
     }
     scan->is_for_lists = slice_is_word(*value, "list");
-    return slice_is_word(option, "type") || fail(call, "syntax error");
+    return slice_is_word(option, "type") || command_fail(call, "syntax error");
 }
 
 /* A cursor is unsigned, and travels in the bits of a signed field. */
@@ -184,7 +182,7 @@ static bool parse_cursor(const struct invocation *call, int64_t *cursor)
                     !__builtin_mul_overflow(number, 10, &number) &&
                     !__builtin_add_overflow(number, digits.data[i] - '0', &number);
     *cursor = (int64_t)number;
-    return is_number || fail(call, "invalid cursor");
+    return is_number || command_fail(call, "invalid cursor");
 }
 
 void scan_command(const struct invocation *call)
@@ -199,5 +197,6 @@ void scan_command(const struct invocation *call)
     if (scan.is_for_lists)
         submit(call, scan.operation, scan.pattern, scan.pattern != NULL, NOT_BLOCKING);
     else
-        buffer_append(client_reply(call->client).out, SLICE("*2\r\n$1\r\n0\r\n*0\r\n"));
+        orders_reply(call->client, client_reply(call->client), &scan.operation,
+                     (struct result){.shape = RESULT_SCAN, .values = SLICE("")});
 }

@@ -5,8 +5,8 @@
 #include "server/commands/handlers.h"
 #include "server/commands/transaction.h"
 #include "server/node.h"
+#include "server/queue/store/lists.h"
 
-#define DATABASE_COUNT 16
 #define MAX_LABEL_SIZE KIB
 
 static void reply_ok(const struct invocation *call)
@@ -198,7 +198,7 @@ void select_command(const struct invocation *call)
     if (index < INT32_MIN || index > INT32_MAX) {
         reply_error(reply, "ERR value is out of range, value must between %d and %d", INT32_MIN,
                     INT32_MAX);
-    } else if (index < 0 || index >= DATABASE_COUNT) {
+    } else if (index < 0 || index >= LISTS_DATABASE_COUNT) {
         reply_error(reply, "ERR DB index is out of range");
     } else {
         call->client->database = (uint8_t)index;

@@ -121,3 +121,11 @@ struct slice message_first_item(struct slice items)
     message_next_item(&items, &item);
     return item;
 }
+
+size_t message_count_items(struct slice items)
+{
+    size_t count = 0;
+    for (struct slice item; message_next_item(&items, &item);)
+        count++;
+    return count;
+}

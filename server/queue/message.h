@@ -112,3 +112,5 @@ bool message_next_item(struct slice *rest, struct slice *name_or_value);
 
 /* The first of a run of names or values, or nothing. */
 struct slice message_first_item(struct slice items);
+
+size_t message_count_items(struct slice items);

@@ -1,6 +1,7 @@
 #include "server/queue/operations.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #include "common/glob.h"
 #include "common/memory.h"
@@ -72,7 +73,10 @@ static struct result text(struct step *step, enum result_shape shape, const char
 
 static struct result too_large(struct step *step)
 {
-    return text(step, RESULT_ERROR, "ERR the reply would be over the limit of 256 MiB");
+    char error[80];
+    snprintf(error, sizeof(error), "ERR the reply would be over the limit of %zu MiB",
+             OPERATIONS_MAX_RESULTS_SIZE / MIB);
+    return text(step, RESULT_ERROR, error);
 }
 
 static struct result disk_full(struct step *step)

@@ -120,17 +120,9 @@ static void unblock(struct client_order *placed)
         uv_close((uv_handle_t *)placed->timeout, on_timer_closed);
 }
 
-static size_t count_items(struct slice items)
-{
-    size_t count = 0;
-    for (struct slice item; message_next_item(&items, &item);)
-        count++;
-    return count;
-}
-
 static void reply_values(struct reply reply, struct slice values)
 {
-    reply_array(reply, count_items(values));
+    reply_array(reply, message_count_items(values));
     for (struct slice value; message_next_item(&values, &value);)
         reply_bulk(reply, value);
 }
@@ -150,7 +142,7 @@ static void reply_scan(const struct client *client, struct reply reply, struct r
 static void count_jobs(struct stats *stats, const struct operation *operation, struct result result)
 {
     if (operation->code == OPERATION_PUSH)
-        stats_add(stats, STAT_JOBS_PUSHED, count_items(operation->values));
+        stats_add(stats, STAT_JOBS_PUSHED, message_count_items(operation->values));
     else if (operations_took_jobs(operation, result))
         stats_add(stats, STAT_JOBS_POPPED,
                   operation->code == OPERATION_POP_MANY ? result.number : 1);
@@ -181,7 +173,7 @@ void orders_reply(struct client *client, struct reply reply, const struct operat
         reply_scan(client, reply, result);
         break;
     case RESULT_STATUS:
-        buffer_printf(reply.out, "+%.*s\r\n", (int)first.size, first.data);
+        reply_status_slice(reply, first);
         break;
     default:
         reply_error(reply, "%.*s", (int)first.size, first.data);

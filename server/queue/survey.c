@@ -4,23 +4,30 @@
 
 #define LISTS_PER_STEP 500
 
-static void add_list(struct queue_view *view, struct list_name name, uint64_t length)
+static void add_list(struct survey *survey, struct list_name name, uint64_t length)
 {
-    view->lists++;
-    view->jobs += length;
-
-    size_t rank = view->count;
-    while (rank > 0 && view->longest[rank - 1].length < length)
-        rank--;
-    if (rank == QUEUE_VIEW_LONGEST)
+    struct podium *longest = &survey->longest;
+    survey->found.lists++;
+    survey->found.jobs += length;
+    if (!podium_admits(longest, length))
         return;
-    view->count = MIN(view->count + 1, QUEUE_VIEW_LONGEST);
-    struct queue_depth *depth = &view->longest[rank];
-    memmove(depth + 1, depth, (view->count - rank - 1) * sizeof(*depth));
+
+    /* On a full podium it takes the memory of the one that it pushes off. */
+    struct queue_depth *depth = longest->count < PODIUM_PLACES
+                                    ? &survey->depths[longest->count]
+                                    : longest->places[PODIUM_PLACES - 1].item;
+    podium_add(longest, length, depth);
     depth->database = (uint8_t)name.database;
     depth->name_size = MIN(name.bytes.size, sizeof(depth->name));
     memcpy(depth->name, name.bytes.data, depth->name_size);
     depth->length = length;
+}
+
+static void copy_longest(struct survey *survey)
+{
+    survey->found.count = survey->longest.count;
+    for (size_t i = 0; i < survey->longest.count; i++)
+        survey->found.longest[i] = *(struct queue_depth *)survey->longest.places[i].item;
 }
 
 static void on_name(void *names, struct slice name)
@@ -39,10 +46,11 @@ bool survey_step(struct survey *survey, struct lists *lists)
         survey->cursor =
             lists_scan(lists, name.database, survey->cursor, LISTS_PER_STEP, on_name, &names);
         for (struct slice rest = buffer_slice(&names); message_next_item(&rest, &name.bytes);)
-            add_list(&survey->found, name, lists_length(lists, name));
+            add_list(survey, name, lists_length(lists, name));
         survey->database += survey->cursor == 0;
     }
     lists_commit(lists);
     buffer_fini(&names);
+    copy_longest(survey);
     return survey->database == LISTS_DATABASE_COUNT;
 }

@@ -3,9 +3,9 @@
  */
 #pragma once
 
+#include "common/podium.h"
 #include "server/queue/store/lists.h"
 
-#define QUEUE_VIEW_LONGEST 10
 #define QUEUE_VIEW_NAME_SIZE 256
 
 struct queue_view {
@@ -20,13 +20,15 @@ struct queue_view {
         size_t name_size; /* a longer name is cut */
         char name[QUEUE_VIEW_NAME_SIZE];
         uint64_t length;
-    } longest[QUEUE_VIEW_LONGEST]; /* longest first */
+    } longest[PODIUM_PLACES]; /* longest first */
 };
 
 /* Zeroed for each pass. */
 struct survey {
     unsigned database;
     uint64_t cursor;
+    struct podium longest; /* of `depths` */
+    struct queue_depth depths[PODIUM_PLACES];
     struct queue_view found; /* the lists, the jobs and the longest */
 };
 

@@ -33,20 +33,13 @@ static struct list_name name_of(const struct line *line)
     return (struct list_name){line->database, {line->name, line->name_size}};
 }
 
-static uint64_t hash_name(const struct waiters *waiters, struct list_name name)
-{
-    return hash_bytes(waiters->key, name.bytes) + name.database;
-}
-
 static struct map_slot *find_line(const struct waiters *waiters, struct list_name name)
 {
     const struct map *map = &waiters->lines;
-    for (struct map_slot *slot = map_first(map, hash_name(waiters, name)); slot;
-         slot = map_next(map, slot)) {
-        struct list_name found = name_of(slot->value.pointer);
-        if (found.database == name.database && slice_equal(found.bytes, name.bytes))
+    for (struct map_slot *slot = map_first(map, list_name_hash(waiters->key, name)); slot;
+         slot = map_next(map, slot))
+        if (list_name_equal(name_of(slot->value.pointer), name))
             return slot;
-    }
     return NULL;
 }
 
@@ -61,7 +54,8 @@ static struct line *find_or_add_line(struct waiters *waiters, struct list_name n
     line->database = name.database;
     line->name_size = name.bytes.size;
     memcpy(line->name, name.bytes.data, name.bytes.size);
-    map_add(&waiters->lines, hash_name(waiters, name), (union map_value){.pointer = line});
+    map_add(&waiters->lines, list_name_hash(waiters->key, name),
+            (union map_value){.pointer = line});
     return line;
 }
 
@@ -96,9 +90,7 @@ struct waiter *waiters_find(const struct waiters *waiters, struct desk_address f
 /* A move's second name is where the job goes. */
 static size_t count_sources(const struct operation *operation)
 {
-    size_t count = 0;
-    for (struct slice names = operation->names, name; message_next_item(&names, &name);)
-        count++;
+    size_t count = message_count_items(operation->names);
     return operation->code == OPERATION_MOVE ? MIN(count, 1) : count;
 }
 

@@ -32,14 +32,19 @@ void reply_decimal(struct reply reply, uint64_t number)
     reply_string(reply, digits);
 }
 
-static void write_line(struct reply reply, char type, const char *text)
+static void write_line(struct reply reply, char type, struct slice text)
 {
     *buffer_extend(reply.out, 1) = type;
-    buffer_append(reply.out, slice_of(text));
+    buffer_append(reply.out, text);
     buffer_append(reply.out, SLICE("\r\n"));
 }
 
 void reply_status(struct reply reply, const char *status)
+{
+    reply_status_slice(reply, slice_of(status));
+}
+
+void reply_status_slice(struct reply reply, struct slice status)
 {
     write_line(reply, '+', status);
 }
@@ -54,7 +59,7 @@ void reply_error(struct reply reply, const char *format, ...)
     for (char *at = text; *at; at++)
         if (*at == '\r' || *at == '\n' || *at == '\x1b')
             *at = ' ';
-    write_line(reply, '-', text);
+    write_line(reply, '-', slice_of(text));
 }
 
 void reply_text(struct reply reply, struct slice text)

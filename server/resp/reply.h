@@ -62,6 +62,7 @@ void reply_decimal(struct reply reply, uint64_t number);
 
 /* A simple string, which must be our own text. */
 void reply_status(struct reply reply, const char *status);
+void reply_status_slice(struct reply reply, struct slice status);
 
 /* The text begins with the error's code, such as "ERR". Whatever would break the line or steer a
  * terminal becomes a space. */

@@ -151,7 +151,7 @@ def test_connections_left_open_cannot_keep_a_probe_out(node):
 def test_a_busy_http_port_stops_the_node_with_the_cause(node, program):
     result = run(program.path, "--port", reserve_port(), "--http-port", node.flags["http_port"])
     assert result.returncode == 1
-    assert f"127.0.0.1:{node.flags['http_port']}: address already in use" in result.stderr
+    assert f"127.0.0.1:{node.flags['http_port']}: Address already in use" in result.stderr
 
 
 def test_http_bind_gives_the_port_an_address_of_its_own(new_cluster):

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "common/hash.h"
 #include "common/map.h"
 #include "common/memory.h"
 #include "server/queue/store/lists_search.h"
@@ -102,11 +101,11 @@ int lists_check_room(struct lists *lists, size_t cost)
 static struct deque *open_list(struct lists *lists, struct list_name name)
 {
     CHECK(name.database < LISTS_DATABASE_COUNT && name.bytes.size <= LISTS_MAX_NAME_SIZE);
-    uint64_t hash = hash_bytes(&lists->hash_key, name.bytes) + name.database;
+    uint64_t hash = list_name_hash(&lists->hash_key, name);
     struct map *map = &lists->by_name;
     for (struct map_slot *slot = map_first(map, hash); slot; slot = map_next(map, slot)) {
         struct deque *deque = slot->value.pointer;
-        if (deque->name.database == name.database && slice_equal(deque->name.bytes, name.bytes))
+        if (list_name_equal(deque->name, name))
             return deque;
     }
     if (lists->open_count == MAX_OPEN_LISTS)

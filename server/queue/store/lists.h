@@ -7,6 +7,7 @@
 #pragma once
 
 #include "common/buffer.h"
+#include "common/hash.h"
 
 #define LISTS_DATABASE_COUNT 16
 #define LISTS_MAX_NAME_SIZE (4 * KIB)
@@ -19,6 +20,16 @@ struct list_name {
     unsigned database;
     struct slice bytes;
 };
+
+static inline uint64_t list_name_hash(const struct hash_key *key, struct list_name name)
+{
+    return hash_bytes(key, name.bytes) + name.database;
+}
+
+static inline bool list_name_equal(struct list_name a, struct list_name b)
+{
+    return a.database == b.database && slice_equal(a.bytes, b.bytes);
+}
 
 enum list_end {
     LIST_LEFT,

@@ -1,8 +1,8 @@
 #include "server/queue/store/lists_names.h"
 
 #include <errno.h>
-#include <openssl/sha.h>
 
+#include "common/crypto.h"
 #include "server/queue/store/lists_item.h"
 
 #define DIGEST_OFFSET 2
@@ -14,9 +14,8 @@ _Static_assert(sizeof(uint64_t) + ITEM_MAX_SIZE <= STORE_MAX_VALUE_SIZE, "a head
 
 static uint64_t digest_of(struct slice name)
 {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    CHECK(SHA256((const unsigned char *)name.data, name.size, digest) != NULL);
-    return big_endian_read((const char *)digest, DIGEST_SIZE);
+    struct crypto_digest digest = crypto_sha256(name);
+    return big_endian_read(digest.bytes, DIGEST_SIZE);
 }
 
 static struct lists_key first_key(unsigned database, uint64_t digest)
