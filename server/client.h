@@ -73,6 +73,18 @@ static inline bool client_is_live(const struct client *client)
     return !client->is_finishing && client->connection.state == CONNECTION_OPEN;
 }
 
+/* Redis shows a client that has not signed in as the default user. */
+static inline const char *client_user_name(const struct client *client)
+{
+    return client->identity.user ? client->identity.user->name : USER_DEFAULT_NAME;
+}
+
+/* By its worker's clock. */
+static inline uint64_t client_seconds_since(const struct client *client, uint64_t then_us)
+{
+    return (client->connection.net->now_us - then_us) / SECOND_US;
+}
+
 /* Logs and counts that it is being disconnected. `reason` is our own text. */
 void client_note_cut(struct client *client, enum stat_id stat, const char *reason);
 

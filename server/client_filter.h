@@ -24,6 +24,3 @@ void client_filter_add(struct buffer *filter, enum client_condition condition, u
                        struct slice text);
 
 bool client_filter_matches(struct slice filter, const struct client *client);
-
-/* Appends the client's line for CLIENT LIST and CLIENT INFO. */
-void client_describe(const struct client *client, struct buffer *out);

@@ -19,6 +19,8 @@
 #define MOST_AUTO_WORKERS 8
 #define EXIT_PATIENCE_MS 1000
 
+static const int watched_signals[NODE_SIGNAL_COUNT] = {SIGTERM, SIGINT, SIGHUP};
+
 static size_t choose_worker_count(const struct settings *settings)
 {
     if (settings->threads > 0)
@@ -48,73 +50,13 @@ size_t node_client_count(const struct node *node)
     return accepted - MIN(closed, accepted);
 }
 
-static size_t least_loaded_worker(const struct node *node)
-{
-    size_t best = 0;
-    uint64_t best_load = UINT64_MAX;
-    for (size_t i = 0; i < node->worker_count; i++) {
-        uint64_t load = node->adopted[i] - stats_get(&node->stats.each[i], STAT_CONNECTIONS_CLOSED);
-        if (load < best_load) {
-            best = i;
-            best_load = load;
-        }
-    }
-    return best;
-}
-
-static void on_connection(struct listener *listener, int fd)
-{
-    struct node *node = listener->context;
-    struct stats *stats = node_first_worker(node)->stats;
-    SSL_CTX *tls_server = listener == &node->tls_listener ? node->certificates.for_clients : NULL;
-    if (node_client_count(node) >= node->max_clients) {
-        struct slice refusal = SLICE("-ERR max number of clients reached\r\n");
-        if (!tls_server)
-            send(fd, refusal.data, refusal.size, 0);
-        close(fd);
-        stats_add(stats, STAT_REFUSED_CONNECTIONS, 1);
-        log_warning(node->log, "refusing a client: there are %zu already", node->max_clients);
-        return;
-    }
-    size_t chosen = least_loaded_worker(node);
-    node->adopted[chosen]++;
-    stats_add(stats, STAT_CONNECTIONS_ACCEPTED, 1);
-    worker_adopt(&node->workers[chosen], fd, tls_server,
-                 stats_get(stats, STAT_CONNECTIONS_ACCEPTED));
-}
-
-static int open_port(struct node *node, struct listener *listener, uint16_t port)
-{
-    struct address address = address_of(node->settings->bind, port);
-    *listener =
-        (struct listener){.on_connection = on_connection, .context = node, .log = node->log};
-    return port ? listener_open(listener, &node_first_worker(node)->loop, &address) : 0;
-}
-
-static void start_port(struct node *node, struct listener *listener, uint16_t port,
-                       const char *kind)
-{
-    struct address address = address_of(node->settings->bind, port);
-    if (!port)
-        return;
-    listener_start(listener);
-    log_info(node->log, "ready for %s on %s", kind, address_format(&address).text);
-}
-
-static void close_ports(struct node *node)
-{
-    listener_close(&node->listener);
-    listener_close(&node->tls_listener);
-}
-
 void node_on_joined(struct node *node)
 {
     if (node->is_draining)
         return;
     queue_on_joined(node->queue);
     admin_set_ready(node->admin, true);
-    start_port(node, &node->listener, node->settings->port, "clients");
-    start_port(node, &node->tls_listener, node->settings->tls_port, "clients with TLS");
+    reception_start(&node->reception);
 }
 
 static void on_signal(uv_signal_t *signal, int number)
@@ -129,7 +71,7 @@ static void on_signal(uv_signal_t *signal, int number)
     node->is_draining = true;
     admin_set_ready(node->admin, false);
     log_info(node->log, "shutting down on SIG%s", sigabbrev_np(number));
-    close_ports(node);
+    reception_close(&node->reception);
     for (size_t i = 0; i < node->worker_count; i++)
         worker_drain(&node->workers[i]);
 }
@@ -155,7 +97,7 @@ void node_on_left(struct node *node)
 {
     admin_stop(node->admin);
     queue_close(node->queue);
-    close_ports(node);
+    reception_close(&node->reception);
     if (node->membership)
         membership_close(node->membership);
     /* The first worker last, since the others may still be returning its calls. */
@@ -184,7 +126,7 @@ static void node_init(struct node *node)
 
     size_t count = node->worker_count;
     node->stats = (struct stats_set){memory_new_zeroed(count, sizeof(struct stats)), count};
-    node->adopted = memory_new_zeroed(count, sizeof(*node->adopted));
+    reception_init(&node->reception, node);
     node->workers = memory_new_zeroed(count, sizeof(*node->workers));
     for (size_t i = 0; i < count; i++)
         worker_init(&node->workers[i], node, &node->stats.each[i]);
@@ -195,11 +137,10 @@ static void node_init(struct node *node)
 /* These handles keep nothing running, and so can stay until the very end. */
 static void watch_signals(struct node *node, uv_loop_t *loop)
 {
-    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+    for (size_t i = 0; i < COUNT_OF(watched_signals); i++) {
         uv_signal_init(loop, &node->signals[i]);
         node->signals[i].data = node;
-        uv_signal_start(&node->signals[i], on_signal, numbers[i]);
+        uv_signal_start(&node->signals[i], on_signal, watched_signals[i]);
         uv_unref((uv_handle_t *)&node->signals[i]);
     }
     uv_timer_init(loop, &node->exit_timer);
@@ -224,7 +165,7 @@ static void node_fini(struct node *node, uv_loop_t *loop)
     certificates_fini(&node->certificates);
     access_free(node->access);
     free(node->workers);
-    free(node->adopted);
+    reception_fini(&node->reception);
     free(node->stats.each);
 }
 
@@ -240,9 +181,7 @@ static int start(struct node *node)
 
     int result = reload_init(node);
     if (result == 0)
-        result = open_port(node, &node->listener, settings->port);
-    if (result == 0)
-        result = open_port(node, &node->tls_listener, settings->tls_port);
+        result = reception_open(&node->reception);
     if (result == 0)
         result = queue_start(node->queue);
     if (result == 0)
@@ -259,9 +198,8 @@ static void mask_signals(int how)
 {
     sigset_t signals;
     sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGHUP);
+    for (size_t i = 0; i < COUNT_OF(watched_signals); i++)
+        sigaddset(&signals, watched_signals[i]);
     pthread_sigmask(how, &signals, NULL);
 }
 

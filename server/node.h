@@ -1,16 +1,18 @@
-/* One fanbus process: its workers, its listener and its membership, from start to shutdown. What is
+/* One fanbus process: its workers, its ports and its membership, from start to shutdown. What is
  * here does not change once the workers run, unless it says so. */
 #pragma once
 
 #include "server/access/access.h"
 #include "server/certificates.h"
-#include "server/net/listener.h"
+#include "server/reception.h"
 #include "server/settings/launch.h"
 #include "server/shedder.h"
 #include "server/worker.h"
 
 /* The Redis release whose replies we give, for clients that ask. */
 #define REDIS_VERSION "8.0.0"
+
+#define NODE_SIGNAL_COUNT 3
 
 struct node {
     const struct settings *settings;
@@ -33,11 +35,9 @@ struct node {
     struct admin *admin;
 
     /* For the first worker's thread alone. */
-    struct listener listener;
-    struct listener tls_listener;
+    struct reception reception;
     struct certificates certificates;
-    uint64_t *adopted; /* by each worker, ever */
-    uv_signal_t signals[3];
+    uv_signal_t signals[NODE_SIGNAL_COUNT];
     uv_timer_t exit_timer;
     bool is_draining;
     size_t drained_workers;

@@ -1,4 +1,5 @@
 /* CLIENT INFO, LIST and KILL. The last two are calls on this node's workers. */
+#include "server/client_description.h"
 #include "server/client_filter.h"
 #include "server/commands/handlers.h"
 #include "server/node.h"

@@ -4,6 +4,7 @@
 #include "server/admin/admin.h"
 #include "server/admin/summary.h"
 #include "server/client.h"
+#include "server/client_description.h"
 #include "server/client_filter.h"
 #include "server/worker.h"
 

@@ -1,0 +1,94 @@
+#include "server/reception.h"
+
+#include <unistd.h>
+
+#include "common/memory.h"
+#include "server/node.h"
+
+void reception_init(struct reception *reception, struct node *node)
+{
+    *reception = (struct reception){
+        .node = node,
+        .adopted = memory_new_zeroed(node->worker_count, sizeof(*reception->adopted))};
+}
+
+void reception_fini(struct reception *reception)
+{
+    free(reception->adopted);
+}
+
+static size_t least_loaded_worker(const struct node *node)
+{
+    size_t best = 0;
+    uint64_t best_load = UINT64_MAX;
+    for (size_t i = 0; i < node->worker_count; i++) {
+        uint64_t load =
+            node->reception.adopted[i] - stats_get(&node->stats.each[i], STAT_CONNECTIONS_CLOSED);
+        if (load < best_load) {
+            best = i;
+            best_load = load;
+        }
+    }
+    return best;
+}
+
+static void on_connection(struct listener *listener, int fd)
+{
+    struct node *node = listener->context;
+    struct stats *stats = node_first_worker(node)->stats;
+    SSL_CTX *tls_server =
+        listener == &node->reception.tls_listener ? node->certificates.for_clients : NULL;
+    if (node_client_count(node) >= node->max_clients) {
+        struct slice refusal = SLICE("-ERR max number of clients reached\r\n");
+        if (!tls_server)
+            send(fd, refusal.data, refusal.size, 0);
+        close(fd);
+        stats_add(stats, STAT_REFUSED_CONNECTIONS, 1);
+        log_warning(node->log, "refusing a client: there are %zu already", node->max_clients);
+        return;
+    }
+    size_t chosen = least_loaded_worker(node);
+    node->reception.adopted[chosen]++;
+    stats_add(stats, STAT_CONNECTIONS_ACCEPTED, 1);
+    worker_adopt(&node->workers[chosen], fd, tls_server,
+                 stats_get(stats, STAT_CONNECTIONS_ACCEPTED));
+}
+
+static int open_port(struct node *node, struct listener *listener, uint16_t port)
+{
+    struct address address = address_of(node->settings->bind, port);
+    *listener =
+        (struct listener){.on_connection = on_connection, .context = node, .log = node->log};
+    return port ? listener_open(listener, &node_first_worker(node)->loop, &address) : 0;
+}
+
+int reception_open(struct reception *reception)
+{
+    struct node *node = reception->node;
+    int result = open_port(node, &reception->listener, node->settings->port);
+    return result < 0 ? result
+                      : open_port(node, &reception->tls_listener, node->settings->tls_port);
+}
+
+static void start_port(struct node *node, struct listener *listener, uint16_t port,
+                       const char *kind)
+{
+    struct address address = address_of(node->settings->bind, port);
+    if (!port)
+        return;
+    listener_start(listener);
+    log_info(node->log, "ready for %s on %s", kind, address_format(&address).text);
+}
+
+void reception_start(struct reception *reception)
+{
+    struct node *node = reception->node;
+    start_port(node, &reception->listener, node->settings->port, "clients");
+    start_port(node, &reception->tls_listener, node->settings->tls_port, "clients with TLS");
+}
+
+void reception_close(struct reception *reception)
+{
+    listener_close(&reception->listener);
+    listener_close(&reception->tls_listener);
+}
