@@ -30,11 +30,3 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
     buffer_append(buffer, (struct slice){text, (size_t)size});
     free(text);
 }
-
-void buffer_drop_front(struct buffer *buffer, size_t size)
-{
-    if (size == 0)
-        return;
-    buffer->size -= size;
-    memmove(buffer->data, buffer->data + size, buffer->size);
-}

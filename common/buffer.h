@@ -39,9 +39,6 @@ static inline void buffer_append(struct buffer *buffer, struct slice bytes)
 
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 
-/* Removes the first `size` bytes by moving the rest down. */
-void buffer_drop_front(struct buffer *buffer, size_t size);
-
 static inline struct slice buffer_slice(const struct buffer *buffer)
 {
     return (struct slice){buffer->data ? buffer->data : "", buffer->size};

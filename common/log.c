@@ -92,7 +92,7 @@ static void write_json(FILE *stream, const struct line *line)
 
 static void write_line(struct log *log, enum log_level level, const char *text, uint64_t suppressed)
 {
-    static const char *const level_names[] = {"debug", "info", "warning", "error"};
+    static const char *const level_names[] = {"info", "warning", "error"};
     struct line line = {.level = level_names[level], .text = text, .suppressed = suppressed};
     uint64_t wall_us = clock_wall_us();
     time_t seconds = (time_t)(wall_us / SECOND_US);

@@ -7,7 +7,6 @@
 #include "common/base.h"
 
 enum log_level {
-    LOG_DEBUG,
     LOG_INFO,
     LOG_WARNING,
     LOG_ERROR,
@@ -28,7 +27,6 @@ void log_free(struct log *log);
 /* `format` must be a literal: its address identifies the place for the rate limit. */
 void log_write(struct log *log, enum log_level level, const char *format, ...) PRINTF_LIKE(3);
 
-#define log_debug(log, ...) log_write(log, LOG_DEBUG, __VA_ARGS__)
 #define log_info(log, ...) log_write(log, LOG_INFO, __VA_ARGS__)
 #define log_warning(log, ...) log_write(log, LOG_WARNING, __VA_ARGS__)
 #define log_error(log, ...) log_write(log, LOG_ERROR, __VA_ARGS__)

@@ -84,7 +84,7 @@ static const struct setting rows[] = {
     {"drain-time", &value_duration, FIELD(drain_time_us), .preset = "1s", RANGE(0, 300 * SECOND_US),
      .help = "At shutdown, clients are closed spread over this time."},
     {"log-level", &value_word, FIELD(log_level), .preset = "info",
-     WORDS("debug", "info", "warning", "error"), .help = "Least level that is logged."},
+     WORDS("info", "warning", "error"), .help = "Least level that is logged."},
     {"log-format", &value_word, FIELD(log_format), .preset = "text", WORDS("text", "json"),
      .help = "Whether each log line is plain text or a JSON object."},
 };

@@ -9,16 +9,10 @@ if(NOT CMAKE_C_COMPILER_ID STREQUAL "Clang" OR NOT FANBUS_SANITIZE MATCHES "fuzz
     "FANBUS_FUZZ needs clang and -DFANBUS_SANITIZE=address,undefined,fuzzer-no-link")
 endif()
 
-foreach(layer fanbus_common fanbus_cluster fanbus_server)
-  if(TARGET ${layer})
-    set(highest_layer ${layer})
-  endif()
-endforeach()
-
 file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source ${sources})
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
-  target_link_libraries(${name} ${highest_layer})
+  target_link_libraries(${name} fanbus_server)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
 endforeach()

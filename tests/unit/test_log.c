@@ -50,10 +50,12 @@ static void flood(struct capture *capture, int lines)
 static void test_lines_below_the_level_are_dropped(void **state)
 {
     struct capture *capture = *state;
-    log_debug(capture->log, "hidden");
+    log_free(capture->log);
+    capture->log = log_new(capture->stream, LOG_WARNING, LOG_TEXT);
+    log_info(capture->log, "hidden");
     log_error(NULL, "discarded");
-    log_info(capture->log, "port %d", 7);
-    assert_string_equal(capture->text + strlen("2000-01-01T00:00:00.000"), "Z info port 7\n");
+    log_warning(capture->log, "port %d", 7);
+    assert_string_equal(capture->text + strlen("2000-01-01T00:00:00.000"), "Z warning port 7\n");
 }
 
 static void test_flood_is_cut_short_and_hides_no_other_line(void **state)

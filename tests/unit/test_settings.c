@@ -221,7 +221,7 @@ static void test_mistakes_in_files_name_place_and_cause(void **state)
         {"peers:\n- a: 1", "got a mapping"},
         {"cluster-advertise: 0.0.0.0", "wildcard"},
         {"node-name: a b", "without spaces"},
-        {"log-level: loud", "expected debug, info, warning or error"},
+        {"log-level: loud", "expected info, warning or error"},
         {"threads: 0", "expected auto or a number from 1 to 64"},
         {"max-clients: 100.000", "whole"},
         {"max-message-size: 64m", "the unit must be"},
