@@ -97,6 +97,18 @@ def test_queues_are_shown_even_if_their_node_has_no_http_port(new_cluster):
                                    {"database": 0, "name": "short", "length": 1}]
 
 
+def test_of_many_queues_the_ten_longest_are_shown(new_cluster):
+    node = start_alone(new_cluster(0))
+    for length in range(1, 31):
+        node.call("LPUSH", length, *["x"] * length)
+
+    def longest():
+        queues = status(node)["nodes"][0]["queues"]["longest"]
+        return [(queue["name"], queue["length"]) for queue in queues]
+    wait_until(lambda: longest() == [(str(length), length) for length in range(30, 20, -1)],
+               "the longest are shown")
+
+
 def test_a_dead_member_is_listed_without_figures(cluster):
     cluster[2].kill()
     cluster[0].wait_for_members(2)
