@@ -362,7 +362,7 @@ static void test_a_mistake_in_the_users_is_named_without_its_value(void **state)
     }
     assert_refused(*state, FLAGS("--users=hunter2"), "expected a mapping in the YAML file");
     assert_refused(*state,
-                   FLAGS("--cluster-bind=::", "--peers=a", "--cluster-secret=" SECRET,
+                   FLAGS("--cluster-bind=::", "--peers=a", ("--cluster-secret=" SECRET),
                          "--cluster-spare-secret=hunter2"),
                    "needs a cluster-spare-secret of at least 16");
 }
