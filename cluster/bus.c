@@ -201,11 +201,11 @@ static nng_aio *start_nng(void)
 struct bus *bus_new(uv_loop_t *loop, struct log *log)
 {
     struct bus *bus = NEW(struct bus);
-    bus->aio = start_nng();
     bus->log = log;
     bus->closed_pipes = RING_OF(nng_pipe);
     list_init(&bus->links);
     bus_watcher_init(&bus->watcher, loop, bus, on_event);
+    bus->aio = start_nng();
     bus->inbox = bus_socket_open_inbox(&bus->watcher);
     bus->broadcast = bus_socket_open_sender(&bus->watcher);
 
