@@ -67,6 +67,13 @@ static void run_call(struct cluster *cluster, struct member *member,
     application->on_call(application->context, call->body, made_us, ticket);
 }
 
+/* Frames that were held up make a hole look younger than it is, and each a little larger.
+ * Acting on them would disconnect, again and again, subscribers who have missed nothing. */
+static bool is_stale(const struct cluster *cluster, const struct member *member)
+{
+    return uptime_us(cluster) - member->echo_us > cluster->options.member_timeout_us;
+}
+
 void intake_on_update(struct cluster *cluster, struct member *member,
                       const struct wire_update *update)
 {
@@ -75,6 +82,9 @@ void intake_on_update(struct cluster *cluster, struct member *member,
         intake->settled = update->settled;
         intake->settled_us = cluster->now_us;
     }
+    if (update->floor > intake->calls.position && is_stale(cluster, member) &&
+        has_subscribers(cluster))
+        return;
     skip_lost(cluster, member, update->floor, latest_local_time(cluster, update, update->floor_us));
     if (intake->settled > intake->calls.position && !has_subscribers(cluster))
         assembler_skip(&intake->calls, intake->settled);

@@ -10,6 +10,7 @@ const char *malloc_conf = "background_thread:true,max_background_threads:1,dirty
 
 /* jemalloc zeroes anything large by returning its pages to the kernel. NNG asks for every frame
  * zeroed and then fills it, so that would cost a fault for each page on the bus. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the headers disagree
 void *calloc(size_t count, size_t size)
 {
     size_t total;

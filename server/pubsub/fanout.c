@@ -112,7 +112,10 @@ static uint32_t deliver(struct fanout *fanout, struct run *run, struct topic *to
     if (is_shared(&run->first) && !run->parcel)
         make_parcel(fanout, run, source.blob);
     struct delivery deliveries[2];
-    bool is_prepared[2] = {false, false};
+    for (size_t i = 0; i < COUNT_OF(deliveries); i++) {
+        deliveries[i].head.data = NULL; /* until it is prepared */
+        deliveries[i].parcel = NULL;
+    }
 
     uint32_t delivered = 0;
     const struct seat *seats = topic_seats(topic);
@@ -121,9 +124,8 @@ static uint32_t deliver(struct fanout *fanout, struct run *run, struct topic *to
             continue;
         struct client *client = CONTAINER_OF(seats[i].subscriber, struct client, subscriber);
         struct delivery *delivery = &deliveries[client->protocol];
-        if (!is_prepared[client->protocol])
+        if (!delivery->head.data)
             prepare(delivery, fanout, run, client->protocol, topic, is_pattern);
-        is_prepared[client->protocol] = true;
 
         if (delivery->parcel)
             connection_send_shared(&client->connection, delivery->head, delivery->parcel,
@@ -133,7 +135,7 @@ static uint32_t deliver(struct fanout *fanout, struct run *run, struct topic *to
         delivered++;
     }
     for (size_t i = 0; i < COUNT_OF(deliveries); i++)
-        if (is_prepared[i] && deliveries[i].parcel)
+        if (deliveries[i].parcel)
             parcel_unref(fanout->registry->stats, deliveries[i].parcel);
     return delivered;
 }

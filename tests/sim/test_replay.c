@@ -45,6 +45,25 @@ static void test_overflown_log_disconnects_only_those_from_before_the_hole(void 
     assert_int_equal(sim_count_log(sim, NODE_B, "can no longer be replayed"), 1);
 }
 
+static void test_frames_that_were_held_up_disconnect_no_newcomer(void **state)
+{
+    struct sim *sim = *state;
+    sim_settings(sim, NODE_A)->replay_log_size = MIB;
+    struct sim_client *older = start_with_reader(sim, 2);
+    sim_route(sim, NODE_A, NODE_B)->drop_percent = 100;
+    publish_steadily(sim, NODE_A, 40, 100 * KIB, 40 * MILLISECOND_US);
+    sim_route(sim, NODE_A, NODE_B)->drop_percent = 0;
+    sim_partition(sim, NODE_A, NODE_B);
+    sim_advance_ms(sim, 1000);
+
+    struct sim_client *newcomer = sim_subscribe(sim, NODE_B);
+    sim_advance_ms(sim, 2000);
+    heal_and_settle(sim);
+
+    assert_false(older->is_connected);
+    assert_true(newcomer->is_connected);
+}
+
 static void test_member_without_subscribers_skips_the_backlog(void **state)
 {
     struct sim *sim = *state;
@@ -194,6 +213,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         STORY(test_replay_skips_subscriptions_younger_than_the_message),
         STORY(test_overflown_log_disconnects_only_those_from_before_the_hole),
+        STORY(test_frames_that_were_held_up_disconnect_no_newcomer),
         STORY(test_member_without_subscribers_skips_the_backlog),
         STORY(test_catch_up_finishes_under_full_load),
         STORY(test_congestion_slows_replay_but_does_not_stop_it),
