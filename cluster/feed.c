@@ -40,6 +40,9 @@ void feed_lag(struct cluster *cluster, struct member *member, const char *reason
     if (member->feed.state == MEMBER_IN_STEP)
         cluster->status.times_lagging++;
     member->feed.state = MEMBER_LAGGING;
+    member->feed.lagged_at = cluster->awake_us;
+    member->feed.lagged_serial = cluster->serial;
+    member->feed.lagged_heard_serial = member->links.heard_serial[LINK_BROADCAST];
     log_warning(cluster->options.log, "member %s is lagging: %s", member_label(member).text,
                 reason);
 }
@@ -62,13 +65,24 @@ static bool is_near(const struct cluster *cluster, const struct feed *feed)
     return next && uptime_us(cluster) - next->tag < timeout_us / (is_within_window ? 2 : 20);
 }
 
+/* After a partition TCP revives each connection in its own time. While a broadcast link is still
+ * stuck, every call would wait to be sent again on the direct one. */
+static bool are_broadcasts_moving(const struct member *member)
+{
+    const struct links *links = &member->links;
+    bool are_links_new = links->stage_at >= member->feed.lagged_at;
+    return are_links_new ||
+           (links->confirmed_serial[LINK_BROADCAST] > member->feed.lagged_serial &&
+            links->heard_serial[LINK_BROADCAST] > member->feed.lagged_heard_serial);
+}
+
 /* Waiting for a member that would only time out again would delay replies over and over. */
 static bool is_fit_to_wait_for(const struct cluster *cluster, const struct member *member)
 {
     const struct feed *feed = &member->feed;
     uint64_t timeout_us = cluster->options.member_timeout_us;
     if (member->echo_us == 0 || uptime_us(cluster) - member->echo_us >= timeout_us ||
-        member->round_trip_us >= timeout_us / 2)
+        member->round_trip_us >= timeout_us / 2 || !are_broadcasts_moving(member))
         return false;
     return feed->acked == cluster->origin.sent ||
            (feed->state == MEMBER_CATCHING_UP && is_near(cluster, feed));

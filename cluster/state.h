@@ -55,6 +55,11 @@ struct feed {
     uint64_t repair_until; /* while it is in step: up to where the broadcast did not serve it */
     uint64_t advanced_at;  /* it last acknowledged something, or had nothing to acknowledge */
     uint64_t replayed_at;
+
+    /* As of when it last began to lag. */
+    uint64_t lagged_at;
+    uint64_t lagged_serial;
+    uint64_t lagged_heard_serial; /* on its broadcast pipe */
 };
 
 /* A member as the origin of calls that we run. See intake.c. */

@@ -85,6 +85,20 @@ static void test_link_that_dies_silently_and_alone_is_replaced(void **state)
     }
 }
 
+static void test_member_whose_broadcast_link_is_still_stuck_delays_nobody_again(void **state)
+{
+    struct sim *sim = *state;
+    start_with_reader(sim, 2);
+    sim_partition(sim, NODE_A, NODE_B);
+    sim_forget_link(sim, NODE_A, NODE_B, LINK_BROADCAST);
+    sim_publish_and_wait(sim, NODE_A);
+
+    sim_heal(sim);
+
+    assert_int_equal(publish_steadily(sim, NODE_A, 40, 0, MEMBER_TIMEOUT_US / 10), 0);
+    sim_settle(sim);
+}
+
 static void test_reset_link_is_back_within_a_tick(void **state)
 {
     struct sim *sim = *state;
@@ -142,6 +156,7 @@ int main(void)
         STORY(test_member_with_slow_workers_delays_one_reply),
         STORY(test_killed_member_delays_nobody),
         STORY(test_link_that_dies_silently_and_alone_is_replaced),
+        STORY(test_member_whose_broadcast_link_is_still_stuck_delays_nobody_again),
         STORY(test_reset_link_is_back_within_a_tick),
         STORY(test_own_stall_does_not_count_against_members),
         STORY(test_each_change_of_state_is_one_log_line),
