@@ -315,12 +315,12 @@ void bus_close(struct bus *bus)
     bus->cluster = NULL;
     hang_up(bus, PROBE_LINK);
     uv_close((uv_handle_t *)&bus->inbox_poll, NULL);
+    /* No event is posted once the sockets have closed. NNG's threads end with the process, because
+     * nng_fini() frees what they still need for a connection that was in its greeting. */
     nng_close(bus->inbox);
     nng_close(bus->broadcast);
     nng_aio_free(bus->aio);
     bus_tls_fini(&bus->tls);
-    /* Joins NNG's threads, so that no event is posted after this. */
-    nng_fini();
     mailbox_close(&bus->watcher.mailbox);
 }
 

@@ -49,9 +49,11 @@ void bus_watcher_init(struct bus_watcher *watcher, uv_loop_t *loop, void *contex
 
 void bus_watcher_fini(struct bus_watcher *watcher)
 {
+    pthread_mutex_lock(&watcher->lock);
     mailbox_fini(&watcher->mailbox);
-    pthread_mutex_destroy(&watcher->lock);
     map_fini(&watcher->unspent);
+    pthread_mutex_unlock(&watcher->lock);
+    pthread_mutex_destroy(&watcher->lock);
 }
 
 /* Returns false if it was spent already. Ids have 31 bits, so the map needs nothing but hashes. */
@@ -85,7 +87,9 @@ static void on_pipe_event(nng_pipe pipe, nng_pipe_ev kind, void *argument)
     if (event->is_open)
         event->address =
             host_of(pipe, nng_dialer_id(event->dialer) > 0 ? NNG_OPT_LOCADDR : NNG_OPT_REMADDR);
+    pthread_mutex_lock(&watcher->lock);
     mailbox_post(&watcher->mailbox, &event->task, watcher->on_event);
+    pthread_mutex_unlock(&watcher->lock);
 }
 
 /* Raw, because a cooked socket copies each frame for each peer. */

@@ -23,14 +23,14 @@ struct bus_watcher {
     void *context;
     void (*on_event)(struct task *task);
 
-    pthread_mutex_t lock;
-    struct map unspent; /* the ids of the dialers that have not had their one pipe yet */
+    pthread_mutex_t lock; /* NNG's threads hold it to use any of this, since they outlive it */
+    struct map unspent;   /* the ids of the dialers that have not had their one pipe yet */
 };
 
 void bus_watcher_init(struct bus_watcher *watcher, uv_loop_t *loop, void *context,
                       void (*on_event)(struct task *task));
 
-/* After its mailbox is closed, and NNG's threads and the loop have ended. */
+/* After its sockets and its mailbox are closed, and the loop has ended. */
 void bus_watcher_fini(struct bus_watcher *watcher);
 
 nng_socket bus_socket_open_inbox(struct bus_watcher *watcher);

@@ -42,7 +42,6 @@ static int tear_down(void **state)
     nng_stream_free(connected->stream);
     nng_stream_dialer_free(connected->dialer);
     nng_stream_listener_free(connected->listener);
-    nng_fini();
     return 0;
 }
 
