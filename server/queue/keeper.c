@@ -2,12 +2,23 @@
 
 #include "common/memory.h"
 
+/* How far a backup can be behind. */
+#define CHECKPOINT_MS 100
 #define SURVEY_STEP_MS 10
 #define SURVEY_REST_MS 1000
 
+static void on_checkpoint_timer(uv_timer_t *timer)
+{
+    service_checkpoint(&CONTAINER_OF(timer, struct keeper, checkpoint_timer)->service);
+}
+
 static void on_turn_end(uv_prepare_t *turn_end)
 {
-    service_commit(&CONTAINER_OF(turn_end, struct keeper, turn_end)->service);
+    struct keeper *keeper = CONTAINER_OF(turn_end, struct keeper, turn_end);
+    service_commit(&keeper->service);
+    if (service_needs_checkpoint(&keeper->service) &&
+        !uv_is_active((uv_handle_t *)&keeper->checkpoint_timer))
+        uv_timer_start(&keeper->checkpoint_timer, on_checkpoint_timer, CHECKPOINT_MS, 0);
 }
 
 static void on_survey_timer(uv_timer_t *timer)
@@ -59,6 +70,7 @@ struct keeper *keeper_new(const struct service_options *options, bool surveys)
     mailbox_init(&keeper->mailbox, &keeper->loop);
     uv_prepare_init(&keeper->loop, &keeper->turn_end);
     uv_prepare_start(&keeper->turn_end, on_turn_end);
+    uv_timer_init(&keeper->loop, &keeper->checkpoint_timer);
     uv_timer_init(&keeper->loop, &keeper->survey_timer);
     if (surveys)
         uv_timer_start(&keeper->survey_timer, on_survey_timer, 0, 0);
@@ -70,8 +82,9 @@ static void on_stop(struct task *task)
 {
     struct keeper *keeper = CONTAINER_OF(task, struct keeper, stop);
     mailbox_close(&keeper->mailbox);
-    service_commit(&keeper->service);
+    service_checkpoint(&keeper->service);
     uv_close((uv_handle_t *)&keeper->turn_end, NULL);
+    uv_close((uv_handle_t *)&keeper->checkpoint_timer, NULL);
     uv_close((uv_handle_t *)&keeper->survey_timer, NULL);
 }
 

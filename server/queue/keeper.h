@@ -13,6 +13,7 @@ struct keeper {
     pthread_t thread;
     uv_loop_t loop;
     uv_prepare_t turn_end;
+    uv_timer_t checkpoint_timer;
     struct task stop;
 
     uv_timer_t survey_timer;

@@ -80,6 +80,17 @@ static void set_epoch(struct service *service, uint64_t epoch, bool has_failed)
     service->options.on_epoch(service->options.context, epoch, has_failed);
 }
 
+/* Returns whether `result` is a failure. */
+static bool report_failure(const struct service *service, int result)
+{
+    if (result < 0)
+        log_error(service->options.log, "cannot write the queue store: %s",
+                  strerrordesc_np(-result));
+    if (result == -ENOTRECOVERABLE)
+        _exit(EXIT_FAILURE);
+    return result < 0;
+}
+
 void service_commit(struct service *service)
 {
     int result = service->is_in_transaction ? lists_commit(service->operations.lists) : 0;
@@ -87,13 +98,20 @@ void service_commit(struct service *service)
     release_outgoing(service, result == 0);
     if (service->operations.results.capacity > MAX_KEPT_SCRATCH_SIZE)
         operations_fini(&service->operations);
-    if (result == 0)
-        return;
+    if (report_failure(service, result))
+        set_epoch(service, 0, true);
+}
 
-    log_error(service->options.log, "cannot write the queue store: %s", strerrordesc_np(-result));
-    if (result == -ENOTRECOVERABLE)
-        _exit(EXIT_FAILURE);
-    set_epoch(service, 0, true);
+bool service_needs_checkpoint(const struct service *service)
+{
+    return service->operations.lists && lists_need_checkpoint(service->operations.lists);
+}
+
+void service_checkpoint(struct service *service)
+{
+    service_commit(service);
+    if (service_needs_checkpoint(service))
+        report_failure(service, lists_checkpoint(service->operations.lists));
 }
 
 void service_set_open(struct service *service, bool is_open)

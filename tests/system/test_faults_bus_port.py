@@ -113,13 +113,14 @@ def test_hanging_up_on_strangers_that_are_still_sending_stalls_nothing(new_clust
 
 
 def test_a_node_stops_cleanly_while_connections_are_still_greeting(new_cluster, visit):
-    node, _ = new_cluster(2)
+    node, _ = cluster = new_cluster(2)
 
     for _ in range(10):
         for visitor in [visit(node, GREETING[:4]) for _ in range(5)]:
             assert visitor.socket.recv(len(GREETING)) == GREETING
         node.stop()
         node.start()
+        cluster.wait_until_formed()
 
 
 def test_a_listener_that_nng_leaves_deaf_is_healed(new_cluster, visit):

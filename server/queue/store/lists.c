@@ -77,6 +77,16 @@ int lists_commit(struct lists *lists)
     return store_commit(lists->store);
 }
 
+bool lists_need_checkpoint(const struct lists *lists)
+{
+    return store_needs_checkpoint(lists->store);
+}
+
+int lists_checkpoint(struct lists *lists)
+{
+    return store_checkpoint(lists->store);
+}
+
 bool lists_should_commit(struct lists *lists)
 {
     return store_space_is_tight(store_space(lists->store));

@@ -50,10 +50,14 @@ void lists_begin(struct lists *lists);
 /* As store_commit(). Writes nothing if nothing changed, except once when the disk is found full. */
 int lists_commit(struct lists *lists);
 
+/* As store_needs_checkpoint() and store_checkpoint(). */
+bool lists_need_checkpoint(const struct lists *lists);
+int lists_checkpoint(struct lists *lists);
+
 /* Ask between commands. True if the disk is so full that more might make the commit fail. */
 bool lists_should_commit(struct lists *lists);
 
-/* The bytes that count against `max_size`, as of the last commit. */
+/* The bytes that count against `max_size`, as of the last checkpoint. */
 size_t lists_size(const struct lists *lists);
 
 /* The room to ask for, for a value or a name of `size` bytes. */

@@ -1,9 +1,9 @@
 /* Records in key order, in a directory on disk, changed by durable transactions.
  *
  * The first failure inside a transaction dooms it: from then on reads find nothing, writes do
- * nothing, and store_commit() reports the cause. A transaction stays on the thread that began it.
- * The process must ignore SIGXFSZ, so that a file size limit acts as a full disk, and must not
- * ignore SIGCHLD. */
+ * nothing, and store_commit() reports the cause. From store_begin() until no checkpoint is
+ * needed, the store stays on one thread. The process must ignore SIGXFSZ, so that a file size limit
+ * acts as a full disk, and must not ignore SIGCHLD. */
 #pragma once
 
 #include "common/buffer.h"
@@ -41,6 +41,11 @@ void store_begin(struct store *store);
  * whether it was applied is unknown, and the store must be opened again. On any other error nothing
  * was applied, and the store is usable. */
 int store_commit(struct store *store);
+
+/* Small commits reach LMDB's file, which is what a backup copies, only with a larger one or with a
+ * checkpoint. Make one between transactions. It fails like store_commit(), but loses nothing. */
+bool store_needs_checkpoint(const struct store *store);
+int store_checkpoint(struct store *store);
 
 /* Dooms the transaction with `error`, unless it is doomed already. */
 void store_fail(struct store *store, int error);

@@ -113,7 +113,7 @@ static int examine(const char *directory)
         mdb_env_stat(environment, &records) != 0)
         return BAD_RECORDS;
 
-    uint32_t version = store_format_version(cursor);
+    uint32_t version = store_format_get_label(cursor).version;
     if (version != STORE_VERSION)
         return version == 0 ? FOREIGN : NEWER;
     /* Larger pages than ours need not be aligned in memory, so their headers cannot be found. */

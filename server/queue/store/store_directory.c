@@ -51,7 +51,7 @@ static int write_empty_store(const char *path)
     if (result == 0)
         result = store_format_begin(environment, 0, &cursor);
     if (result == 0) {
-        CHECK(store_format_put_version(cursor) == 0);
+        CHECK(store_format_put_label(cursor, 0) == 0);
         result = mdb_txn_commit(mdb_cursor_txn(cursor));
     }
     mdb_env_close(environment);
@@ -82,7 +82,7 @@ static int allocate_lock_file(int directory_fd)
     return result;
 }
 
-static int explain(struct buffer *error, int result, const char *action)
+int store_explain(struct buffer *error, int result, const char *action)
 {
     if (result < 0)
         buffer_printf(error, "cannot %s: %s", action, strerror(-result));
@@ -94,7 +94,7 @@ static int lock(int fd, struct buffer *error)
     if (flock(fd, LOCK_EX | LOCK_NB) == 0)
         return 0;
     if (errno != EWOULDBLOCK)
-        return explain(error, -errno, "lock the directory");
+        return store_explain(error, -errno, "lock the directory");
     buffer_printf(error, "the store is in use by another process");
     return -EBUSY;
 }
@@ -102,18 +102,18 @@ static int lock(int fd, struct buffer *error)
 int store_directory_claim(const char *directory, struct buffer *error)
 {
     if (mkdir(directory, S_IRWXU) != 0 && errno != EEXIST)
-        return explain(error, -errno, "create the directory");
+        return store_explain(error, -errno, "create the directory");
     int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
-        return explain(error, -errno, "open the directory");
+        return store_explain(error, -errno, "open the directory");
 
     int result = lock(fd, error);
     if (result == 0)
         result = store_exists(directory)
                      ? store_check(directory, error)
-                     : explain(error, create_store(directory, fd), "create " STORE_DATA_FILE);
+                     : store_explain(error, create_store(directory, fd), "create " STORE_DATA_FILE);
     if (result == 0)
-        result = explain(error, allocate_lock_file(fd), "create " STORE_LOCK_FILE);
+        result = store_explain(error, allocate_lock_file(fd), "create " STORE_LOCK_FILE);
     if (result == 0)
         return fd;
     close(fd);

@@ -5,7 +5,7 @@
 
 #include "common/codec.h"
 
-#define VERSION_KEY SLICE("fanbus")
+#define LABEL_KEY SLICE("fanbus")
 
 int store_format_errno(int result)
 {
@@ -37,19 +37,27 @@ int store_format_put(MDB_cursor *cursor, struct slice key, struct slice value)
     return 0;
 }
 
-int store_format_put_version(MDB_cursor *cursor)
+int store_format_put_label(MDB_cursor *cursor, uint64_t generation)
 {
-    uint32_t version = htole32(STORE_VERSION);
-    return store_format_put(cursor, VERSION_KEY, (struct slice){(char *)&version, sizeof(version)});
+    struct buffer label = {0};
+    encode_u32(&label, STORE_VERSION);
+    encode_u64(&label, generation);
+    int result = store_format_put(cursor, LABEL_KEY, buffer_slice(&label));
+    buffer_fini(&label);
+    return result;
 }
 
-uint32_t store_format_version(MDB_cursor *cursor)
+struct store_label store_format_get_label(MDB_cursor *cursor)
 {
-    MDB_val key = lmdb_value(VERSION_KEY);
+    struct store_label label = {0};
+    MDB_val key = lmdb_value(LABEL_KEY);
     MDB_val stored;
     if (mdb_cursor_get(cursor, &key, &stored, MDB_SET) != 0)
-        return 0;
-    return decode_u32(&(struct decoder){.rest = lmdb_slice(stored)});
+        return label;
+    struct decoder in = {.rest = store_format_value(stored)};
+    label.version = decode_u32(&in);
+    label.generation = decode_u64(&in);
+    return label;
 }
 
 bool store_format_verify(MDB_val key, MDB_val stored)

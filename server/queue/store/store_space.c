@@ -10,8 +10,6 @@
 
 #define LEAST_HEADROOM (8 * MIB)
 #define GROWTH_STEP (4 * MIB)
-#define WRITE_AHEAD_SIZE (256 * KIB)
-#define SMALL_GROWTH (16 * KIB)
 
 /* Deleting rewrites the tree's pages around what it deletes, and lists every page that it frees. */
 static size_t headroom(const struct store_space *space)
@@ -111,20 +109,6 @@ static bool secure(struct store_space *space, size_t spare, size_t more_rewritte
     return needed <= space->reusable_size || grow_to(space, needed - space->reusable_size);
 }
 
-/* The first write to an allocated block changes the file's metadata, which makes a small commit
- * a third slower. Writing zeros ahead pays that once for many commits. */
-static void write_ahead(struct store_space *space)
-{
-    static const char zeros[4 * KIB];
-    space->written_size = MAX(space->written_size, space->reached_size);
-    if (space->written_size >= space->reached_size + SMALL_GROWTH)
-        return;
-    size_t end = MIN(space->written_size + WRITE_AHEAD_SIZE, space->file_size);
-    while (space->written_size < end &&
-           pwrite(space->fd, zeros, sizeof(zeros), (off_t)space->written_size) > 0)
-        space->written_size += sizeof(zeros);
-}
-
 static void measure(struct store_space *space)
 {
     MDB_stat records;
@@ -138,15 +122,11 @@ static void measure(struct store_space *space)
 
 void store_space_update(struct store_space *space)
 {
-    size_t reached_before = space->reached_size;
     measure(space);
     space->added_size = 0;
     space->rewritten_size = 0;
     space->disk_is_full = false;
     secure(space, headroom(space) + GROWTH_STEP, 0);
-    if (space->reached_size > reached_before &&
-        space->reached_size <= reached_before + SMALL_GROWTH)
-        write_ahead(space);
 }
 
 int store_space_init(struct store_space *space, MDB_env *environment, size_t max_size)
@@ -187,4 +167,11 @@ int store_space_check_rewrite(struct store_space *space, size_t size)
 bool store_space_is_tight(struct store_space *space)
 {
     return space->rewritten_size > 0 && !secure(space, headroom(space) / 4 * 3, 0);
+}
+
+bool store_space_is_ample(struct store_space *space)
+{
+    size_t margin = MIN(space->max_size / 2, GIB);
+    return space->contents_size + space->added_size < space->max_size - margin &&
+           secure(space, headroom(space), 0) && !space->disk_is_full;
 }

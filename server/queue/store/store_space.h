@@ -16,14 +16,13 @@ struct store_space {
     size_t page_size;
     size_t max_size;
     size_t max_file_size;
-    size_t file_size;    /* backed by disk */
-    size_t written_size; /* the part that has been written to before */
+    size_t file_size; /* backed by disk */
 
-    /* As of the last commit: */
+    /* As of LMDB's last commit: */
     size_t contents_size; /* the pages that hold records */
     size_t reached_size;  /* the part of the file that LMDB has ever used */
 
-    /* The open transaction. Whoever changes records adds a generous estimate to the first two. */
+    /* Its open transaction. Whoever changes records adds a generous estimate to the first two. */
     size_t added_size;
     size_t rewritten_size;
     bool disk_is_full;
@@ -33,7 +32,7 @@ struct store_space {
 /* Sizes the map of `environment`, which is open. Returns a negative errno on failure. */
 int store_space_init(struct store_space *space, struct MDB_env *environment, size_t max_size);
 
-/* Starts afresh when a transaction has ended, and restores the headroom if the disk allows. */
+/* Starts afresh when LMDB's transaction has ended, and restores the headroom if the disk allows. */
 void store_space_update(struct store_space *space);
 
 /* Returns -EDQUOT if adding `size` would pass the store's size, -ENOSPC if the disk lacks room. */
@@ -44,3 +43,7 @@ int store_space_check_rewrite(struct store_space *space, size_t size);
 
 /* Whether the open transaction has used as much of the headroom as one transaction should. */
 bool store_space_is_tight(struct store_space *space);
+
+/* Whether LMDB's commit can be put off: it has its room on disk, and no push is near being refused
+ * for lack of the room that it would free. */
+bool store_space_is_ample(struct store_space *space);

@@ -1,0 +1,162 @@
+#include "server/queue/store/redo.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "common/codec.h"
+
+#define BLOCK_SIZE (4 * KIB)
+#define FILE_SIZE MIB
+/* For a larger commit, writing it twice costs more than LMDB's second sync. */
+#define MAX_ENTRY_SIZE (32 * KIB)
+#define CHECKSUM_SIZE sizeof(uint64_t)
+#define HEAD_SIZE (CHECKSUM_SIZE + sizeof(uint32_t))
+
+static uint64_t checksum(const struct redo *redo, size_t offset, struct slice entry)
+{
+    slice_take(&entry, CHECKSUM_SIZE);
+    return XXH3_64bits_withSeed(entry.data, entry.size, redo->generation + offset);
+}
+
+/* Returns the room that the entry at `offset` takes, or 0 if there is no sound one. */
+static size_t read_entry(const struct redo *redo, struct slice file, size_t offset,
+                         struct slice *changes)
+{
+    slice_take(&file, MIN(offset, file.size));
+    struct decoder in = {.rest = file};
+    uint64_t expected = decode_u64(&in);
+    *changes = decode_bytes(&in);
+    struct slice entry = {file.data, HEAD_SIZE + changes->size};
+    bool is_sound = !in.failed && checksum(redo, offset, entry) == expected;
+    return is_sound ? roundup(entry.size, BLOCK_SIZE) : 0;
+}
+
+static int read_file(const struct redo *redo, size_t most, struct buffer *file)
+{
+    ssize_t size = 1;
+    while (file->size < most && size > 0) {
+        size_t wanted = most - file->size;
+        size = pread(redo->fd, buffer_reserve(file, wanted), wanted, (off_t)file->size);
+        file->size += (size_t)MAX(size, 0);
+    }
+    return size < 0 ? -errno : 0;
+}
+
+/* An entry is written only after the one before is synced, so none can follow a torn one. */
+static int find_entries(struct redo *redo, struct slice file)
+{
+    struct slice changes;
+    for (size_t room; (room = read_entry(redo, file, redo->size, &changes)) > 0;)
+        redo->size += room;
+    for (size_t offset = redo->size; offset < file.size; offset += BLOCK_SIZE)
+        if (read_entry(redo, file, offset, &changes) > 0)
+            return -EBADMSG;
+    return 0;
+}
+
+/* Overwriting changes none of the file's metadata, which halves the time of a sync. On a full disk
+ * the file stays short, and more commits go straight to LMDB. */
+static int fill_with_zeros(struct redo *redo, int directory_fd)
+{
+    static const char zeros[BLOCK_SIZE];
+    while (redo->capacity < FILE_SIZE &&
+           pwrite(redo->fd, zeros, BLOCK_SIZE, (off_t)redo->capacity) == BLOCK_SIZE)
+        redo->capacity += BLOCK_SIZE;
+    return fsync(redo->fd) == 0 && fsync(directory_fd) == 0 ? 0 : -errno;
+}
+
+int redo_open(struct redo *redo, int directory_fd, uint64_t generation)
+{
+    *redo = (struct redo){.generation = generation};
+    redo->fd = openat(directory_fd, REDO_FILE, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (redo->fd < 0)
+        return -errno;
+    struct buffer file = {0};
+    int result = read_file(redo, FILE_SIZE, &file);
+    if (result == 0)
+        result = find_entries(redo, buffer_slice(&file));
+    redo->capacity = roundup(file.size, BLOCK_SIZE);
+    buffer_fini(&file);
+    return result < 0 ? result : fill_with_zeros(redo, directory_fd);
+}
+
+void redo_close(struct redo *redo)
+{
+    if (redo->fd >= 0)
+        close(redo->fd);
+    buffer_fini(&redo->entry);
+}
+
+void redo_begin(struct redo *redo)
+{
+    redo->entry.size = 0;
+    buffer_extend(&redo->entry, HEAD_SIZE);
+}
+
+void redo_note(struct redo *redo, struct redo_change change)
+{
+    if (redo->entry.size > MAX_ENTRY_SIZE)
+        return;
+    encode_u8(&redo->entry, change.is_put);
+    encode_bytes(&redo->entry, change.key);
+    encode_bytes(&redo->entry, change.value);
+}
+
+bool redo_can_append(const struct redo *redo)
+{
+    return redo->generation != 0 && redo->entry.size <= MAX_ENTRY_SIZE &&
+           redo->size + redo->entry.size <= redo->capacity;
+}
+
+int redo_append(struct redo *redo)
+{
+    struct buffer *entry = &redo->entry;
+    uint32_t size = htole32((uint32_t)(entry->size - HEAD_SIZE));
+    memcpy(entry->data + CHECKSUM_SIZE, &size, sizeof(size));
+    uint64_t sum = htole64(checksum(redo, redo->size, buffer_slice(entry)));
+    memcpy(entry->data, &sum, sizeof(sum));
+
+    ssize_t written = pwrite(redo->fd, entry->data, entry->size, (off_t)redo->size);
+    if (written >= 0 && (size_t)written < entry->size)
+        return -ENOSPC;
+    if (written < 0 || fdatasync(redo->fd) != 0)
+        return -errno;
+    redo->size += roundup(entry->size, BLOCK_SIZE);
+    return 0;
+}
+
+static bool next_change(struct slice *changes, struct redo_change *change)
+{
+    struct decoder in = {.rest = *changes};
+    change->is_put = decode_u8(&in) != 0;
+    change->key = decode_bytes(&in);
+    change->value = decode_bytes(&in);
+    *changes = in.rest;
+    return !in.failed;
+}
+
+int redo_replay(const struct redo *redo, void (*apply)(void *context, struct redo_change change),
+                void *context)
+{
+    struct buffer file = {0};
+    int result = read_file(redo, redo->size, &file);
+    for (size_t offset = 0, room; result == 0 && offset < redo->size; offset += room) {
+        struct slice changes;
+        struct redo_change change;
+        room = read_entry(redo, buffer_slice(&file), offset, &changes);
+        result = room > 0 ? 0 : -EBADMSG;
+        while (result == 0 && next_change(&changes, &change))
+            apply(context, change);
+    }
+    buffer_fini(&file);
+    return result;
+}
+
+void redo_restart(struct redo *redo, uint64_t generation)
+{
+    redo->generation = generation;
+    redo->size = 0;
+}

@@ -1,0 +1,51 @@
+/* The redo file: small commits on their way into LMDB. One costs a single sync here, where LMDB
+ * needs two and rewrites a page for each level of its tree.
+ *
+ *     entry   u64 checksum, u32 size of the changes, the changes
+ *     change  u8 1 to put or 0 to delete, u32 size, the key, u32 size, the value
+ *
+ * Entries follow each other from the start of the file, each at a multiple of 4 KiB, so that a torn
+ * write spoils no earlier one. The checksum is XXH3-64 of the rest of the entry, seeded with its
+ * offset plus the generation of the LMDB commit that it builds on. So the next LMDB commit voids
+ * them all, and the file is overwritten and never grows. */
+#pragma once
+
+#include "common/buffer.h"
+
+#define REDO_FILE "redo.dat"
+
+struct redo {
+    int fd;
+    size_t capacity;
+    uint64_t generation;
+    size_t size;         /* of that generation's entries */
+    struct buffer entry; /* the changes noted so far; left unfinished once it is too large */
+};
+
+struct redo_change {
+    bool is_put;
+    struct slice key;
+    struct slice value;
+};
+
+/* Finds the entries of `generation`, and makes the file if the disk has room for it. Returns
+ * -EBADMSG, with nothing written, if one but the last is damaged. Call redo_close() either way. */
+int redo_open(struct redo *redo, int directory_fd, uint64_t generation);
+void redo_close(struct redo *redo);
+
+/* Starts the next entry afresh. */
+void redo_begin(struct redo *redo);
+void redo_note(struct redo *redo, struct redo_change change);
+
+/* Whether the entry is small enough, and the file has room for it. */
+bool redo_can_append(const struct redo *redo);
+
+/* Writes the entry and syncs it. After a failure it may be on disk all the same. */
+int redo_append(struct redo *redo);
+
+/* Visits the changes of all entries, oldest first. */
+int redo_replay(const struct redo *redo, void (*apply)(void *context, struct redo_change change),
+                void *context);
+
+/* LMDB has committed all entries, under a new generation. */
+void redo_restart(struct redo *redo, uint64_t generation);
