@@ -85,7 +85,7 @@ static void on_turn_end(uv_prepare_t *turn_end)
         membership_advance(node->membership);
         batcher_flush(&worker->batcher);
     }
-    net_write_replies(&worker->net, desk_is_waiting(&worker->orders.desk));
+    net_write_replies(&worker->net);
 
     if (net_is_over_memory(&worker->net))
         on_memory_full(&worker->net);

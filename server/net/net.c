@@ -1,6 +1,5 @@
 #include "server/net/net.h"
 
-#include <sched.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -18,9 +17,6 @@
  * the bus has our calls there is a pause after each, in case its threads share our CPU. */
 #define SLICE_US 200
 #define SLICE_PAUSE_US 100
-#define WRITES_PER_YIELD 4
-#define LONG_YIELD_US (2 * MILLISECOND_US)
-#define SELFISH_FACTOR 20
 #define WATCH_MS 50
 
 static void on_hold_timer(uv_poll_t *poll, int status UNUSED, int events UNUSED)
@@ -77,24 +73,10 @@ static bool write_next(struct list *queue)
     return link != NULL;
 }
 
-/* Lets the queue's thread run, if it shares our CPU: it has little to do, and much
- * waits for it. If the CPU went to someone with a lot to do instead, we keep it for a while. */
-static void give_way(struct net *net)
+void net_write_replies(struct net *net)
 {
-    uint64_t before_us = clock_now_us();
-    if (before_us < net->selfish_until_us)
-        return;
-    sched_yield();
-    net->now_us = clock_now_us();
-    if (net->now_us - before_us > LONG_YIELD_US)
-        net->selfish_until_us = net->now_us + SELFISH_FACTOR * (net->now_us - before_us);
-}
-
-void net_write_replies(struct net *net, bool should_give_way)
-{
-    for (size_t written = 1; write_next(&net->replies); written++)
-        if (should_give_way && written % WRITES_PER_YIELD == 0)
-            give_way(net);
+    while (write_next(&net->replies))
+        continue;
 }
 
 static bool is_holding(struct net *net)

@@ -53,7 +53,6 @@ struct net {
     size_t round_writes;
     size_t round_bytes;
     uint64_t hold_until_us;
-    uint64_t selfish_until_us;
     int hold_timer;
     bool is_hold_timer_set;
     uv_poll_t hold_poll;
@@ -68,8 +67,7 @@ void net_close(struct net *net);
 /* Offers resumed connections their input. */
 void net_run_resumed(struct net *net);
 
-/* `should_give_way` is as below. */
-void net_write_replies(struct net *net, bool should_give_way);
+void net_write_replies(struct net *net);
 
 /* Writes to some of the subscribers, unless it is better to let more gather first.
  * `should_give_way` says that another of our threads is working for us meanwhile. */

@@ -29,11 +29,6 @@ bool desk_is_idle(const struct desk *desk)
            list_is_empty(&desk->parked) && list_is_empty(&desk->dropped);
 }
 
-bool desk_is_waiting(const struct desk *desk)
-{
-    return !list_is_empty(&desk->sent);
-}
-
 bool desk_has_room(const struct desk *desk)
 {
     return desk->weight < MAX_WEIGHT;

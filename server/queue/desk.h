@@ -82,8 +82,6 @@ void desk_init(struct desk *desk, uint32_t index, const struct desk_handlers *ha
 size_t desk_abort(struct desk *desk);
 
 bool desk_is_idle(const struct desk *desk);
-/* Whether a request is under way. */
-bool desk_is_waiting(const struct desk *desk);
 bool desk_has_room(const struct desk *desk);
 
 /* Whether time alone can change something, so that desk_advance() should be called now and then. */

@@ -11,6 +11,7 @@ from harness.companions import find_program
 from harness.process import REPOSITORY, output_of, run
 from harness.queues import QUEUE_NODE, block, contents, is_error, pipeline
 from harness.resp import OK
+from harness.waiting import wait_until
 
 JOB = "j" * 20_000
 
@@ -48,11 +49,6 @@ def trace_with(nodes, trace, *options):
         find_program("strace", "strace"), "-D", "-f", "-o", trace, *options])
 
 
-def last_commit(node):
-    status = lmdb_tool("mdb_stat", "-e", store_of(node))
-    return int(re.search(r"Last transaction ID: (\d+)", status)[1])
-
-
 def test_a_single_node_needs_no_setting_and_makes_its_store_on_first_use(nodes):
     node = started(nodes.new_node())
     assert node.call("PUBLISH", "news", "x") == 0
@@ -63,19 +59,20 @@ def test_a_single_node_needs_no_setting_and_makes_its_store_on_first_use(nodes):
     node.kill()
 
     assert contents(started(node), "jobs") == ["b"]
-    assert sorted(os.listdir(store_of(node))) == ["data.mdb", "lock.mdb"]
+    assert sorted(os.listdir(store_of(node))) == ["data.mdb", "lock.mdb", "redo.dat"]
     assert stat.S_IMODE(store_of(node).stat().st_mode) == 0o700
 
 
-def test_commands_that_arrive_together_share_a_commit(nodes):
-    node = started(nodes.new_node())
+def test_commands_that_arrive_together_share_a_commit(nodes, tmp_path):
+    trace = tmp_path / "trace"
+    node = started(trace_with(nodes, trace, "-e", "trace=fdatasync"))
     client = node.connect()
     client.call("RPUSH", "jobs", "first")
-    before = last_commit(node)
+    before = trace.read_text().count("fdatasync(")
 
     assert pipeline(client, *[["RPUSH", "jobs", "x"]] * 200)[-1] == 201
 
-    assert 1 <= last_commit(node) - before <= 3
+    assert 1 <= trace.read_text().count("fdatasync(") - before <= 3
 
 
 def test_a_reply_is_sent_only_after_its_change_is_synced(nodes, tmp_path):
@@ -101,6 +98,19 @@ def test_commands_whose_sync_fails_are_tried_again_and_applied_once(nodes, tmp_p
     assert "cannot write the queue store: Input/output error" in node.log()
     assert client.call("RPUSH", "other", "job") == 1
     assert waiter.read() == ["other", "job"]
+
+
+def test_a_node_that_cannot_tell_what_is_on_its_disk_stops_without_replying(nodes, tmp_path):
+    node = started(trace_with(nodes, tmp_path / "trace", "-e", "trace=fdatasync",
+                              "-e", "inject=fdatasync:error=EIO:when=3+"))
+    client = node.connect()
+    assert client.call("RPUSH", "jobs", "answered") == 1
+
+    client.send("RPUSH", "jobs", "in doubt")
+
+    assert client.read_until_closed() == b""
+    assert node.wait() == 1
+    assert "cannot write the queue store" in node.log()
 
 
 def test_a_missing_parent_directory_is_named_until_it_is_made(nodes):
@@ -197,8 +207,10 @@ def test_the_fixture_of_version_1_opens(nodes):
 
 def test_a_backup_of_a_running_node_serves_on_another(nodes):
     node, heir = started(nodes.new_node()), nodes.new_node()
-    node.call("RPUSH", "jobs", "a", JOB)
+    node.call("RPUSH", "jobs", "a")
+    node.call("RPUSH", "jobs", JOB)
     store_of(heir).mkdir()
+    wait_until(lambda: b"jjjj".hex() in lmdb_tool("mdb_dump", store_of(node)), "a checkpoint")
 
     lmdb_tool("mdb_copy", "-c", store_of(node), store_of(heir))
 
@@ -209,7 +221,8 @@ def test_a_backup_of_a_running_node_serves_on_another(nodes):
 
 def test_the_store_moves_to_a_new_node_of_the_same_name(new_cluster):
     cluster = old, other = new_cluster(2, queue_node=QUEUE_NODE)
-    other.call("RPUSH", "jobs", "a", "b")
+    other.call("RPUSH", "jobs", "a")
+    other.call("RPUSH", "jobs", "b")
     waiter = block(other.connect(), "BLPOP", "later", 0)
     new = cluster.new_node(node_name=QUEUE_NODE)
 

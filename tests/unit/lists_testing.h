@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -117,4 +118,47 @@ static inline struct stat status_of(const char *path)
     struct stat status;
     assert_int_equal(stat(path, &status), 0);
     return status;
+}
+
+static inline struct buffer read_file(const char *path)
+{
+    struct buffer bytes = {0};
+    size_t size = (size_t)status_of(path).st_size;
+    int fd = open(path, O_RDONLY);
+    assert_int_equal(read(fd, buffer_extend(&bytes, size), size), size);
+    close(fd);
+    return bytes;
+}
+
+static inline void write_file(const char *path, struct slice bytes)
+{
+    mkdir(DIRECTORY, S_IRWXU);
+    unlink(path);
+    int fd = open(path, O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
+    assert_int_equal(write(fd, bytes.data, bytes.size), bytes.size);
+    close(fd);
+}
+
+static inline void install_file(const char *source, const char *path)
+{
+    struct buffer bytes = read_file(source);
+    write_file(path, buffer_slice(&bytes));
+    buffer_fini(&bytes);
+}
+
+static inline void assert_file_is(const char *path, struct slice expected)
+{
+    struct buffer bytes = read_file(path);
+    assert_true(slice_equal(buffer_slice(&bytes), expected));
+    buffer_fini(&bytes);
+}
+
+static inline void assert_refused(const char *directory, int code, const char *reason)
+{
+    struct lists *lists;
+    struct buffer error = {0};
+    assert_int_equal(lists_open(&lists, directory, GIB, &error), code);
+    if (!memmem(error.data, error.size, reason, strlen(reason)))
+        fail_msg("%.*s", (int)error.size, error.data);
+    buffer_fini(&error);
 }

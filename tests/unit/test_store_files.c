@@ -26,37 +26,9 @@ static const struct sample {
     {{1, {long_name, sizeof(long_name)}}, 1, 8},
 };
 
-static struct buffer read_file(const char *path)
-{
-    struct buffer bytes = {0};
-    size_t size = (size_t)status_of(path).st_size;
-    int fd = open(path, O_RDONLY);
-    assert_int_equal(read(fd, buffer_extend(&bytes, size), size), size);
-    close(fd);
-    return bytes;
-}
-
-static void write_data_file(struct slice bytes)
-{
-    mkdir(DIRECTORY, S_IRWXU);
-    unlink(DATA_FILE);
-    int fd = open(DATA_FILE, O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
-    assert_int_equal(write(fd, bytes.data, bytes.size), bytes.size);
-    close(fd);
-}
-
-static void assert_data_file_is(struct slice expected)
-{
-    struct buffer bytes = read_file(DATA_FILE);
-    assert_true(slice_equal(buffer_slice(&bytes), expected));
-    buffer_fini(&bytes);
-}
-
 static void install_version_1(void)
 {
-    struct buffer bytes = read_file(VERSION_1_FILE);
-    write_data_file(buffer_slice(&bytes));
-    buffer_fini(&bytes);
+    install_file(VERSION_1_FILE, DATA_FILE);
 }
 
 static void take_samples(struct rig *rig)
@@ -67,21 +39,11 @@ static void take_samples(struct rig *rig)
     }
 }
 
-static void assert_refused(const char *directory, int code, const char *reason)
-{
-    struct lists *lists;
-    struct buffer error = {0};
-    assert_int_equal(lists_open(&lists, directory, GIB, &error), code);
-    if (!memmem(error.data, error.size, reason, strlen(reason)))
-        fail_msg("%.*s", (int)error.size, error.data);
-    buffer_fini(&error);
-}
-
 static void assert_refused_untouched(int code, const char *reason)
 {
     struct buffer before = read_file(DATA_FILE);
     assert_refused(DIRECTORY, code, reason);
-    assert_data_file_is(buffer_slice(&before));
+    assert_file_is(DATA_FILE, buffer_slice(&before));
     assert_int_equal(access(DIRECTORY "/" STORE_LOCK_FILE, F_OK), -1);
     buffer_fini(&before);
 }
@@ -120,7 +82,7 @@ static void test_unusable_directory_is_explained(void **state UNUSED)
 
 static void test_interrupted_creation_starts_again(void **state)
 {
-    write_data_file(SLICE("half a header"));
+    write_file(DATA_FILE, SLICE("half a header"));
     assert_int_equal(rename(DATA_FILE, DATA_FILE ".new"), 0);
     assert_false(store_exists(DIRECTORY));
     rig_open(*state, GIB);
@@ -138,7 +100,7 @@ static void test_commit_without_change_writes_nothing(void **state)
     assert_int_equal(lists_remove(rig->lists, QUEUE("jobs"), 0, SLICE("none")), 0);
     lists_trim(rig->lists, QUEUE("jobs"), 0, -1);
     rig_commit(rig);
-    assert_data_file_is(buffer_slice(&before));
+    assert_file_is(DATA_FILE, buffer_slice(&before));
     buffer_fini(&before);
 }
 
@@ -161,7 +123,7 @@ static void test_other_files_are_refused(void **state UNUSED)
 {
     put_with_lmdb(SLICE("colour"), SLICE("blue"));
     assert_refused_untouched(-EBADMSG, "another program's");
-    write_data_file(SLICE("some text"));
+    write_file(DATA_FILE, SLICE("some text"));
     assert_refused_untouched(-EBADMSG, "not a store");
 }
 
@@ -178,12 +140,12 @@ static void test_truncated_store_is_refused(void **state UNUSED)
 static bool refuses_or_reads_rightly(struct rig *rig, struct slice file)
 {
     struct buffer error = {0};
-    write_data_file(file);
+    write_file(DATA_FILE, file);
     int result = lists_open(&rig->lists, DIRECTORY, GIB, &error);
     buffer_fini(&error);
     if (result < 0) {
         assert_int_equal(result, -EBADMSG);
-        assert_data_file_is(file);
+        assert_file_is(DATA_FILE, file);
         return true;
     }
     lists_begin(rig->lists);
@@ -219,7 +181,7 @@ static void test_wrong_number_in_a_page_of_records_is_refused(void **state)
         for (char *page = file.data; page < file.data + file.size; page += PAGE_SIZE)
             if (memmem(page, PAGE_SIZE, contents[i].data, contents[i].size))
                 page[0] ^= 1;
-        write_data_file(buffer_slice(&file));
+        write_file(DATA_FILE, buffer_slice(&file));
         buffer_fini(&file);
         assert_refused_untouched(-EBADMSG, "damaged");
     }

@@ -1,0 +1,151 @@
+/* Closing a store makes no checkpoint, so here it stands for a crash. */
+#include "server/queue/store/redo.h"
+#include "server/queue/store/store.h"
+#include "tests/unit/lists_testing.h"
+
+#define JOBS QUEUE("jobs")
+#define JOB_SIZE 64
+#define REDO_PATH DIRECTORY "/" REDO_FILE
+#define BLOCK_SIZE (4 * KIB)
+
+/* What leave_three_entries() left, cut to the part in use. Never make it anew. */
+#define VERSION_1_CRASH FANBUS_SOURCE_DIR "/tests/unit/store_version_1_crashed"
+
+static void push_one_by_one(struct rig *rig, size_t first, size_t end)
+{
+    for (size_t number = first; number < end; number++) {
+        lists_begin(rig->lists);
+        rig_push(rig, JOBS, number, number + 1, JOB_SIZE);
+        assert_int_equal(lists_commit(rig->lists), 0);
+    }
+}
+
+/* LMDB has job 0 and another list. The entries delete that list, push job 1, and push job 2. */
+static void leave_three_entries(struct rig *rig)
+{
+    rig_start(rig, GIB);
+    rig_push(rig, JOBS, 0, 1, JOB_SIZE);
+    rig_push(rig, QUEUE("other"), 0, 1, JOB_SIZE);
+    rig_commit(rig);
+    assert_true(lists_delete(rig->lists, QUEUE("other")));
+    assert_int_equal(lists_commit(rig->lists), 0);
+    push_one_by_one(rig, 1, 3);
+    assert_true(lists_need_checkpoint(rig->lists));
+}
+
+static void assert_reopens_with(struct rig *rig, size_t job_count, size_t other_count)
+{
+    rig_start(rig, GIB);
+    assert_int_equal(lists_length(rig->lists, QUEUE("other")), other_count);
+    assert_int_equal(lists_length(rig->lists, JOBS), job_count);
+    rig_take(rig, JOBS, 0, job_count, JOB_SIZE);
+}
+
+static void flip_bit_in_entry(size_t entry, size_t offset)
+{
+    struct buffer file = read_file(REDO_PATH);
+    file.data[entry * BLOCK_SIZE + offset] ^= 1;
+    write_file(REDO_PATH, buffer_slice(&file));
+    buffer_fini(&file);
+}
+
+static void test_entries_outlast_a_crash(void **state)
+{
+    leave_three_entries(*state);
+    assert_reopens_with(*state, 3, 0);
+    assert_int_equal(status_of(REDO_PATH).st_mode & ALLPERMS, 0600);
+}
+
+static void test_crash_of_version_1_still_recovers(void **state)
+{
+    install_file(VERSION_1_CRASH "/data.mdb", DATA_FILE);
+    install_file(VERSION_1_CRASH "/" REDO_FILE, REDO_PATH);
+    assert_reopens_with(*state, 3, 0);
+}
+
+static void test_after_a_checkpoint_the_main_file_is_whole(void **state)
+{
+    struct rig *rig = *state;
+    leave_three_entries(rig);
+    assert_int_equal(lists_checkpoint(rig->lists), 0);
+    assert_false(lists_need_checkpoint(rig->lists));
+    assert_int_equal(unlink(REDO_PATH), 0);
+    assert_reopens_with(rig, 3, 0);
+}
+
+static void test_torn_last_entry_is_left_out(void **state)
+{
+    leave_three_entries(*state);
+    flip_bit_in_entry(2, 100);
+    assert_reopens_with(*state, 2, 0);
+}
+
+static void test_damage_before_the_last_entry_is_refused(void **state)
+{
+    leave_three_entries(*state);
+    rig_close(*state);
+    for (size_t place = 0; place < 32; place++) {
+        flip_bit_in_entry(place % 2, place / 2);
+        struct buffer data = read_file(DATA_FILE), redo = read_file(REDO_PATH);
+        assert_refused(DIRECTORY, -EBADMSG, REDO_FILE " is damaged");
+        assert_file_is(DATA_FILE, buffer_slice(&data));
+        assert_file_is(REDO_PATH, buffer_slice(&redo));
+        buffer_fini(&data);
+        buffer_fini(&redo);
+        flip_bit_in_entry(place % 2, place / 2);
+    }
+}
+
+static void test_later_entries_do_not_reach_a_restored_backup(void **state)
+{
+    struct rig *rig = *state;
+    leave_three_entries(rig);
+    install_file(DATA_FILE, "backup");
+    assert_int_equal(lists_checkpoint(rig->lists), 0);
+    push_one_by_one(rig, 3, 5);
+    install_file("backup", DATA_FILE);
+    assert_reopens_with(rig, 1, 1);
+}
+
+static void test_failed_transaction_spares_earlier_entries(void **state)
+{
+    struct rig *rig = *state;
+    struct store *store;
+    struct slice value;
+    assert_int_equal(store_open(&store, DIRECTORY, GIB, &rig->job), 0);
+    const struct slice keys[] = {SLICE("in LMDB"), SLICE("in an entry"), SLICE("doomed")};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        int error = i == 2 ? -EIO : 0;
+        store_begin(store);
+        store_put(store, keys[i], SLICE("value"));
+        store_fail(store, error);
+        assert_int_equal(store_commit(store), error);
+    }
+    store_begin(store);
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        assert_int_equal(store_get(store, keys[i], &value), i < 2);
+    store_close(store);
+}
+
+static void test_file_is_reused_and_never_grows(void **state)
+{
+    rig_open(*state, GIB);
+    push_one_by_one(*state, 0, 600);
+    assert_int_equal(status_of(REDO_PATH).st_size, MIB);
+    assert_reopens_with(*state, 600, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        STORE_TEST(test_entries_outlast_a_crash),
+        STORE_TEST(test_crash_of_version_1_still_recovers),
+        STORE_TEST(test_after_a_checkpoint_the_main_file_is_whole),
+        STORE_TEST(test_torn_last_entry_is_left_out),
+        STORE_TEST(test_damage_before_the_last_entry_is_refused),
+        STORE_TEST(test_later_entries_do_not_reach_a_restored_backup),
+        STORE_TEST(test_failed_transaction_spares_earlier_entries),
+        STORE_TEST(test_file_is_reused_and_never_grows),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
