@@ -84,7 +84,7 @@ static void test_damage_before_the_last_entry_is_refused(void **state)
 {
     leave_three_entries(*state);
     rig_close(*state);
-    for (size_t place = 0; place < 32; place++) {
+    for (size_t place = 0; place < 48; place++) {
         flip_bit_in_entry(place % 2, place / 2);
         struct buffer data = read_file(DATA_FILE), redo = read_file(REDO_PATH);
         assert_refused(DIRECTORY, -EBADMSG, REDO_FILE " is damaged");

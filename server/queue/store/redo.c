@@ -13,25 +13,36 @@
 /* For a larger commit, writing it twice costs more than LMDB's second sync. */
 #define MAX_ENTRY_SIZE (32 * KIB)
 #define CHECKSUM_SIZE sizeof(uint64_t)
-#define HEAD_SIZE (CHECKSUM_SIZE + sizeof(uint32_t))
+#define HEAD_SIZE (CHECKSUM_SIZE + sizeof(uint64_t) + sizeof(uint32_t))
 
-static uint64_t checksum(const struct redo *redo, size_t offset, struct slice entry)
+struct entry {
+    uint64_t generation;
+    struct slice changes;
+    size_t room; /* that it takes in the file; 0 if there is no sound entry */
+};
+
+static uint64_t checksum(struct slice entry, size_t offset)
 {
     slice_take(&entry, CHECKSUM_SIZE);
-    return XXH3_64bits_withSeed(entry.data, entry.size, redo->generation + offset);
+    return XXH3_64bits_withSeed(entry.data, entry.size, offset);
 }
 
-/* Returns the room that the entry at `offset` takes, or 0 if there is no sound one. */
-static size_t read_entry(const struct redo *redo, struct slice file, size_t offset,
-                         struct slice *changes)
+static struct entry entry_at(struct slice file, size_t offset)
 {
     slice_take(&file, MIN(offset, file.size));
     struct decoder in = {.rest = file};
     uint64_t expected = decode_u64(&in);
-    *changes = decode_bytes(&in);
-    struct slice entry = {file.data, HEAD_SIZE + changes->size};
-    bool is_sound = !in.failed && checksum(redo, offset, entry) == expected;
-    return is_sound ? roundup(entry.size, BLOCK_SIZE) : 0;
+    struct entry entry = {.generation = decode_u64(&in)};
+    entry.changes = decode_bytes(&in);
+    file.size -= in.rest.size;
+    if (!in.failed && checksum(file, offset) == expected)
+        entry.room = roundup(file.size, BLOCK_SIZE);
+    return entry;
+}
+
+static bool is_current(const struct redo *redo, struct entry entry)
+{
+    return entry.room > 0 && entry.generation == redo->generation;
 }
 
 static int read_file(const struct redo *redo, size_t most, struct buffer *file)
@@ -45,14 +56,16 @@ static int read_file(const struct redo *redo, size_t most, struct buffer *file)
     return size < 0 ? -errno : 0;
 }
 
-/* An entry is written only after the one before is synced, so none can follow a torn one. */
 static int find_entries(struct redo *redo, struct slice file)
 {
-    struct slice changes;
-    for (size_t room; (room = read_entry(redo, file, redo->size, &changes)) > 0;)
-        redo->size += room;
+    struct entry entry;
+    while (is_current(redo, entry = entry_at(file, redo->size)))
+        redo->size += entry.room;
+    if (entry.room > 0)
+        return 0;
+    /* An entry is written only after the one before is synced, so none can follow a torn one. */
     for (size_t offset = redo->size; offset < file.size; offset += BLOCK_SIZE)
-        if (read_entry(redo, file, offset, &changes) > 0)
+        if (is_current(redo, entry_at(file, offset)))
             return -EBADMSG;
     return 0;
 }
@@ -114,9 +127,10 @@ bool redo_can_append(const struct redo *redo)
 int redo_append(struct redo *redo)
 {
     struct buffer *entry = &redo->entry;
-    uint32_t size = htole32((uint32_t)(entry->size - HEAD_SIZE));
-    memcpy(entry->data + CHECKSUM_SIZE, &size, sizeof(size));
-    uint64_t sum = htole64(checksum(redo, redo->size, buffer_slice(entry)));
+    struct buffer head = {entry->data, CHECKSUM_SIZE, HEAD_SIZE};
+    encode_u64(&head, redo->generation);
+    encode_u32(&head, (uint32_t)(entry->size - HEAD_SIZE));
+    uint64_t sum = htole64(checksum(buffer_slice(entry), redo->size));
     memcpy(entry->data, &sum, sizeof(sum));
 
     ssize_t written = pwrite(redo->fd, entry->data, entry->size, (off_t)redo->size);
@@ -143,13 +157,12 @@ int redo_replay(const struct redo *redo, void (*apply)(void *context, struct red
 {
     struct buffer file = {0};
     int result = read_file(redo, redo->size, &file);
-    for (size_t offset = 0, room; result == 0 && offset < redo->size; offset += room) {
-        struct slice changes;
-        struct redo_change change;
-        room = read_entry(redo, buffer_slice(&file), offset, &changes);
-        result = room > 0 ? 0 : -EBADMSG;
-        while (result == 0 && next_change(&changes, &change))
+    for (size_t offset = 0; result == 0 && offset < redo->size;) {
+        struct entry entry = entry_at(buffer_slice(&file), offset);
+        result = is_current(redo, entry) ? 0 : -EBADMSG;
+        for (struct redo_change change; result == 0 && next_change(&entry.changes, &change);)
             apply(context, change);
+        offset += entry.room;
     }
     buffer_fini(&file);
     return result;

@@ -1,12 +1,12 @@
 /* The redo file: small commits on their way into LMDB. One costs a single sync here, where LMDB
  * needs two and rewrites a page for each level of its tree.
  *
- *     entry   u64 checksum, u32 size of the changes, the changes
+ *     entry   u64 checksum, u64 generation, u32 size of the changes, the changes
  *     change  u8 1 to put or 0 to delete, u32 size, the key, u32 size, the value
  *
  * Entries follow each other from the start of the file, each at a multiple of 4 KiB, so that a torn
  * write spoils no earlier one. The checksum is XXH3-64 of the rest of the entry, seeded with its
- * offset plus the generation of the LMDB commit that it builds on. So the next LMDB commit voids
+ * offset. The generation is that of the LMDB commit that it builds on. So the next one voids
  * them all, and the file is overwritten and never grows. */
 #pragma once
 
