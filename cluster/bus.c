@@ -1,10 +1,10 @@
 #include "cluster/bus.h"
 
 #include <errno.h>
-#include <sched.h>
 
 #include "cluster/bus_mend.h"
 #include "cluster/bus_socket.h"
+#include "cluster/bus_threads.h"
 #include "common/clock.h"
 #include "common/memory.h"
 #include "common/ring.h"
@@ -182,22 +182,6 @@ static void on_inbox_readable(uv_poll_t *poll, int status UNUSED, int events UNU
     receive_frames(CONTAINER_OF(poll, struct bus, inbox_poll));
 }
 
-/* A frame passes through several of NNG's threads. On a single CPU each wake-up would preempt the
- * thread that made it, so there they get the scheduling policy that never preempts. */
-static nng_aio *start_nng(void)
-{
-    const struct sched_param unprioritized = {0};
-    bool should_batch = uv_available_parallelism() == 1 && sched_getscheduler(0) == SCHED_OTHER;
-    nng_aio *aio;
-    bus_mend_nng();
-    if (should_batch)
-        sched_setscheduler(0, SCHED_BATCH, &unprioritized);
-    CHECK(nng_aio_alloc(&aio, NULL, NULL) == 0);
-    if (should_batch)
-        sched_setscheduler(0, SCHED_OTHER, &unprioritized);
-    return aio;
-}
-
 struct bus *bus_new(uv_loop_t *loop, struct log *log)
 {
     struct bus *bus = NEW(struct bus);
@@ -205,7 +189,9 @@ struct bus *bus_new(uv_loop_t *loop, struct log *log)
     bus->closed_pipes = RING_OF(nng_pipe);
     list_init(&bus->links);
     bus_watcher_init(&bus->watcher, loop, bus, on_event);
-    bus->aio = start_nng();
+    bus_mend_nng();
+    bus_threads_start();
+    CHECK(nng_aio_alloc(&bus->aio, NULL, NULL) == 0);
     bus->inbox = bus_socket_open_inbox(&bus->watcher);
     bus->broadcast = bus_socket_open_sender(&bus->watcher);
 
@@ -245,6 +231,9 @@ int bus_start(struct bus *bus, struct cluster *cluster, const struct address *ad
 {
     bus->cluster = cluster;
     bus->address = *address;
+    /* Encrypting is real work, and worth several threads. */
+    if (!bus->tls.dialing)
+        bus_threads_park_spares();
     uv_poll_start(&bus->inbox_poll, UV_READABLE, on_inbox_readable);
     return listen_on_inbox(bus);
 }
