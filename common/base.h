@@ -17,6 +17,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, field) ((type *)((char *)(pointer)-offsetof(type, field)))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define ALWAYS_INLINE __attribute__((always_inline))
 #define UNUSED __attribute__((unused))
 
 /* Guards one of our own invariants, in every build. Never use it on input. */

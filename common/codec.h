@@ -11,10 +11,16 @@ struct decoder {
     bool failed;
 };
 
-static inline void encode_integer(struct buffer *out, uint64_t value, size_t width)
+/* For filling room that was reserved for several fields at once. Returns the field's end. */
+static inline char *put_integer(char *at, uint64_t value, size_t width)
 {
     uint64_t little = htole64(value);
-    memcpy(buffer_extend(out, width), &little, width);
+    return mempcpy(at, &little, width);
+}
+
+static inline void encode_integer(struct buffer *out, uint64_t value, size_t width)
+{
+    put_integer(buffer_extend(out, width), value, width);
 }
 
 static inline void encode_u8(struct buffer *out, uint8_t value)
@@ -36,8 +42,8 @@ static inline void encode_u64(struct buffer *out, uint64_t value)
 static inline void encode_bytes(struct buffer *out, struct slice bytes)
 {
     CHECK(bytes.size <= UINT32_MAX);
-    encode_u32(out, (uint32_t)bytes.size);
-    buffer_append(out, bytes);
+    char *at = buffer_extend(out, sizeof(uint32_t) + bytes.size);
+    slice_copy(put_integer(at, bytes.size, sizeof(uint32_t)), bytes);
 }
 
 static inline struct slice decode_raw(struct decoder *in, size_t size)

@@ -18,9 +18,37 @@ static inline struct slice slice_of(const char *string)
     return (struct slice){string, strlen(string)};
 }
 
+/* Names and the heads of messages are mostly short, and then a call to the C library costs more
+ * than the work. Blocks of a fixed size cover them, of which the last may overlap the one before.
+ */
+#define SLICE_SHORT_SIZE ((size_t)32)
+#define SLICE_COMPARED_BLOCK ((size_t)8)
+#define SLICE_COPIED_BLOCK (SLICE_SHORT_SIZE / 2)
+
 static inline bool slice_equal(struct slice a, struct slice b)
 {
-    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+    if (a.size != b.size)
+        return false;
+    if (a.size < SLICE_COMPARED_BLOCK || a.size > SLICE_SHORT_SIZE)
+        return a.size == 0 || memcmp(a.data, b.data, a.size) == 0;
+    size_t last = a.size - SLICE_COMPARED_BLOCK;
+    for (size_t at = 0; at < last; at += SLICE_COMPARED_BLOCK)
+        if (memcmp(a.data + at, b.data + at, SLICE_COMPARED_BLOCK) != 0)
+            return false;
+    return memcmp(a.data + last, b.data + last, SLICE_COMPARED_BLOCK) == 0;
+}
+
+/* Returns the end of the copy. */
+static inline char *slice_copy(char *to, struct slice bytes)
+{
+    if (bytes.size >= SLICE_COPIED_BLOCK && bytes.size <= SLICE_SHORT_SIZE) {
+        size_t last = bytes.size - SLICE_COPIED_BLOCK;
+        memcpy(to, bytes.data, SLICE_COPIED_BLOCK);
+        memcpy(to + last, bytes.data + last, SLICE_COPIED_BLOCK);
+    } else if (bytes.size > 0) {
+        memcpy(to, bytes.data, bytes.size);
+    }
+    return to + bytes.size;
 }
 
 /* Removes the first `size` bytes, which must be there, and returns them. */

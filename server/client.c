@@ -168,11 +168,14 @@ static size_t on_input(struct connection *connection, struct slice input)
                                   is_stranger ? &gate_stranger_limits : &worker->node->limits);
         if (size == 0)
             break;
-        if (size < 0 ? !refuse_input(client, request, size) : !command_dispatch(client, request)) {
+        struct slice following = rest;
+        slice_take(&following, (size_t)MAX(size, 0));
+        if (size < 0 ? !refuse_input(client, request, size)
+                     : !command_dispatch(client, request, &following)) {
             connection_pause(connection);
             break;
         }
-        slice_take(&rest, (size_t)MAX(size, 0));
+        rest = following;
         send_reply(client);
         if (is_stranger && !client->identity.user)
             gate_limit_stranger(client);

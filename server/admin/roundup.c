@@ -46,7 +46,8 @@ static size_t add_count_records(struct buffer *records, struct slice names)
         uint8_t kind = decode_u8(&in);
         if (kind >= TOPIC_KINDS)
             continue;
-        record_append(records, &(struct record){FUNCTION_COUNT, kind, in.rest, SLICE("")});
+        record_append(records,
+                      &(struct record){.function = FUNCTION_COUNT, .kind = kind, .name = in.rest});
         count++;
     }
     return count;

@@ -38,6 +38,7 @@ struct invocation {
     const struct command *command;
     const struct slice *arguments;
     size_t count;
+    struct slice *following; /* input that the handler may take more requests off; NULL in EXEC */
 };
 
 typedef void command_handler(const struct invocation *call);
@@ -86,7 +87,8 @@ bool command_matches_name(struct slice pattern, const char *name);
 
 /* Checks the request and runs or queues it. Returns false, having done nothing, if it has to wait;
  * the client is resumed when it is worth offering the request again. */
-bool command_dispatch(struct client *client, const struct request *request);
+bool command_dispatch(struct client *client, const struct request *request,
+                      struct slice *following);
 
 /* The index after the last of the invocation's names. */
 size_t command_names_end(const struct invocation *call);

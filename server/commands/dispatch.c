@@ -60,11 +60,19 @@ static enum refusal check_names(const struct invocation *call, const struct user
     return !has_whole && command->right == RIGHT_ADMIN ? REFUSAL_RIGHT : REFUSAL_NONE;
 }
 
+/* Most clients repeat their last command. If that was a subcommand, its name is not one to type. */
+static const struct command *find(const struct client *client, struct slice name)
+{
+    const struct command *last = client->last_command;
+    return last && slice_is_word(name, last->name) && !strchr(last->name, '|') ? last
+                                                                               : command_find(name);
+}
+
 /* Finds the command, and what is wrong with running it if anything is. */
 static enum refusal check(struct invocation *call)
 {
     const struct client *client = call->client;
-    const struct command *command = command_find(call->arguments[0]);
+    const struct command *command = find(client, call->arguments[0]);
     if (!command)
         return REFUSAL_UNKNOWN;
     call->command = command;
@@ -201,11 +209,11 @@ static bool run_in_order(const struct invocation *call)
     return true;
 }
 
-bool command_dispatch(struct client *client, const struct request *request)
+bool command_dispatch(struct client *client, const struct request *request, struct slice *following)
 {
     if (request->count == 0)
         return true;
-    struct invocation call = {client, NULL, request->arguments, request->count};
+    struct invocation call = {client, NULL, request->arguments, request->count, following};
     enum refusal refusal = check(&call);
     bool runs = !refusal && (!client->transaction || call.command->flags & COMMAND_UNQUEUED);
     if (!admit(client, runs ? call.command->flags : 0))

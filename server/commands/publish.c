@@ -2,12 +2,14 @@
 #include "common/memory.h"
 #include "server/commands/handlers.h"
 #include "server/node.h"
+#include "server/resp/short.h"
 
 static void add_record(const struct invocation *call, enum function function, struct slice name,
                        struct slice body)
 {
-    batcher_add(&call->client->worker->batcher,
-                &(struct record){(uint8_t)function, (uint8_t)call->command->kind, name, body});
+    batcher_add(
+        &call->client->worker->batcher,
+        &(struct record){(uint8_t)function, (uint8_t)call->command->kind, name, body, SLICE("")});
 }
 
 static void await(const struct invocation *call, call_reply *reply)
@@ -15,10 +17,52 @@ static void await(const struct invocation *call, call_reply *reply)
     batcher_await(&call->client->worker->batcher, call->client, reply);
 }
 
+/* Takes a request off `input` if it is `opening` and two short bulk strings. */
+static inline bool take_repeat(struct slice *input, struct slice opening, size_t max_size,
+                               struct record *record)
+{
+    struct slice rest = *input;
+    if (rest.size < opening.size || !slice_equal(slice_take(&rest, opening.size), opening))
+        return false;
+    record->bulks = rest;
+    if (!resp_take_short_bulk(&rest, MIN(max_size, TOPIC_MAX_NAME_SIZE), &record->name) ||
+        !resp_take_short_bulk(&rest, max_size, &record->body))
+        return false;
+    record->bulks.size -= rest.size;
+    *input = rest;
+    return true;
+}
+
+/* The publishes that directly follow one would pass the same checks, and so go straight from the
+ * input into the call. Returns their number. */
+static size_t add_repeats(const struct invocation *call)
+{
+    const struct client *client = call->client;
+    struct batcher *batcher = &client->worker->batcher;
+    if (!call->following || call->following->size == 0 || client->reply_mode != REPLIES_ON ||
+        !client->identity.user->has_whole[RIGHT_PUBLISH])
+        return 0;
+
+    char text[2 * REPLY_MAX_HEADER_SIZE + sizeof(struct command_name)];
+    char *end = reply_put_bulk(reply_put_header(text, '*', 3), call->arguments[0]);
+    struct slice opening = {text, (size_t)(end - text)};
+    struct slice input = *call->following;
+    struct record record = {.function = FUNCTION_PUBLISH, .kind = (uint8_t)call->command->kind};
+    size_t max_size = client->worker->node->limits.max_argument_size;
+    size_t count = 0;
+    for (; !batcher_is_full(batcher) && take_repeat(&input, opening, max_size, &record); count++)
+        batcher_add(batcher, &record);
+    *call->following = input;
+    return count;
+}
+
 void publish_command(const struct invocation *call)
 {
-    stats_add(call->client->worker->stats, STAT_PUBLISHED, 1);
+    struct stats *stats = call->client->worker->stats;
     add_record(call, FUNCTION_PUBLISH, call->arguments[1], call->arguments[2]);
+    size_t repeats = add_repeats(call);
+    stats_add(stats, STAT_COMMANDS, repeats);
+    stats_add(stats, STAT_PUBLISHED, 1 + repeats);
     await(call, batcher_reply_counts);
 }
 

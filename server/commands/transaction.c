@@ -218,7 +218,7 @@ static void visit_queued(struct client *client, command_handler *visit)
         arguments = memory_grow(arguments, &capacity, count, sizeof(*arguments));
         for (size_t i = 0; i < count; i++)
             arguments[i] = decode_bytes(&in);
-        visit(&(struct invocation){client, command, arguments, count});
+        visit(&(struct invocation){client, command, arguments, count, NULL});
     }
     free(arguments);
 }

@@ -67,19 +67,20 @@ static inline bool connection_is_sending(const struct connection *connection)
     return connection->state == CONNECTION_OPEN && !connection->is_broken;
 }
 
-void connection_send_slowly(struct connection *connection, struct slice bytes);
+void connection_send_slowly(struct connection *connection, struct slice head, struct slice body);
 
-/* Sends `bytes` with the next round of pushes. Cuts the connection if its outbox is full. */
-static inline void connection_send(struct connection *connection, struct slice bytes)
+/* Sends `head` and `body` as one message, with the next round of pushes. Cuts the connection if its
+ * outbox is full. */
+static inline void connection_send(struct connection *connection, struct slice head,
+                                   struct slice body)
 {
-    if (!outbox_try_append(&connection->outbox, bytes))
-        connection_send_slowly(connection, bytes);
+    if (!outbox_try_append(&connection->outbox, head, body))
+        connection_send_slowly(connection, head, body);
 }
 
-/* Sends `head`, `body` and `tail` as one message, without copying `body`, which lies in `parcel`.
- */
+/* The same without copying `body`, which lies in `parcel`. */
 void connection_send_shared(struct connection *connection, struct slice head, struct parcel *parcel,
-                            struct slice body, struct slice tail);
+                            struct slice body);
 
 /* Like connection_send(), but written in this turn. */
 void connection_reply(struct connection *connection, struct slice bytes);

@@ -118,23 +118,23 @@ static void after_growth(struct connection *connection)
     net_check_memory(connection->net);
 }
 
-void connection_send_slowly(struct connection *connection, struct slice bytes)
+void connection_send_slowly(struct connection *connection, struct slice head, struct slice body)
 {
     if (!make_room(connection))
         return;
-    outbox_append(&connection->outbox, connection->net->stats, bytes);
+    outbox_append(&connection->outbox, connection->net->stats, head);
+    outbox_append(&connection->outbox, connection->net->stats, body);
     after_growth(connection);
 }
 
 void connection_send_shared(struct connection *connection, struct slice head, struct parcel *parcel,
-                            struct slice body, struct slice tail)
+                            struct slice body)
 {
     struct stats *stats = connection->net->stats;
     if (!make_room(connection))
         return;
     outbox_append(&connection->outbox, stats, head);
     outbox_share(&connection->outbox, stats, parcel, body);
-    outbox_append(&connection->outbox, stats, tail);
     after_growth(connection);
 }
 
@@ -142,7 +142,7 @@ void connection_reply(struct connection *connection, struct slice bytes)
 {
     if (bytes.size == 0)
         return;
-    connection_send(connection, bytes);
+    connection_send(connection, SLICE(""), bytes);
     schedule_write(connection, &connection->net->replies);
 }
 

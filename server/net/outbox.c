@@ -80,7 +80,7 @@ void outbox_append(struct outbox *outbox, struct stats *stats, struct slice byte
     size_t allocated = LEAST_CHUNK_SIZE;
     if (outbox->cursor) {
         size_t room = (size_t)(outbox->limit - outbox->cursor);
-        outbox_try_append(outbox, slice_take(&bytes, MIN(room, bytes.size)));
+        outbox_try_append(outbox, SLICE(""), slice_take(&bytes, MIN(room, bytes.size)));
         allocated = MIN(2 * outbox->last->allocated, MOST_CHUNK_SIZE);
     }
     if (bytes.size == 0)
@@ -91,7 +91,7 @@ void outbox_append(struct outbox *outbox, struct stats *stats, struct slice byte
     chunk->start = chunk->bytes;
     outbox->cursor = chunk->bytes;
     outbox->limit = (char *)chunk + allocated;
-    outbox_try_append(outbox, bytes);
+    outbox_try_append(outbox, SLICE(""), bytes);
 }
 
 static void point_at(struct outbox *outbox, struct chunk *chunk, struct parcel *parcel,

@@ -39,14 +39,15 @@ void parcel_unref(struct stats *stats, struct parcel *parcel);
 /* Frees the contents and leaves the outbox empty and usable. */
 void outbox_fini(struct outbox *outbox, struct stats *stats);
 
-/* Appends `bytes` if that needs no memory, which it always does when the outbox is empty. */
-static inline bool outbox_try_append(struct outbox *outbox, struct slice bytes)
+/* Appends both if that needs no memory, which it always does when the outbox is empty. */
+static inline bool outbox_try_append(struct outbox *outbox, struct slice head, struct slice body)
 {
-    if (!outbox->cursor || (size_t)(outbox->limit - outbox->cursor) < bytes.size)
+    char *cursor = outbox->cursor;
+    if (!cursor || (size_t)(outbox->limit - cursor) < head.size + body.size)
         return false;
-    memcpy(outbox->cursor, bytes.data, bytes.size);
-    outbox->cursor += bytes.size;
-    outbox->size += bytes.size;
+    outbox->cursor += head.size + body.size;
+    outbox->size += head.size + body.size;
+    slice_copy(slice_copy(cursor, head), body);
     return true;
 }
 

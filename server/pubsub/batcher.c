@@ -5,9 +5,6 @@
 #include "server/node.h"
 #include "server/pubsub/functions.h"
 
-/* Small enough to still be in the cache when it is delivered. */
-#define FULL_CALL_SIZE (64 * KIB)
-
 /* Bounds what a worker has under way. A call weighs its bytes and a little more, and a listing
  * weighs much, because its answer can be large. */
 #define MAX_WEIGHT (4 * MIB)
@@ -67,7 +64,7 @@ static struct call *open_call(struct batcher *batcher)
     if (!batcher->open) {
         batcher->open = call_new(batcher->worker);
         batcher->opened_us = clock_now_us();
-        buffer_reserve(&batcher->records, MIN(batcher->last_size, FULL_CALL_SIZE + 4 * KIB));
+        buffer_reserve(&batcher->records, MIN(batcher->last_size, BATCHER_FULL_SIZE + 4 * KIB));
     }
     return batcher->open;
 }
@@ -85,8 +82,11 @@ void batcher_add(struct batcher *batcher, const struct record *record)
 void batcher_reply_counts(struct reply reply, const struct call_result *result)
 {
     const uint32_t *counts = tally_counts(result->tally) + result->first;
-    for (size_t i = 0; i < result->count; i++)
-        reply_integer(reply, counts[i]);
+    const uint32_t *end = counts + result->count;
+    char *at = buffer_reserve(reply.out, result->count * REPLY_MAX_HEADER_SIZE);
+    while (counts < end)
+        at = reply_put_header(at, ':', *counts++);
+    reply.out->size = (size_t)(at - reply.out->data);
 }
 
 bool batcher_check_listing(struct reply reply, const struct call_result *result)
@@ -245,6 +245,6 @@ void batcher_flush(struct batcher *batcher)
 
 void batcher_start_if_full(struct batcher *batcher)
 {
-    if (batcher->records.size >= FULL_CALL_SIZE)
+    if (batcher_is_full(batcher))
         batcher_flush(batcher);
 }

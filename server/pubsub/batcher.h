@@ -7,6 +7,9 @@
 #include "server/pubsub/record.h"
 #include "server/resp/reply.h"
 
+/* Small enough to still be in the cache when it is delivered. */
+#define BATCHER_FULL_SIZE (64 * KIB)
+
 struct client;
 
 /* The part of a call that one command asked for. */
@@ -82,7 +85,12 @@ void batcher_start_errand(struct batcher *batcher, struct errand *errand, struct
  * after them. */
 void batcher_catch_up(struct batcher *batcher);
 
-/* Starts the open call if it has grown large. Call it only between commands. */
+static inline bool batcher_is_full(const struct batcher *batcher)
+{
+    return batcher->records.size >= BATCHER_FULL_SIZE;
+}
+
+/* Starts the open call if it is full. Call it only between commands. */
 void batcher_start_if_full(struct batcher *batcher);
 
 /* Starts the open call, and replies for those that have completed. Likewise. */

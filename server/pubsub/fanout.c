@@ -21,6 +21,13 @@ struct run {
     struct parcel *parcel; /* made when the first subscriber needs it */
 };
 
+/* A run as one topic's subscribers of one protocol get it. */
+struct delivery {
+    struct slice head;
+    struct parcel *parcel; /* that holds `body`, if that is shared */
+    struct slice body;
+};
+
 void fanout_fini(struct fanout *fanout)
 {
     buffer_fini(&fanout->encoded[RESP2]);
@@ -29,41 +36,36 @@ void fanout_fini(struct fanout *fanout)
 
 static bool is_shared(const struct record *record)
 {
-    return record->body.size >= SHARED_SIZE;
+    return record->bulks.size >= SHARED_SIZE;
 }
 
-/* All of a message up to its payload. */
-static void encode_head(struct reply reply, const struct record *record,
-                        const struct topic *pattern)
+/* What comes before the channel in a message that no pattern has matched. */
+static struct slice opening(enum protocol protocol, enum topic_kind kind)
 {
-    reply_push(reply, pattern ? 4 : 3);
-    if (pattern) {
-        reply_bulk(reply, SLICE("pmessage"));
-        reply_bulk(reply, topic_name(pattern));
-    } else if (record->kind == TOPIC_SHARD) {
-        reply_bulk(reply, SLICE("smessage"));
-    } else {
-        reply_bulk(reply, SLICE("message"));
-    }
-    reply_bulk(reply, record->name);
+    if (kind == TOPIC_SHARD)
+        return protocol == RESP3 ? SLICE(">3\r\n$8\r\nsmessage\r\n")
+                                 : SLICE("*3\r\n$8\r\nsmessage\r\n");
+    return protocol == RESP3 ? SLICE(">3\r\n$7\r\nmessage\r\n") : SLICE("*3\r\n$7\r\nmessage\r\n");
 }
 
 static void encode_run(struct reply reply, const struct run *run, const struct topic *pattern)
 {
     struct buffer *out = reply.out;
-    encode_head(reply, &run->first, pattern);
-    size_t head_size = out->size;
-    if (is_shared(&run->first)) {
-        reply_header(out, '$', (int64_t)run->first.body.size);
-        return;
+    if (pattern) {
+        reply_push(reply, 4);
+        reply_bulk(reply, SLICE("pmessage"));
+        reply_bulk(reply, topic_name(pattern));
+    } else {
+        buffer_append(out, opening(reply.protocol, run->first.kind));
     }
-    reply_bulk(reply, run->first.body);
+    size_t head_size = out->size;
+    if (!is_shared(&run->first))
+        buffer_append(out, run->first.bulks);
 
     struct record record;
     for (struct slice rest = run->others; record_next(&rest, &record);) {
-        char *head = buffer_extend(out, head_size);
-        memcpy(head, out->data, head_size);
-        reply_bulk(reply, record.body);
+        char *at = buffer_extend(out, head_size + record.bulks.size);
+        slice_copy(slice_copy(at, (struct slice){out->data, head_size}), record.bulks);
     }
 }
 
@@ -71,38 +73,32 @@ static void encode_run(struct reply reply, const struct run *run, const struct t
  * counted as, far more than itself. */
 static void make_parcel(struct fanout *fanout, struct run *run, struct blob *call)
 {
-    bool is_worth_it = call && run->first.body.size > call->bytes.size / 2;
-    struct blob *blob = is_worth_it ? blob_ref(call) : blob_copy(run->first.body);
+    bool is_worth_it = call && run->first.bulks.size > call->bytes.size / 2;
+    struct blob *blob = is_worth_it ? blob_ref(call) : blob_copy(run->first.bulks);
     if (!is_worth_it)
-        run->first.body = blob->bytes;
+        run->first.bulks = blob->bytes;
     run->parcel = parcel_new(fanout->registry->stats, blob);
 }
 
-/* A run as one topic's subscribers of one protocol get it: `head`, and then what is shared. */
-struct delivery {
-    struct slice head;
-    struct parcel *parcel;
-    struct slice body;
-    struct slice tail;
-};
-
-static void prepare(struct delivery *delivery, struct fanout *fanout, const struct run *run,
-                    enum protocol protocol, const struct topic *topic, bool is_pattern)
+static struct delivery prepare(struct fanout *fanout, const struct run *run, enum protocol protocol,
+                               const struct topic *topic, bool is_pattern)
 {
     struct buffer *encoded = &fanout->encoded[protocol];
     encoded->size = 0;
     encode_run((struct reply){encoded, protocol}, run, is_pattern ? topic : NULL);
-    *delivery = (struct delivery){.head = {encoded->data, encoded->size}};
+    if (run->parcel)
+        return (struct delivery){buffer_slice(encoded), parcel_ref(run->parcel), run->first.bulks};
+    if (encoded->size < SHARED_RUN_SIZE || topic->count < SHARED_RUN_SUBSCRIBERS)
+        return (struct delivery){SLICE(""), NULL, buffer_slice(encoded)};
+    struct blob *copy = blob_copy(buffer_slice(encoded));
+    return (struct delivery){SLICE(""), parcel_new(fanout->registry->stats, copy), copy->bytes};
+}
 
-    if (run->parcel) {
-        delivery->parcel = parcel_ref(run->parcel);
-        delivery->body = run->first.body;
-        delivery->tail = SLICE("\r\n");
-    } else if (encoded->size >= SHARED_RUN_SIZE && topic->count >= SHARED_RUN_SUBSCRIBERS) {
-        struct blob *copy = blob_copy(delivery->head);
-        *delivery = (struct delivery){SLICE(""), parcel_new(fanout->registry->stats, copy),
-                                      copy->bytes, SLICE("")};
-    }
+/* NULL if the subscription is younger than the message. */
+static struct client *recipient(const struct seat *seat, uint64_t made_us)
+{
+    return seat->since_us > made_us ? NULL
+                                    : CONTAINER_OF(seat->subscriber, struct client, subscriber);
 }
 
 /* Returns the number of subscribers that each message of the run went to. */
@@ -120,23 +116,40 @@ static uint32_t deliver(struct fanout *fanout, struct run *run, struct topic *to
     uint32_t delivered = 0;
     const struct seat *seats = topic_seats(topic);
     for (uint32_t i = 0; i < topic->count; i++) {
-        if (seats[i].since_us > source.made_us)
+        struct client *client = recipient(&seats[i], source.made_us);
+        if (!client)
             continue;
-        struct client *client = CONTAINER_OF(seats[i].subscriber, struct client, subscriber);
         struct delivery *delivery = &deliveries[client->protocol];
         if (!delivery->head.data)
-            prepare(delivery, fanout, run, client->protocol, topic, is_pattern);
+            *delivery = prepare(fanout, run, client->protocol, topic, is_pattern);
 
         if (delivery->parcel)
             connection_send_shared(&client->connection, delivery->head, delivery->parcel,
-                                   delivery->body, delivery->tail);
+                                   delivery->body);
         else
-            connection_send(&client->connection, delivery->head);
+            connection_send(&client->connection, SLICE(""), delivery->body);
         delivered++;
     }
     for (size_t i = 0; i < COUNT_OF(deliveries); i++)
         if (deliveries[i].parcel)
             parcel_unref(fanout->registry->stats, deliveries[i].parcel);
+    return delivered;
+}
+
+/* The same for one small message and its channel, which needs no encoding. */
+static uint32_t deliver_as_it_is(const struct record *record, struct topic *channel,
+                                 uint64_t made_us)
+{
+    uint32_t delivered = 0;
+    const struct seat *seats = topic_seats(channel);
+    for (const struct seat *seat = seats, *end = seats + channel->count; seat < end; seat++) {
+        struct client *client = recipient(seat, made_us);
+        if (!client)
+            continue;
+        connection_send(&client->connection, opening(client->protocol, record->kind),
+                        record->bulks);
+        delivered++;
+    }
     return delivered;
 }
 
@@ -146,12 +159,16 @@ struct audience {
     size_t pattern_count;
 };
 
-static void deliver_to_all(struct fanout *fanout, struct run *run, const struct audience *audience,
-                           struct fanout_source source, struct tally *tally)
+static inline void deliver_to_all(struct fanout *fanout, struct run *run, struct audience audience,
+                                  struct fanout_source source, struct tally *tally)
 {
-    uint32_t count = audience->channel ? deliver(fanout, run, audience->channel, false, source) : 0;
-    for (size_t i = 0; i < audience->pattern_count; i++)
-        count += deliver(fanout, run, audience->patterns[i], true, source);
+    uint32_t count = 0;
+    if (audience.channel && run->count == 1 && run->first.bulks.size < SHARED_RUN_SIZE)
+        count = deliver_as_it_is(&run->first, audience.channel, source.made_us);
+    else if (audience.channel)
+        count = deliver(fanout, run, audience.channel, false, source);
+    for (size_t i = 0; i < audience.pattern_count; i++)
+        count += deliver(fanout, run, audience.patterns[i], true, source);
     for (size_t i = 0; i < run->count; i++)
         tally_push(tally, count);
     stats_add(fanout->registry->stats, STAT_DELIVERED, count * run->count);
@@ -168,16 +185,16 @@ static void publish_run(struct fanout *fanout, struct run *run, struct fanout_so
     if (run->first.kind == TOPIC_CHANNEL && registry->counts[TOPIC_PATTERN] > 0)
         audience.pattern_count =
             glob_index_match(registry->patterns, run->first.name, &audience.patterns);
-    if (audience.pattern_count + (audience.channel != NULL) <= 1) {
-        deliver_to_all(fanout, run, &audience, source, tally);
-        return;
-    }
 
     /* A client that matches twice must get both copies of a message before the next message. */
-    struct run single = {.first = run->first, .others = SLICE(""), .count = 1};
+    struct slice later = SLICE("");
+    if (run->count > 1 && audience.pattern_count + (audience.channel != NULL) > 1) {
+        later = slice_take(&run->others, run->others.size);
+        run->count = 1;
+    }
     do
-        deliver_to_all(fanout, &single, &audience, source, tally);
-    while (record_next(&run->others, &single.first));
+        deliver_to_all(fanout, run, audience, source, tally);
+    while (later.size > 0 && record_next(&later, &run->first));
 }
 
 static bool continues(const struct run *run, const struct record *record)
@@ -190,19 +207,20 @@ static size_t take_runs(struct fanout *fanout, struct slice *records, struct run
 {
     size_t count = 0;
     struct record record;
-    for (struct slice rest = *records;
-         record_next(&rest, &record) && record.function == FUNCTION_PUBLISH; *records = rest) {
+    struct slice untaken = *records;
+    for (struct slice rest = untaken;
+         record_next(&rest, &record) && record.function == FUNCTION_PUBLISH; untaken = rest) {
         if (count > 0 && continues(&runs[count - 1], &record)) {
-            runs[count - 1].others.size += records->size - rest.size;
+            runs[count - 1].others.size += untaken.size - rest.size;
             runs[count - 1].count++;
         } else if (count < LOOKAHEAD) {
             uint64_t hash = registry_hash(fanout->registry, record.kind, record.name);
-            runs[count++] =
-                (struct run){.first = record, .others = {rest.data, 0}, .count = 1, .hash = hash};
+            runs[count++] = (struct run){record, {rest.data, 0}, 1, hash, NULL};
         } else {
             break;
         }
     }
+    *records = untaken;
     return count;
 }
 

@@ -15,43 +15,6 @@ void registry_fini(struct registry *registry)
     glob_index_free(registry->patterns);
 }
 
-static struct map *table_for(struct registry *registry, enum topic_kind kind, uint64_t hash)
-{
-    return &registry->tables[kind][hash >> (64 - REGISTRY_TABLE_BITS)];
-}
-
-static struct map_slot *find_slot(struct map *table, struct slice name, uint64_t hash)
-{
-    for (struct map_slot *slot = map_first(table, hash); slot; slot = map_next(table, slot))
-        if (slice_equal(topic_name(slot->value.pointer), name))
-            return slot;
-    return NULL;
-}
-
-uint64_t registry_hash(struct registry *registry, enum topic_kind kind, struct slice name)
-{
-    uint64_t hash = hash_bytes(registry->key, name);
-    map_prefetch(table_for(registry, kind, hash), hash);
-    return hash;
-}
-
-void registry_prefetch(struct registry *registry, enum topic_kind kind, uint64_t hash)
-{
-    struct map_slot *slot = map_first(table_for(registry, kind, hash), hash);
-    if (slot) {
-        struct topic *topic = slot->value.pointer;
-        __builtin_prefetch(topic);
-        __builtin_prefetch(topic->name + 8);
-    }
-}
-
-struct topic *registry_find_hashed(struct registry *registry, enum topic_kind kind,
-                                   struct slice name, uint64_t hash)
-{
-    struct map_slot *slot = find_slot(table_for(registry, kind, hash), name, hash);
-    return slot ? slot->value.pointer : NULL;
-}
-
 struct topic *registry_find(struct registry *registry, enum topic_kind kind, struct slice name)
 {
     return registry_find_hashed(registry, kind, name, hash_bytes(registry->key, name));
@@ -65,7 +28,7 @@ static struct topic *find_or_add(struct registry *registry, enum topic_kind kind
         return topic;
 
     topic = topic_new(name);
-    map_add(table_for(registry, kind, hash), hash, (union map_value){.pointer = topic});
+    map_add(registry_table(registry, kind, hash), hash, (union map_value){.pointer = topic});
     registry->counts[kind]++;
     if (kind == TOPIC_PATTERN)
         glob_index_add(registry->patterns, topic_name(topic), topic);
@@ -77,8 +40,8 @@ static struct topic *find_or_add(struct registry *registry, enum topic_kind kind
 static void remove_topic(struct registry *registry, enum topic_kind kind, struct topic *topic)
 {
     uint64_t hash = hash_bytes(registry->key, topic_name(topic));
-    struct map *table = table_for(registry, kind, hash);
-    map_remove(table, find_slot(table, topic_name(topic), hash));
+    struct map *table = registry_table(registry, kind, hash);
+    map_remove(table, registry_find_slot(table, topic_name(topic), hash));
     registry->counts[kind]--;
     if (kind == TOPIC_PATTERN)
         glob_index_remove(registry->patterns, topic_name(topic), topic);

@@ -53,16 +53,51 @@ static inline size_t subscriber_count(const struct subscriber *subscriber)
 /* NULL if nobody is subscribed. */
 struct topic *registry_find(struct registry *registry, enum topic_kind kind, struct slice name);
 
-/* The same in steps, for looking up many at once: hash each, which starts loading its slot, then
- * start loading each topic, then find each. */
-uint64_t registry_hash(struct registry *registry, enum topic_kind kind, struct slice name);
-void registry_prefetch(struct registry *registry, enum topic_kind kind, uint64_t hash);
-struct topic *registry_find_hashed(struct registry *registry, enum topic_kind kind,
-                                   struct slice name, uint64_t hash);
-
 /* Calls `visit` for each topic of a kind, until it returns false. */
 void registry_visit(struct registry *registry, enum topic_kind kind,
                     bool (*visit)(void *context, struct slice name), void *context);
 
 /* The number of distinct topics on the whole node. */
 size_t registry_count_on_node(struct registry *registry, enum topic_kind kind);
+
+static inline struct map *registry_table(struct registry *registry, enum topic_kind kind,
+                                         uint64_t hash)
+{
+    return &registry->tables[kind][hash >> (64 - REGISTRY_TABLE_BITS)];
+}
+
+static inline struct map_slot *registry_find_slot(struct map *table, struct slice name,
+                                                  uint64_t hash)
+{
+    for (struct map_slot *slot = map_first(table, hash); slot; slot = map_next(table, slot))
+        if (slice_equal(topic_name(slot->value.pointer), name))
+            return slot;
+    return NULL;
+}
+
+/* registry_find() in steps, for looking up many at once: hash each, which starts loading its slot,
+ * then start loading each topic, then find each. */
+static inline uint64_t registry_hash(struct registry *registry, enum topic_kind kind,
+                                     struct slice name)
+{
+    uint64_t hash = hash_bytes(registry->key, name);
+    map_prefetch(registry_table(registry, kind, hash), hash);
+    return hash;
+}
+
+static inline void registry_prefetch(struct registry *registry, enum topic_kind kind, uint64_t hash)
+{
+    struct map_slot *slot = map_first(registry_table(registry, kind, hash), hash);
+    if (slot) {
+        struct topic *topic = slot->value.pointer;
+        __builtin_prefetch(topic);
+        __builtin_prefetch(topic->name + 8);
+    }
+}
+
+static inline struct topic *registry_find_hashed(struct registry *registry, enum topic_kind kind,
+                                                 struct slice name, uint64_t hash)
+{
+    struct map_slot *slot = registry_find_slot(registry_table(registry, kind, hash), name, hash);
+    return slot ? slot->value.pointer : NULL;
+}

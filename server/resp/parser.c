@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "common/memory.h"
+#include "server/resp/short.h"
 #include "server/resp/words.h"
 
 #define MAX_HEADER_SIZE sizeof("$-9223372036854775808\r\n")
@@ -50,15 +51,12 @@ static ssize_t read_any_header(struct slice input, int64_t *number)
  * is unfinished, or -EPROTO. */
 static inline ssize_t read_header(struct slice input, int64_t *number)
 {
-    const unsigned char *bytes = (const unsigned char *)input.data;
-    if (input.size < sizeof("$123\r\n") || bytes[1] - (unsigned)'1' > 8)
+    size_t small;
+    size_t size = resp_read_short_header(input, &small);
+    if (size == 0)
         return read_any_header(input, number);
-
-    ssize_t size = 2;
-    *number = bytes[1] - '0';
-    for (; size < 4 && bytes[size] - (unsigned)'0' <= 9; size++)
-        *number = *number * 10 + (bytes[size] - '0');
-    return memcmp(bytes + size, "\r\n", 2) == 0 ? size + 2 : read_any_header(input, number);
+    *number = (int64_t)small;
+    return (ssize_t)size;
 }
 
 /* Like read_header(), for a whole bulk string. */

@@ -43,11 +43,23 @@ static inline void reply_integer(struct reply reply, int64_t number)
     reply_header(reply.out, ':', number);
 }
 
+static inline size_t reply_bulk_size(size_t size)
+{
+    size_t digits = 1;
+    for (size_t bound = 10; size >= bound; bound *= 10)
+        digits++;
+    return strlen("$\r\n\r\n") + digits + size;
+}
+
+static inline char *reply_put_bulk(char *at, struct slice bytes)
+{
+    return mempcpy(slice_copy(reply_put_header(at, '$', (int64_t)bytes.size), bytes), "\r\n", 2);
+}
+
 static inline void reply_bulk(struct reply reply, struct slice bytes)
 {
     char *at = buffer_reserve(reply.out, REPLY_MAX_HEADER_SIZE + bytes.size + 2);
-    at = mempcpy(reply_put_header(at, '$', (int64_t)bytes.size), bytes.data, bytes.size);
-    reply.out->size = (size_t)((char *)mempcpy(at, "\r\n", 2) - reply.out->data);
+    reply.out->size = (size_t)(reply_put_bulk(at, bytes) - reply.out->data);
 }
 
 static inline void reply_push(struct reply reply, size_t count)

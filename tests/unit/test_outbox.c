@@ -63,7 +63,7 @@ static void add_random_piece(struct fixture *fixture, unsigned *seed, struct buf
         struct parcel *parcel = parcel_new(&fixture->stats, blob_copy(piece));
         outbox_share(&fixture->outbox, &fixture->stats, parcel, parcel->blob->bytes);
         parcel_unref(&fixture->stats, parcel);
-    } else if (!outbox_try_append(&fixture->outbox, piece)) {
+    } else if (!outbox_try_append(&fixture->outbox, SLICE(""), piece)) {
         outbox_append(&fixture->outbox, &fixture->stats, piece);
     }
 }
@@ -136,7 +136,7 @@ static void test_an_outbox_is_usable_after_it_was_dropped_with_a_gap(void **stat
 
     outbox_fini(&fixture->outbox, &fixture->stats);
 
-    assert_false(outbox_try_append(&fixture->outbox, SLICE("x")));
+    assert_false(outbox_try_append(&fixture->outbox, SLICE(""), SLICE("x")));
     outbox_append(&fixture->outbox, &fixture->stats, SLICE("fresh"));
     assert_writes(fixture, "fresh");
 }

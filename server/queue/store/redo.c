@@ -127,11 +127,9 @@ bool redo_can_append(const struct redo *redo)
 int redo_append(struct redo *redo)
 {
     struct buffer *entry = &redo->entry;
-    struct buffer head = {entry->data, CHECKSUM_SIZE, HEAD_SIZE};
-    encode_u64(&head, redo->generation);
-    encode_u32(&head, (uint32_t)(entry->size - HEAD_SIZE));
-    uint64_t sum = htole64(checksum(buffer_slice(entry), redo->size));
-    memcpy(entry->data, &sum, sizeof(sum));
+    char *at = put_integer(entry->data + CHECKSUM_SIZE, redo->generation, sizeof(uint64_t));
+    put_integer(at, entry->size - HEAD_SIZE, sizeof(uint32_t));
+    put_integer(entry->data, checksum(buffer_slice(entry), redo->size), CHECKSUM_SIZE);
 
     ssize_t written = pwrite(redo->fd, entry->data, entry->size, (off_t)redo->size);
     if (written >= 0 && (size_t)written < entry->size)
