@@ -7,6 +7,8 @@
 #include "server/node.h"
 
 #define MAX_KEPT_SCRATCH_SIZE MIB
+/* Messages come more slowly when each batch waits for the bus, so a write takes longer to fill. */
+#define CLUSTERED_HOLD_FACTOR 4
 #define DRAIN_STEP_MS 10
 /* After the drain, for the last replies to come and the last bytes to be read. */
 #define DRAIN_GRACE_US (2 * SECOND_US)
@@ -111,6 +113,7 @@ void worker_init(struct worker *worker, struct node *node, struct stats *stats)
         .max_outbox_size = node->settings->max_outbox_size,
         .handshake_timeout_us = node->settings->auth_timeout_us,
         .max_memory = node->settings->max_client_memory,
+        .hold_factor = node->settings->clustered ? CLUSTERED_HOLD_FACTOR : 1,
     };
     net_init(&worker->net);
     registry_init(&worker->registry, &node->hash_key, stats,

@@ -8,7 +8,7 @@
 #include "server/net/connection.h"
 
 /* A write costs hundreds of times what an append does. So after a costly round of writes, the next
- * is held back for as long as that one took, and each write carries more. */
+ * is held back by a multiple of what that one took, and each write carries more. */
 #define LEAST_HOLD_US 200
 #define MOST_HOLD_US (4 * MILLISECOND_US)
 /* A cheap round of this size shows a stream, not a conversation, and earns the shortest hold. */
@@ -100,7 +100,7 @@ static bool has_pushes(const struct net *net)
 static uint64_t hold_after_round_us(const struct net *net)
 {
     if (net->round_cost_us >= LEAST_HOLD_US && net->round_writes > 1)
-        return MIN(net->round_cost_us, MOST_HOLD_US);
+        return MIN(net->hold_factor * net->round_cost_us, MOST_HOLD_US);
     return net->round_bytes >= BUSY_ROUND_BYTES ? LEAST_HOLD_US : 0;
 }
 

@@ -36,7 +36,8 @@ struct net {
     const struct stats_set *all_stats;
     size_t max_outbox_size;
     uint64_t handshake_timeout_us;
-    size_t max_memory; /* for all workers together */
+    size_t max_memory;    /* for all workers together */
+    unsigned hold_factor; /* pushes wait up to this many times as long as writing them last took */
 
     uint64_t now_us;      /* read at least once a turn */
     char *scratch;        /* NET_READ_SIZE bytes that every connection reads into */
