@@ -7,8 +7,9 @@
 #include "server/node.h"
 
 #define MAX_KEPT_SCRATCH_SIZE MIB
-/* Messages come more slowly when each batch waits for the bus, so a write takes longer to fill. */
-#define CLUSTERED_HOLD_FACTOR 4
+/* Messages come more slowly when each call waits for the bus or for other workers, so a write takes
+ * longer to fill. */
+#define SHARED_CALL_HOLD_FACTOR 4
 #define DRAIN_STEP_MS 10
 /* After the drain, for the last replies to come and the last bytes to be read. */
 #define DRAIN_GRACE_US (2 * SECOND_US)
@@ -82,7 +83,7 @@ static void on_turn_end(uv_prepare_t *turn_end)
     net_run_resumed(&worker->net);
     orders_advance(&worker->orders);
     batcher_flush(&worker->batcher);
-    net_write_pushes(&worker->net, node->membership && !batcher_is_idle(&worker->batcher));
+    net_write_pushes(&worker->net, !batcher_is_idle(&worker->batcher));
     if (worker == node_first_worker(node) && node->membership) {
         membership_advance(node->membership);
         batcher_flush(&worker->batcher);
@@ -113,7 +114,8 @@ void worker_init(struct worker *worker, struct node *node, struct stats *stats)
         .max_outbox_size = node->settings->max_outbox_size,
         .handshake_timeout_us = node->settings->auth_timeout_us,
         .max_memory = node->settings->max_client_memory,
-        .hold_factor = node->settings->clustered ? CLUSTERED_HOLD_FACTOR : 1,
+        .hold_factor =
+            node->settings->clustered || node->worker_count > 1 ? SHARED_CALL_HOLD_FACTOR : 1,
     };
     net_init(&worker->net);
     registry_init(&worker->registry, &node->hash_key, stats,
