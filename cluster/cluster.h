@@ -154,7 +154,8 @@ void cluster_send_letter(struct cluster *cluster, uint64_t peer, struct blob *le
  * every cluster_tick_us(). */
 void cluster_advance(struct cluster *cluster, uint64_t now_us);
 
-/* Whether calls are gathering, so that cluster_advance() is due within `gather_us`. */
+/* Whether calls and answers are gathering for a frame, so that cluster_advance() is due within
+ * `gather_us`. */
 bool cluster_is_gathering(const struct cluster *cluster);
 
 uint64_t cluster_tick_us(const struct cluster *cluster);

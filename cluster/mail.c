@@ -30,6 +30,11 @@ void mail_post(struct cluster *cluster, struct mail *mail, uint64_t tag, struct 
     journal_append(&mail->out, tag, body);
 }
 
+bool mail_fits_broadcast(const struct mail *mail)
+{
+    return mail_backlog(mail) <= SMALL_BACKLOG_BYTES;
+}
+
 bool mail_is_due(const struct mail *mail)
 {
     return mail->sent < MIN(mail->out.head, mail->acked + WINDOW_BYTES) ||
@@ -46,7 +51,7 @@ struct wire_mail mail_take(struct mail *mail, enum link_kind kind, struct buffer
 {
     uint64_t from = mail->acked;
     uint64_t to = mail->out.head;
-    if (mail_backlog(mail) > SMALL_BACKLOG_BYTES) {
+    if (!mail_fits_broadcast(mail)) {
         from = mail->sent_direct;
         to = MIN(to, MIN(from + MAX_SEGMENT_BYTES, mail->acked + WINDOW_BYTES));
         if (kind == LINK_BROADCAST)

@@ -13,6 +13,9 @@ void mail_post(struct cluster *cluster, struct mail *mail, uint64_t tag, struct 
 /* The bytes that the member has not acknowledged. */
 size_t mail_backlog(const struct mail *mail);
 
+/* Whether a broadcast would carry all of it. */
+bool mail_fits_broadcast(const struct mail *mail);
+
 /* Whether the direct link should carry some now, or an acknowledgement that cannot wait for a
  * heartbeat. */
 bool mail_is_due(const struct mail *mail);

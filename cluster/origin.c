@@ -90,8 +90,7 @@ static void settle(struct cluster *cluster)
 
 bool cluster_is_gathering(const struct cluster *cluster)
 {
-    const struct origin *origin = &cluster->origin;
-    return origin->sent < origin->log.head && cluster->now_us < origin->gather_until_us;
+    return cluster->now_us < cluster->origin.gather_until_us;
 }
 
 static bool may_send(const struct cluster *cluster)

@@ -120,6 +120,13 @@ uint64_t update_send(struct cluster *cluster, struct member *member, uint64_t fr
     return send_with_notes(cluster, member->links.link[LINK_DIRECT], has_roster, from, to);
 }
 
+static bool is_update_due(const struct cluster *cluster, const struct member *member)
+{
+    bool can_answers_wait = cluster_is_gathering(cluster) && mail_fits_broadcast(&member->answers);
+    return member->is_note_due || member->is_roster_due || mail_is_due(&member->letters) ||
+           (mail_is_due(&member->answers) && !can_answers_wait);
+}
+
 void update_send_due(struct cluster *cluster)
 {
     if (is_heartbeat_due(cluster)) {
@@ -129,9 +136,7 @@ void update_send_due(struct cluster *cluster)
     }
     LIST_FOR_EACH (link, &cluster->members) {
         struct member *member = member_of(link);
-        while (member_is_linked(member) &&
-               (member->is_note_due || member->is_roster_due || mail_is_due(&member->answers) ||
-                mail_is_due(&member->letters)))
+        while (member_is_linked(member) && is_update_due(cluster, member))
             update_send(cluster, member, 0, 0);
     }
 }

@@ -85,22 +85,25 @@ void pubsub_numsub_command(const struct invocation *call)
 }
 
 struct name_set {
+    const struct hash_key *key; /* NULL if no name can come twice */
     struct slice *names;
+    size_t count;
     size_t capacity;
     struct map indexes;
 };
 
-static void name_set_add(struct name_set *set, const struct hash_key *key, struct slice name)
+static void name_set_add(struct name_set *set, struct slice name)
 {
-    uint64_t hash = hash_bytes(key, name);
-    for (struct map_slot *slot = map_first(&set->indexes, hash); slot;
-         slot = map_next(&set->indexes, slot))
-        if (slice_equal(set->names[slot->value.number], name))
-            return;
-    size_t index = set->indexes.count;
-    set->names = memory_grow(set->names, &set->capacity, index + 1, sizeof(name));
-    set->names[index] = name;
-    map_add(&set->indexes, hash, (union map_value){.number = index});
+    if (set->key) {
+        uint64_t hash = hash_bytes(set->key, name);
+        for (struct map_slot *slot = map_first(&set->indexes, hash); slot;
+             slot = map_next(&set->indexes, slot))
+            if (slice_equal(set->names[slot->value.number], name))
+                return;
+        map_add(&set->indexes, hash, (union map_value){.number = set->count});
+    }
+    set->names = memory_grow(set->names, &set->capacity, set->count + 1, sizeof(name));
+    set->names[set->count++] = name;
 }
 
 /* Replies with the union of what the workers and members listed, less what the user could not
@@ -109,18 +112,20 @@ static void reply_union(struct reply reply, const struct call_result *result, en
 {
     if (!batcher_check_listing(reply, result))
         return;
-    struct name_set set = {0};
+    const struct node *node = result->client->worker->node;
+    bool has_one_source = node->worker_count == 1 && !node->membership;
+    struct name_set set = {.key = has_one_source ? NULL : &node->hash_key};
     struct slice name;
     for (struct slice names = buffer_slice(&result->tally->names);
          tally_next_name(&names, result->first, &name);)
         if (gate_allows(result->client->identity.user, RIGHT_SUBSCRIBE, kind, name))
-            name_set_add(&set, &result->client->worker->node->hash_key, name);
+            name_set_add(&set, name);
 
     if (kind == TOPIC_PATTERN) {
-        reply_integer(reply, set.indexes.count);
+        reply_integer(reply, (int64_t)set.count);
     } else {
-        reply_array(reply, set.indexes.count);
-        for (size_t i = 0; i < set.indexes.count; i++)
+        reply_array(reply, set.count);
+        for (size_t i = 0; i < set.count; i++)
             reply_bulk(reply, set.names[i]);
     }
     free(set.names);

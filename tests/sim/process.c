@@ -83,6 +83,13 @@ uint64_t process_now_us(const struct process *process)
            (uint64_t)(now_us + now_us * process->clock_drift_ppm / 1000000);
 }
 
+static void on_gather_timer(void *subject)
+{
+    struct process *process = subject;
+    process->is_gather_timer_set = false;
+    process_wake(process);
+}
+
 static void take_turn(struct process *process)
 {
     if (!process->cluster || process->is_frozen)
@@ -90,6 +97,10 @@ static void take_turn(struct process *process)
     application_work(process);
     forwarding_take_turn(process);
     cluster_advance(process->cluster, process_now_us(process));
+    if (cluster_is_gathering(process->cluster) && !process->is_gather_timer_set) {
+        process->is_gather_timer_set = true;
+        sim_schedule(process->sim, MILLISECOND_US, on_gather_timer, process);
+    }
     if (!process->has_joined && cluster_has_joined(process->cluster)) {
         sim_trace(process, "has joined");
         process->has_joined = true;
@@ -167,6 +178,7 @@ void sim_start(struct sim *sim, enum node node)
         .secret = slice_of(settings->secret),
         .member_timeout_us = settings->member_timeout_us,
         .replay_log_size = settings->replay_log_size,
+        .gather_us = settings->gather_us,
         .log = (struct log *)process,
         .network = network_for(process),
         .application = application_for(process),

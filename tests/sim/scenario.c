@@ -228,6 +228,7 @@ void scenario_run(struct sim *sim)
         traffic.large_bytes = (sim_chance(sim, 20) ? 16 : 3) * MIB / traffic.node_count;
     for (enum node node = 0; node < traffic.node_count; node++) {
         sim_settings(sim, node)->binds_wildcard = sim_chance(sim, 30);
+        sim_settings(sim, node)->gather_us = sim_chance(sim, 25) ? 2 * MILLISECOND_US : 0;
         sim_settings(sim, node)->work_us = sim_chance(sim, 30) ? sim_random(sim, 2000) : 0;
     }
 

@@ -24,12 +24,13 @@ enum node {
     NODE_STRANGER = MAX_NODES, /* see stranger.h */
 };
 
-/* The first five are read when a process starts; the rest take effect at once. */
+/* The first six are read when a process starts; the rest take effect at once. */
 struct sim_settings {
     unsigned seeds; /* a bit for each node */
     const char *secret;
     uint64_t member_timeout_us; /* the checker's limits on delay assume the default */
     size_t replay_log_size;
+    uint64_t gather_us;
     bool binds_wildcard;
     uint64_t work_us; /* others' calls are run this much later, as by a worker thread */
     bool is_congested;

@@ -23,6 +23,7 @@ struct process {
     bool is_frozen;
     uint64_t thawed_us;
     bool is_turn_due;
+    bool is_gather_timer_set;
 
     struct ring links; /* those it has dialed and not hung up */
     struct buffer log;
