@@ -151,7 +151,7 @@ def test_a_full_store_refuses_only_pushes(new_cluster):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
 def test_a_full_disk_refuses_only_pushes(nodes):
-    on_small_disk = 'mkdir disk && mount -t tmpfs -o size=12m tmpfs disk && exec "$@"'
+    on_small_disk = 'mkdir disk && mount -t tmpfs -o size=16m tmpfs disk && exec "$@"'
     node = nodes.new_node(data_dir="disk/store",
                           prefix=["unshare", "--mount", "sh", "-c", on_small_disk, "sh"])
 

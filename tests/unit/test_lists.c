@@ -242,7 +242,8 @@ static void test_lists_behave_as_arrays_do(void **state)
     }
     for (size_t i = 0; i < COUNT_OF(names); i++)
         lists_delete(world.rig->lists, names[i]);
-    rig_commit(world.rig);
+    assert_int_equal(lists_commit(world.rig->lists), 0);
+    assert_int_equal(lists_checkpoint(world.rig->lists), 0);
     assert_int_equal(lists_size(world.rig->lists), empty_size);
 }
 

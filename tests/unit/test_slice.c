@@ -62,10 +62,31 @@ static void test_taken_front_is_copied_with_a_terminator(void **state UNUSED)
     free(front);
 }
 
+static void test_every_byte_of_every_size_is_copied_and_compared(void **state UNUSED)
+{
+    char original[3 * SLICE_SHORT_SIZE];
+    for (size_t i = 0; i < sizeof(original); i++)
+        original[i] = (char)(i + 1);
+    for (size_t size = 0; size < sizeof(original); size++) {
+        char copy[sizeof(original)] = {0};
+        struct slice bytes = {original, size};
+        assert_ptr_equal(slice_copy(copy, bytes), copy + size);
+        assert_int_equal(strlen(copy), size);
+        assert_true(memcmp(copy, original, size) == 0);
+        assert_true(slice_equal((struct slice){copy, size}, bytes));
+        for (size_t i = 0; i < size; i++) {
+            copy[i] = 0;
+            assert_false(slice_equal((struct slice){copy, size}, bytes));
+            copy[i] = original[i];
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_equality_looks_past_nuls),
+        cmocka_unit_test(test_every_byte_of_every_size_is_copied_and_compared),
         cmocka_unit_test(test_words_match_whole_in_any_case),
         cmocka_unit_test(test_integers_are_read_to_both_extremes),
         cmocka_unit_test(test_integers_have_one_spelling),

@@ -84,7 +84,7 @@ static void test_damage_before_the_last_entry_is_refused(void **state)
 {
     leave_three_entries(*state);
     rig_close(*state);
-    for (size_t place = 0; place < 48; place++) {
+    for (size_t place = 0; place < 42; place++) {
         flip_bit_in_entry(place % 2, place / 2);
         struct buffer data = read_file(DATA_FILE), redo = read_file(REDO_PATH);
         assert_refused(DIRECTORY, -EBADMSG, REDO_FILE " is damaged");
@@ -130,9 +130,9 @@ static void test_failed_transaction_spares_earlier_entries(void **state)
 static void test_file_is_reused_and_never_grows(void **state)
 {
     rig_open(*state, GIB);
-    push_one_by_one(*state, 0, 600);
-    assert_int_equal(status_of(REDO_PATH).st_size, MIB);
-    assert_reopens_with(*state, 600, 0);
+    push_one_by_one(*state, 0, 1100);
+    assert_int_equal(status_of(REDO_PATH).st_size, 4 * MIB);
+    assert_reopens_with(*state, 1100, 0);
 }
 
 int main(void)

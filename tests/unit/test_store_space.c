@@ -31,7 +31,8 @@ static void mount_small_disk(void)
         skip();
     assert_int_equal(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), 0);
     assert_int_equal(mkdir(DIRECTORY, S_IRWXU), 0);
-    assert_int_equal(mount("tmpfs", DIRECTORY, "tmpfs", 0, "size=32m"), 0);
+    /* DISK_SIZE for LMDB, and the redo file. */
+    assert_int_equal(mount("tmpfs", DIRECTORY, "tmpfs", 0, "size=36m"), 0);
 }
 
 static void use_up_the_disk(void)

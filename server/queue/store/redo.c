@@ -9,9 +9,9 @@
 #include "common/codec.h"
 
 #define BLOCK_SIZE (4 * KIB)
-#define FILE_SIZE MIB
+#define FILE_SIZE (4 * MIB)
 /* For a larger commit, writing it twice costs more than LMDB's second sync. */
-#define MAX_ENTRY_SIZE (32 * KIB)
+#define MAX_ENTRY_SIZE (256 * KIB)
 #define CHECKSUM_SIZE sizeof(uint64_t)
 #define HEAD_SIZE (CHECKSUM_SIZE + sizeof(uint64_t) + sizeof(uint32_t))
 
