@@ -125,6 +125,7 @@ struct cluster_status {
     uint64_t frames_sent;
     uint64_t frames_received;
     uint64_t frames_refused;  /* malformed, of another version or with a wrong signature */
+    uint64_t unproven_closed; /* connections that were too many or too slow to prove themselves */
     uint64_t replayed_bytes;  /* sent again */
     uint64_t overflown_bytes; /* dropped from a full log while a member still needed them */
     uint64_t times_lagging;   /* a member fell out of step */

@@ -17,6 +17,12 @@ void pipes_fini(struct cluster *cluster)
         pipes_forget(pipe_of(link));
 }
 
+static void close_unproven(struct cluster *cluster, struct pipe *pipe)
+{
+    cluster->status.unproven_closed++;
+    pipes_close(cluster, pipe);
+}
+
 /* The oldest goes, not the newest, so that idle strangers cannot keep a member out. */
 static void make_room(struct cluster *cluster)
 {
@@ -26,7 +32,7 @@ static void make_room(struct cluster *cluster)
         if (!pipe_of(link)->member && unproven++ == 0)
             oldest = pipe_of(link);
     if (unproven >= MAX_UNPROVEN)
-        pipes_close(cluster, oldest);
+        close_unproven(cluster, oldest);
 }
 
 void pipes_add(struct cluster *cluster, uint64_t id, const struct address *remote)
@@ -83,6 +89,6 @@ void pipes_tick(struct cluster *cluster)
     LIST_FOR_EACH (link, &cluster->pipes) {
         struct pipe *pipe = pipe_of(link);
         if (!pipe->member && awake_since(cluster, pipe->opened_at) > handshake_timeout_us(cluster))
-            pipes_close(cluster, pipe);
+            close_unproven(cluster, pipe);
     }
 }

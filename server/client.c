@@ -108,6 +108,7 @@ bool client_await_replies(struct client *client)
 
 bool client_park(struct client *client, struct list *parked)
 {
+    stats_add(client->worker->stats, STAT_PAUSES, 1);
     list_remove(&client->parked_link);
     list_append(parked, &client->parked_link);
     return false;

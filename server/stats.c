@@ -34,6 +34,8 @@ const struct stat_description stat_descriptions[STAT_DESCRIBED] = {
                           .help = "Jobs pushed to queues."},
     [STAT_JOBS_POPPED] = {"Fanbus", "fanbus_jobs_popped", "jobs_popped_total",
                           .help = "Jobs popped from queues."},
+    [STAT_PAUSES] = {"Fanbus", "fanbus_pauses", "client_pauses_total",
+                     .help = "Times that a client's input waited because too much was under way."},
 
     [STAT_REFUSED_CONNECTIONS] = {"Stats", "rejected_connections", REFUSALS,
                                   "Requests that were refused.", .reason = "connections"},

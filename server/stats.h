@@ -26,6 +26,7 @@ enum stat_id {
     STAT_BYTES_OUT,
     STAT_JOBS_PUSHED,
     STAT_JOBS_POPPED,
+    STAT_PAUSES,
 
     /* Requests that were refused, by reason */
     STAT_REFUSED_CONNECTIONS,

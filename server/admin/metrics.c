@@ -114,6 +114,8 @@ static void write_bus(struct buffer *out, const struct node *node,
                "Frames received on the bus.");
     add_number(out, "bus_frames_refused_total", status->frames_refused,
                "Frames that were malformed, wrongly signed or of another version.");
+    add_number(out, "bus_unproven_closed_total", status->unproven_closed,
+               "Connections to the bus that were too many or too slow to prove themselves.");
 }
 
 /* A node that has restarted can be two members for a moment, and a series may appear only once. */

@@ -110,6 +110,7 @@ static void write_members(struct buffer *out, struct worker *worker)
     add_number(out, "fanbus_frames_sent", view->status.frames_sent);
     add_number(out, "fanbus_frames_received", view->status.frames_received);
     add_number(out, "fanbus_frames_refused", view->status.frames_refused);
+    add_number(out, "fanbus_unproven_closed", view->status.unproven_closed);
     free(view);
 }
 

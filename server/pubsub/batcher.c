@@ -19,7 +19,8 @@ struct flight {
     bool awaits_members;
 };
 
-struct waiter {
+/* A client's part of a call, and its wait for the reply. */
+struct claim {
     struct call *call;
     struct client *client;
     call_reply *reply;
@@ -33,7 +34,7 @@ struct waiter {
 void batcher_init(struct batcher *batcher, struct worker *worker)
 {
     *batcher = (struct batcher){
-        .worker = worker, .flights = RING_OF(struct flight), .waiters = RING_OF(struct waiter)};
+        .worker = worker, .flights = RING_OF(struct flight), .claims = RING_OF(struct claim)};
     list_init(&batcher->parked);
 }
 
@@ -41,7 +42,7 @@ void batcher_fini(struct batcher *batcher)
 {
     CHECK(batcher_is_idle(batcher));
     ring_fini(&batcher->flights);
-    ring_fini(&batcher->waiters);
+    ring_fini(&batcher->claims);
 }
 
 bool batcher_is_idle(const struct batcher *batcher)
@@ -102,13 +103,13 @@ void batcher_await(struct batcher *batcher, struct client *client, call_reply *r
 {
     struct call *call = open_call(batcher);
     size_t count = call->record_count - batcher->claimed_count;
-    struct waiter *last = ring_at(&batcher->waiters, batcher->waiters.count - 1);
+    struct claim *last = ring_at(&batcher->claims, batcher->claims.count - 1);
 
     if (last && last->call == call && last->client == client && last->reply == reply &&
         reply == batcher_reply_counts && client_extends_slot(client, last->slot)) {
         last->count += count;
     } else {
-        *(struct waiter *)ring_push(&batcher->waiters) = (struct waiter){
+        *(struct claim *)ring_push(&batcher->claims) = (struct claim){
             .call = call,
             .client = client,
             .reply = reply,
@@ -137,10 +138,10 @@ void batcher_catch_up(struct batcher *batcher)
 
 static bool awaits_members(const struct batcher *batcher, const struct call *call)
 {
-    const struct waiter *waiter;
-    for (size_t i = batcher->waiters.count - 1;
-         (waiter = ring_at(&batcher->waiters, i)) && waiter->call == call; i--)
-        if (waiter->awaits_members)
+    const struct claim *claim;
+    for (size_t i = batcher->claims.count - 1;
+         (claim = ring_at(&batcher->claims, i)) && claim->call == call; i--)
+        if (claim->awaits_members)
             return true;
     return false;
 }
@@ -163,16 +164,16 @@ static void start_open_call(struct batcher *batcher)
     batcher->needs_bus = false;
 }
 
-static void reply_to(const struct waiter *waiter)
+static void reply_to(const struct claim *claim)
 {
-    struct call *call = waiter->call;
-    if (waiter->awaits_members)
-        tally_add_counts(&call->tally, &call->bus.tally, waiter->first, waiter->count);
-    struct call_result result = {waiter->client, call->records->bytes, &call->tally, waiter->first,
-                                 waiter->count};
-    slice_take(&result.records, waiter->offset);
-    waiter->reply(client_begin_reply(waiter->client, waiter->slot), &result);
-    client_end_reply(waiter->client, waiter->slot);
+    struct call *call = claim->call;
+    if (claim->awaits_members)
+        tally_add_counts(&call->tally, &call->bus.tally, claim->first, claim->count);
+    struct call_result result = {claim->client, call->records->bytes, &call->tally, claim->first,
+                                 claim->count};
+    slice_take(&result.records, claim->offset);
+    claim->reply(client_begin_reply(claim->client, claim->slot), &result);
+    client_end_reply(claim->client, claim->slot);
 }
 
 static void reply_for_completed(struct batcher *batcher)
@@ -184,10 +185,10 @@ static void reply_for_completed(struct batcher *batcher)
             return;
         if (flight->awaits_members)
             tally_add_names(&call->tally, &call->bus.tally);
-        const struct waiter *waiter;
-        while ((waiter = ring_at(&batcher->waiters, 0)) && waiter->call == call) {
-            reply_to(waiter);
-            ring_pop(&batcher->waiters);
+        const struct claim *claim;
+        while ((claim = ring_at(&batcher->claims, 0)) && claim->call == call) {
+            reply_to(claim);
+            ring_pop(&batcher->claims);
         }
         stats_add_latency(batcher->worker->stats, clock_now_us() - flight->opened_us,
                           flight->publishes);

@@ -38,7 +38,7 @@ struct batcher {
     struct buffer records;
     size_t last_size;
     size_t run_size;     /* how much of it has been run on this worker already */
-    size_t claimed_size; /* how much of it belongs to waiters */
+    size_t claimed_size; /* how much of it clients have claimed */
     size_t claimed_count;
     size_t extra_weight;
     size_t publishes;
@@ -47,7 +47,7 @@ struct batcher {
 
     struct ring flights; /* calls under way */
     size_t replied;      /* how many of those have been replied to */
-    struct ring waiters;
+    struct ring claims;
     size_t weight;
     struct list parked; /* clients that wait for room */
     struct errand *errand;

@@ -11,6 +11,7 @@ import pytest
 
 from harness.resp import Connection
 from harness.traffic import KIB, Traffic, assert_counted_everywhere
+from harness.waiting import wait_until
 
 # What one of NNG's bus sockets says first. Each frame then comes behind its size.
 GREETING = b"\0SP\0\0\x70\0\0"
@@ -87,6 +88,8 @@ def test_idle_connections_keep_nobody_out(new_cluster, visit, data):
         assert_a_node_can_join(cluster, a)
 
     assert traffic.counts() == {3}
+    if data == GREETING:
+        wait_until(lambda: a.info()["fanbus_unproven_closed"] >= 100 - 64, "the excess is counted")
 
 
 def test_connections_that_are_aborted_at_any_point_keep_nobody_out(new_cluster, visit):

@@ -369,3 +369,16 @@ def test_repeated_log_lines_are_left_out_and_counted(new_node):
 
     wait_until(lambda: offend() or "similar lines left out" in node.log(), "the log owns up")
     assert node.info()["fanbus_disconnects_protocol"] > 300
+
+
+def test_a_publisher_pauses_while_too_much_is_under_way(new_cluster):
+    a, b = new_cluster(2, member_timeout="20s")
+    publisher = a.connect()
+    b.freeze()
+
+    publisher.write(encode("PUBLISH", "a", bytes(MIB)) * 4 + encode("PUBLISH", "a", "held"))
+
+    wait_until(lambda: a.info()["fanbus_pauses"] > 0, "the publisher is paused")
+    assert a.info()["fanbus_published"] == 4
+    b.thaw()
+    assert publisher.read_many(5) == [0] * 5
