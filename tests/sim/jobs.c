@@ -247,8 +247,13 @@ void jobs_check_recovery(struct sim *sim)
     visit_clients(sim, wait_for_job);
     visit_clients(sim, feed_a_waiter);
     visit_clients(sim, expect_served);
-    /* By then a node that has died is given up. */
-    sim_advance_ms(sim, MINUTE_MS + 5 * MEMBER_TIMEOUT_MS);
+    /* A node that has died is given up a minute after its last frame, which TCP's back-off can
+     * bring long after its death. */
+    uint64_t waited_from_us;
+    do {
+        waited_from_us = sim->now_us;
+        sim_advance_ms(sim, MINUTE_MS + 5 * MEMBER_TIMEOUT_MS);
+    } while (sim->last_words_us > waited_from_us);
     for (enum node node = 0; node < MAX_NODES; node++)
         if (sim_is_running(sim, node) && !forwarding_is_idle(sim->hosts[node].process))
             checker_fail(sim->hosts[node].process, "bounds: its queues hold something when idle");

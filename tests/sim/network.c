@@ -174,6 +174,8 @@ static void arrive_frame(struct link *link, struct blob *frame)
         pointers_push(&link->to->sim->overheard, blob_ref(frame));
         return;
     }
+    if (!link->from->cluster)
+        link->to->sim->last_words_us = link->to->sim->now_us;
     process_trace_frame(link->to, link->from, link->kind, frame->bytes);
     cluster_on_frame(link->to->cluster, link->pipe, frame->bytes, process_wake(link->to));
 }

@@ -68,6 +68,7 @@ struct sim {
     struct jobs *jobs; /* NULL without queues */
 
     struct list stalled_lanes;
+    uint64_t last_words_us; /* when a frame last arrived from a process that had ended */
     bool is_recording;
     struct ring recording; /* see stranger.h */
     struct ring overheard; /* the frames sent to the stranger */
