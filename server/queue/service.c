@@ -224,10 +224,25 @@ static struct outcome apply_order(struct service *service, struct desk_address f
     return applied(service);
 }
 
+/* Until a checkpoint, jobs that have come and gone since the last one still count as stored. */
+static void make_room(struct service *service, struct slice orders)
+{
+    if (!service_needs_checkpoint(service))
+        return;
+    size_t cost = 0;
+    for (struct wire_order order; message_next_order(&orders, &order);)
+        cost += operations_cost(order.operations);
+    if (cost > 0 && lists_check_room(service->operations.lists, cost) < 0)
+        service_checkpoint(service);
+}
+
 void service_on_request(struct service *service, uint64_t peer, struct slice request)
 {
     struct message_head head;
-    if (!message_next_head(&request, &head) || service->epoch == 0 || head.number != service->epoch)
+    if (!message_next_head(&request, &head))
+        return;
+    make_room(service, request); /* which may end the epoch */
+    if (service->epoch == 0 || head.number != service->epoch)
         return;
     struct buffer refusal = {0};
     bool has_store = service->operations.lists || open_store(service, &refusal) == 0;

@@ -50,6 +50,7 @@ void service_on_peer(struct service *service, uint64_t peer, enum peer_state sta
  * so that the outcome cannot be known, it ends the process. */
 void service_commit(struct service *service);
 
-/* Commits, and makes the store's main file whole by itself; see store_checkpoint(). */
 bool service_needs_checkpoint(const struct service *service);
+
+/* Commits, and makes the store's main file whole by itself; see store_checkpoint(). */
 void service_checkpoint(struct service *service);

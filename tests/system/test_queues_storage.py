@@ -149,9 +149,18 @@ def test_a_full_store_refuses_only_pushes(new_cluster):
     check_that_only_pushes_stop(cluster[1], "max-queue-size")
 
 
+def test_jobs_that_have_just_gone_leave_their_room_to_the_next_push(nodes):
+    client = started(nodes.new_node(max_queue_size="1MiB")).connect()
+
+    for count in [1, 10, 36] * 3:
+        assert client.call("RPUSH", "jobs", *[JOB] * count) == count
+        assert client.call("DEL", "jobs") == 1
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
-def test_a_full_disk_refuses_only_pushes(nodes):
-    on_small_disk = 'mkdir disk && mount -t tmpfs -o size=16m tmpfs disk && exec "$@"'
+@pytest.mark.parametrize("size", ["10m", "16m"])
+def test_a_full_disk_refuses_only_pushes(nodes, size):
+    on_small_disk = f'mkdir disk && mount -t tmpfs -o size={size} tmpfs disk && exec "$@"'
     node = nodes.new_node(data_dir="disk/store",
                           prefix=["unshare", "--mount", "sh", "-c", on_small_disk, "sh"])
 

@@ -10,6 +10,7 @@
 
 #include "common/memory.h"
 #include "server/queue/store/lists.h"
+#include "server/queue/store/redo.h"
 #include "tests/testing.h"
 
 #define QUEUE(name) ((struct list_name){0, SLICE(name)})
@@ -18,6 +19,7 @@
 /* Each test runs inside its own scratch directory. */
 #define DIRECTORY "store"
 #define DATA_FILE DIRECTORY "/data.mdb"
+#define REDO_PATH DIRECTORY "/" REDO_FILE
 
 /* Two names whose SHA-256 digests begin with the same six bytes. */
 #define TWIN "d4746d089208"

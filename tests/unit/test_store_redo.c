@@ -1,11 +1,10 @@
 /* Closing a store makes no checkpoint, so here it stands for a crash. */
-#include "server/queue/store/redo.h"
 #include "server/queue/store/store.h"
+#include "server/queue/store/store_space.h"
 #include "tests/unit/lists_testing.h"
 
 #define JOBS QUEUE("jobs")
 #define JOB_SIZE 64
-#define REDO_PATH DIRECTORY "/" REDO_FILE
 #define BLOCK_SIZE (4 * KIB)
 
 /* What leave_three_entries() left, cut to the part in use. Never make it anew. */
@@ -107,6 +106,38 @@ static void test_later_entries_do_not_reach_a_restored_backup(void **state)
     assert_reopens_with(rig, 1, 1);
 }
 
+static void test_stale_entries_do_not_follow_those_of_a_restored_backup(void **state)
+{
+    struct rig *rig = *state;
+    leave_three_entries(rig);
+    install_file(DATA_FILE, "backup");
+    assert_int_equal(lists_checkpoint(rig->lists), 0);
+    push_one_by_one(rig, 3, 4);
+    install_file("backup", DATA_FILE);
+
+    rig_start(rig, GIB);
+    rig_take(rig, JOBS, 0, 1, JOB_SIZE);
+    rig_commit(rig);
+    assert_reopens_with(rig, 0, 1);
+}
+
+static void test_entries_still_take_room_after_a_failed_transaction(void **state)
+{
+    struct rig *rig = *state;
+    struct store *store;
+    assert_int_equal(store_open(&store, DIRECTORY, MIB, &rig->job), 0);
+    for (size_t i = 0; i < 3; i++) {
+        int error = i == 2 ? -EIO : 0;
+        store_begin(store);
+        store_put(store, SLICE("key"), SLICE("value"));
+        store_space(store)->added_size += 200 * KIB;
+        store_fail(store, error);
+        assert_int_equal(store_commit(store), error);
+    }
+    assert_int_equal(store_space(store)->added_size, 200 * KIB);
+    store_close(store);
+}
+
 static void test_failed_transaction_spares_earlier_entries(void **state)
 {
     struct rig *rig = *state;
@@ -144,6 +175,8 @@ int main(void)
         STORE_TEST(test_torn_last_entry_is_left_out),
         STORE_TEST(test_damage_before_the_last_entry_is_refused),
         STORE_TEST(test_later_entries_do_not_reach_a_restored_backup),
+        STORE_TEST(test_stale_entries_do_not_follow_those_of_a_restored_backup),
+        STORE_TEST(test_entries_still_take_room_after_a_failed_transaction),
         STORE_TEST(test_failed_transaction_spares_earlier_entries),
         STORE_TEST(test_file_is_reused_and_never_grows),
     };

@@ -127,6 +127,70 @@ static void test_headroom_outlasts_others_filling_the_disk(void **state)
     assert_int_equal(lists_check_room(rig->lists, 16 * MIB), 0);
 }
 
+/* Leaves what mdb_copy would: only the pages that have been written. */
+static void drop_the_headroom(void)
+{
+    struct buffer file = read_file(DATA_FILE);
+    while (file.data[file.size - 1] == 0)
+        file.size--;
+    assert_int_equal(truncate(DATA_FILE, (off_t)roundup(file.size, (size_t)getpagesize())), 0);
+    buffer_fini(&file);
+}
+
+static void test_backup_restored_to_a_nearly_full_disk_can_be_worked_off(void **state)
+{
+    struct rig *rig = *state;
+    mount_small_disk();
+    rig_start(rig, GIB);
+    rig_push(rig, JOBS, 0, 1000, 256);
+    rig_commit(rig);
+    rig_close(rig);
+    drop_the_headroom();
+    use_up_the_disk();
+    assert_int_equal(unlink(REDO_PATH), 0);
+
+    rig_start(rig, GIB);
+    for (size_t number = 0; number < 1000; number += 10) {
+        rig_take(rig, JOBS, number, number + 10, 256);
+        rig_commit(rig);
+    }
+}
+
+static void test_entries_of_a_crash_are_applied_on_a_full_disk(void **state)
+{
+    struct rig *rig = *state;
+    mount_small_disk();
+    rig_start(rig, GIB);
+    use_up_the_disk();
+    for (size_t number = 0; number < 30; number++) {
+        rig_push(rig, JOBS, number, number + 1, 100000);
+        rig_commit(rig);
+    }
+    assert_true(lists_need_checkpoint(rig->lists));
+    rig_start(rig, GIB);
+    rig_take(rig, JOBS, 0, 30, 100000);
+    rig_commit(rig);
+}
+
+/* A sparse copy of the redo file has no blocks to overwrite. */
+static void test_commit_that_the_redo_file_fails_succeeds_when_tried_again(void **state)
+{
+    struct rig *rig = *state;
+    mount_small_disk();
+    write_file(REDO_PATH, SLICE(""));
+    assert_int_equal(truncate(REDO_PATH, 4 * MIB), 0);
+    rig_start(rig, GIB);
+    rig_push(rig, JOBS, 0, 2, 64);
+    rig_commit(rig);
+    use_up_the_disk();
+
+    rig_take(rig, JOBS, 0, 1, 64);
+    assert_int_equal(lists_commit(rig->lists), -ENOSPC);
+    lists_begin(rig->lists);
+    rig_take(rig, JOBS, 0, 1, 64);
+    rig_commit(rig);
+}
+
 static void test_full_disk_asks_for_a_commit_before_the_headroom_is_gone(void **state)
 {
     enum {
@@ -212,6 +276,9 @@ int main(void)
         LIMITED_TEST(test_full_disk_refuses_only_pushes),
         LIMITED_TEST(test_file_size_limit_acts_as_a_full_disk),
         LIMITED_TEST(test_headroom_outlasts_others_filling_the_disk),
+        LIMITED_TEST(test_backup_restored_to_a_nearly_full_disk_can_be_worked_off),
+        LIMITED_TEST(test_entries_of_a_crash_are_applied_on_a_full_disk),
+        LIMITED_TEST(test_commit_that_the_redo_file_fails_succeeds_when_tried_again),
         LIMITED_TEST(test_full_disk_asks_for_a_commit_before_the_headroom_is_gone),
         LIMITED_TEST(test_removal_too_wide_for_a_full_disk_is_refused_whole),
         LIMITED_TEST(test_failed_commit_applies_nothing),

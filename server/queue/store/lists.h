@@ -47,7 +47,7 @@ void lists_close(struct lists *lists);
 
 void lists_begin(struct lists *lists);
 
-/* As store_commit(). Writes nothing if nothing changed, except once when the disk is found full. */
+/* As store_commit(). If nothing changed it writes nothing, unless room is short. */
 int lists_commit(struct lists *lists);
 
 /* As store_needs_checkpoint() and store_checkpoint(). */
@@ -65,7 +65,7 @@ size_t lists_cost(size_t size);
 
 /* Whether pushes may follow whose values and names have costs that add up to `cost`. Returns
  * -EDQUOT if the store is full, or -ENOSPC if the disk is. What a transaction takes out makes room
- * once it is committed. */
+ * once it is committed and needs no checkpoint. */
 int lists_check_room(struct lists *lists, size_t cost);
 
 /* Returns the new length. It is never refused, so that a job can always be put back: for a new job,

@@ -12,6 +12,7 @@
 #define FILE_SIZE (4 * MIB)
 /* For a larger commit, writing it twice costs more than LMDB's second sync. */
 #define MAX_ENTRY_SIZE (256 * KIB)
+#define NO_GENERATION 0
 #define CHECKSUM_SIZE sizeof(uint64_t)
 #define HEAD_SIZE (CHECKSUM_SIZE + sizeof(uint64_t) + sizeof(uint32_t))
 
@@ -70,17 +71,6 @@ static int find_entries(struct redo *redo, struct slice file)
     return 0;
 }
 
-/* Overwriting changes none of the file's metadata, which halves the time of a sync. On a full disk
- * the file stays short, and more commits go straight to LMDB. */
-static int fill_with_zeros(struct redo *redo, int directory_fd)
-{
-    static const char zeros[BLOCK_SIZE];
-    while (redo->capacity < FILE_SIZE &&
-           pwrite(redo->fd, zeros, BLOCK_SIZE, (off_t)redo->capacity) == BLOCK_SIZE)
-        redo->capacity += BLOCK_SIZE;
-    return fsync(redo->fd) == 0 && fsync(directory_fd) == 0 ? 0 : -errno;
-}
-
 int redo_open(struct redo *redo, int directory_fd, uint64_t generation)
 {
     *redo = (struct redo){.generation = generation};
@@ -93,7 +83,25 @@ int redo_open(struct redo *redo, int directory_fd, uint64_t generation)
         result = find_entries(redo, buffer_slice(&file));
     redo->capacity = roundup(file.size, BLOCK_SIZE);
     buffer_fini(&file);
-    return result < 0 ? result : fill_with_zeros(redo, directory_fd);
+    /* A restored backup brings back a generation of which the file may hold later entries. They
+     * would come to life behind a new one. */
+    if (redo->size == 0)
+        redo->generation = NO_GENERATION;
+    return result;
+}
+
+/* Overwriting zeros changes none of the file's metadata, which halves the time of a sync. */
+void redo_grow(struct redo *redo)
+{
+    static const char zeros[BLOCK_SIZE];
+    while (redo->capacity < FILE_SIZE &&
+           pwrite(redo->fd, zeros, BLOCK_SIZE, (off_t)redo->capacity) == BLOCK_SIZE)
+        redo->capacity += BLOCK_SIZE;
+}
+
+int redo_sync(const struct redo *redo, int directory_fd)
+{
+    return fsync(redo->fd) == 0 && fsync(directory_fd) == 0 ? 0 : -errno;
 }
 
 void redo_close(struct redo *redo)
@@ -120,8 +128,16 @@ void redo_note(struct redo *redo, struct redo_change change)
 
 bool redo_can_append(const struct redo *redo)
 {
-    return redo->generation != 0 && redo->entry.size <= MAX_ENTRY_SIZE &&
+    return redo->generation != NO_GENERATION && redo->entry.size <= MAX_ENTRY_SIZE &&
            redo->size + redo->entry.size <= redo->capacity;
+}
+
+static int write_entry(const struct redo *redo)
+{
+    ssize_t written = pwrite(redo->fd, redo->entry.data, redo->entry.size, (off_t)redo->size);
+    if (written >= 0 && (size_t)written < redo->entry.size)
+        return -ENOSPC;
+    return written >= 0 && fdatasync(redo->fd) == 0 ? 0 : -errno;
 }
 
 int redo_append(struct redo *redo)
@@ -131,13 +147,12 @@ int redo_append(struct redo *redo)
     put_integer(at, entry->size - HEAD_SIZE, sizeof(uint32_t));
     put_integer(entry->data, checksum(buffer_slice(entry), redo->size), CHECKSUM_SIZE);
 
-    ssize_t written = pwrite(redo->fd, entry->data, entry->size, (off_t)redo->size);
-    if (written >= 0 && (size_t)written < entry->size)
-        return -ENOSPC;
-    if (written < 0 || fdatasync(redo->fd) != 0)
-        return -errno;
-    redo->size += roundup(entry->size, BLOCK_SIZE);
-    return 0;
+    int result = write_entry(redo);
+    if (result == 0)
+        redo->size += roundup(entry->size, BLOCK_SIZE);
+    else
+        redo->capacity = redo->size;
+    return result;
 }
 
 static bool next_change(struct slice *changes, struct redo_change *change)

@@ -28,10 +28,15 @@ struct redo_change {
     struct slice value;
 };
 
-/* Finds the entries of `generation`, and makes the file if the disk has room for it. Returns
- * -EBADMSG, with nothing written, if one but the last is damaged. Call redo_close() either way. */
+/* Finds the entries of `generation`, or makes an empty file. Returns -EBADMSG, with nothing
+ * written, if one but the last is damaged. Call redo_close() either way. Before the first append,
+ * call redo_sync() and redo_restart(). */
 int redo_open(struct redo *redo, int directory_fd, uint64_t generation);
 void redo_close(struct redo *redo);
+
+/* Gives the file its full size, or what the disk has left. A short one takes fewer entries. */
+void redo_grow(struct redo *redo);
+int redo_sync(const struct redo *redo, int directory_fd);
 
 /* Starts the next entry afresh. */
 void redo_begin(struct redo *redo);
@@ -40,7 +45,8 @@ void redo_note(struct redo *redo, struct redo_change change);
 /* Whether the entry is small enough, and the file has room for it. */
 bool redo_can_append(const struct redo *redo);
 
-/* Writes the entry and syncs it. After a failure it may be on disk all the same. */
+/* Writes the entry and syncs it. After a failure it may be on disk all the same, and the file is
+ * not used from that place on, since a bad block or a hole would fail every retry too. */
 int redo_append(struct redo *redo);
 
 /* Visits the changes of all entries, oldest first. */

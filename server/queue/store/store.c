@@ -18,6 +18,8 @@ struct store {
     MDB_cursor *cursor; /* of LMDB's transaction, if one is open */
     struct redo redo;
     struct store_space space;
+    size_t redo_added_size; /* the accounts of `space` as of the last entry */
+    size_t redo_rewritten_size;
     bool holds_freed_pages; /* LMDB's last commit freed pages, which its next may not reuse */
 
     bool changed;
@@ -59,7 +61,13 @@ static int open_files(struct store *store, const char *directory, size_t max_siz
     result = store_space_init(&store->space, store->environment, max_size);
     if (result < 0)
         return store_explain(error, result, "map " STORE_DATA_FILE " for max-queue-size");
-    return store_explain(error, store_checkpoint(store), "apply " REDO_FILE);
+    result = store_checkpoint(store);
+    if (result < 0)
+        return store_explain(error, result, "apply " REDO_FILE);
+    /* The redo file only saves time, so the headroom has the first claim on the disk. */
+    if (!store->space.disk_is_full)
+        redo_grow(&store->redo);
+    return store_explain(error, redo_sync(&store->redo, store->directory_fd), "sync " REDO_FILE);
 }
 
 int store_open(struct store **store, const char *directory, size_t max_size, struct buffer *error)
@@ -172,6 +180,11 @@ static int end_in_lmdb(struct store *store, bool should_write)
     int result = should_write ? commit_new_generation(store) : store->error;
     abort_in_lmdb(store);
     store_space_update(&store->space);
+    /* After a failure the entries are replayed, and take their room again. */
+    if (store_needs_checkpoint(store)) {
+        store->space.added_size = store->redo_added_size;
+        store->space.rewritten_size = store->redo_rewritten_size;
+    }
     return result;
 }
 
@@ -191,8 +204,11 @@ static int commit_to_lmdb(struct store *store, bool should_write)
 static int commit_to_redo(struct store *store)
 {
     int result = redo_append(&store->redo);
-    if (result == 0)
+    if (result == 0) {
+        store->redo_added_size = store->space.added_size;
+        store->redo_rewritten_size = store->space.rewritten_size;
         return 0;
+    }
     /* The entry may be on disk all the same, and only a new generation voids it. */
     abort_in_lmdb(store);
     store_begin(store);
