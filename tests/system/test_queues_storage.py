@@ -34,6 +34,11 @@ def lmdb_tool(name, *arguments):
     return output_of(find_program(name, "lmdb-utils"), *arguments)
 
 
+def wait_for_checkpoint(store):
+    """Waits until JOB has reached LMDB's file."""
+    wait_until(lambda: JOB[:4].encode().hex() in lmdb_tool("mdb_dump", store), "a checkpoint")
+
+
 def refusal_to_start(program, node, directory):
     """Returns what a node says about a store, having checked that it left the store untouched."""
     before = (directory / "data.mdb").read_bytes()
@@ -43,10 +48,10 @@ def refusal_to_start(program, node, directory):
     return result.stderr
 
 
-def trace_with(nodes, trace, *options):
+def trace_with(nodes, trace, *options, **settings):
     """Returns a node that will run under strace, where LeakSanitizer cannot work."""
     return nodes.new_node(env={"ASAN_OPTIONS": "detect_leaks=0"}, prefix=[
-        find_program("strace", "strace"), "-D", "-f", "-o", trace, *options])
+        find_program("strace", "strace"), "-D", "-f", "-o", trace, *options], **settings)
 
 
 def test_a_single_node_needs_no_setting_and_makes_its_store_on_first_use(nodes):
@@ -98,6 +103,18 @@ def test_commands_whose_sync_fails_are_tried_again_and_applied_once(nodes, tmp_p
     assert "cannot write the queue store: Input/output error" in node.log()
     assert client.call("RPUSH", "other", "job") == 1
     assert waiter.read() == ["other", "job"]
+
+
+def test_a_failed_checkpoint_loses_nothing_and_is_tried_again(nodes, tmp_path):
+    store = tmp_path / "store"
+    node = started(trace_with(nodes, tmp_path / "trace", "-P", store / "data.mdb",
+                              "-e", "inject=fdatasync:error=EIO:when=2", data_dir=store))
+
+    assert [node.call("RPUSH", "jobs", job) for job in ("a", JOB)] == [1, 2]
+
+    wait_for_checkpoint(store)
+    assert "cannot write the queue store: Input/output error" in node.log()
+    assert contents(node, "jobs") == ["a", JOB]
 
 
 def test_a_node_that_cannot_tell_what_is_on_its_disk_stops_without_replying(nodes, tmp_path):
@@ -219,7 +236,7 @@ def test_a_backup_of_a_running_node_serves_on_another(nodes):
     node.call("RPUSH", "jobs", "a")
     node.call("RPUSH", "jobs", JOB)
     store_of(heir).mkdir()
-    wait_until(lambda: b"jjjj".hex() in lmdb_tool("mdb_dump", store_of(node)), "a checkpoint")
+    wait_for_checkpoint(store_of(node))
 
     lmdb_tool("mdb_copy", "-c", store_of(node), store_of(heir))
 
