@@ -138,9 +138,14 @@ void list_remove_command(const struct invocation *call)
 void list_range_command(const struct invocation *call)
 {
     struct operation operation = operation_of(call);
-    if (command_integer(call, 2, &operation.start) &&
-        (call->count == 3 || command_integer(call, 3, &operation.stop)))
+    if (operation.code == OPERATION_INDEX) {
+        /* As in Redis, a bad index is an error only if the list exists. */
+        operation.count = slice_to_integer(call->arguments[2], &operation.start) < 0;
         submit_plain(call, operation);
+    } else if (command_integer(call, 2, &operation.start) &&
+               command_integer(call, 3, &operation.stop)) {
+        submit_plain(call, operation);
+    }
 }
 
 struct scan {

@@ -56,7 +56,7 @@ enum operation_code {
     OPERATION_REMOVE = 5,   /* name, value, count */
     OPERATION_LENGTH = 6,   /* name */
     OPERATION_RANGE = 7,    /* name, start, stop */
-    OPERATION_INDEX = 8,    /* name, start */
+    OPERATION_INDEX = 8,    /* name, start, and a count of 1 if the index was no integer */
     OPERATION_TRIM = 9,     /* name, start, stop */
     OPERATION_DELETE = 10,  /* names */
     OPERATION_EXISTS = 11,  /* names */

@@ -173,8 +173,11 @@ static struct result range(struct step *step)
 
 static struct result index_value(struct step *step)
 {
+    int64_t job_count = (int64_t)lists_length(step->lists, step->name);
+    if (job_count > 0 && step->is.count != 0)
+        return text(step, RESULT_ERROR, "ERR value is not an integer or out of range");
     /* A range would pull an index that is too far left back into the list. */
-    if (step->is.start >= -(int64_t)lists_length(step->lists, step->name))
+    if (step->is.start >= -job_count)
         lists_range(step->lists, step->name, step->is.start, step->is.start, on_value, step);
     return shaped(step->operations->values.size > 0 ? RESULT_BULK : RESULT_NULL, 0);
 }

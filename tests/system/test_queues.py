@@ -48,6 +48,12 @@ def test_each_database_has_its_own_lists_and_waiters(node):
         assert pipeline(client, ["SELECT", database], ["LPOP", "jobs"]) == [OK, str(database)]
 
 
+def test_a_bad_index_is_an_error_only_if_the_list_exists(node):
+    assert pipeline(node.connect(), ["LINDEX", "jobs", "x"], ["RPUSH", "jobs", "a"],
+                    ["LINDEX", "jobs", "x"]) == [
+        Null.BULK, 1, Error("ERR value is not an integer or out of range")]
+
+
 def test_names_and_values_are_any_bytes(node):
     every_byte = "".join(map(chr, range(256)))
     names = ["", "\0", every_byte, "n" * 1024, "n" * 4095 + "a", "n" * 4095 + "b"]
