@@ -95,30 +95,29 @@ static void test_damage_before_the_last_entry_is_refused(void **state)
     }
 }
 
-static void test_later_entries_do_not_reach_a_restored_backup(void **state)
+/* The backup has job 0 and the other list. Later entries overwrite the start of its three. */
+static void restore_beside_later_entries(struct rig *rig, size_t later_count)
 {
-    struct rig *rig = *state;
     leave_three_entries(rig);
     install_file(DATA_FILE, "backup");
     assert_int_equal(lists_checkpoint(rig->lists), 0);
-    push_one_by_one(rig, 3, 5);
+    push_one_by_one(rig, 3, 3 + later_count);
     install_file("backup", DATA_FILE);
-    assert_reopens_with(rig, 1, 1);
+}
+
+static void test_later_entries_do_not_reach_a_restored_backup(void **state)
+{
+    restore_beside_later_entries(*state, 2);
+    assert_reopens_with(*state, 1, 1);
 }
 
 static void test_stale_entries_do_not_follow_those_of_a_restored_backup(void **state)
 {
-    struct rig *rig = *state;
-    leave_three_entries(rig);
-    install_file(DATA_FILE, "backup");
-    assert_int_equal(lists_checkpoint(rig->lists), 0);
-    push_one_by_one(rig, 3, 4);
-    install_file("backup", DATA_FILE);
-
-    rig_start(rig, GIB);
-    rig_take(rig, JOBS, 0, 1, JOB_SIZE);
-    rig_commit(rig);
-    assert_reopens_with(rig, 0, 1);
+    restore_beside_later_entries(*state, 1);
+    rig_start(*state, GIB);
+    rig_take(*state, JOBS, 0, 1, JOB_SIZE);
+    rig_commit(*state);
+    assert_reopens_with(*state, 0, 1);
 }
 
 static void test_entries_still_take_room_after_a_failed_transaction(void **state)
