@@ -303,6 +303,7 @@ void bus_close(struct bus *bus)
 {
     bus->cluster = NULL;
     hang_up(bus, PROBE_LINK);
+    CHECK(list_is_empty(&bus->links));
     uv_close((uv_handle_t *)&bus->inbox_poll, NULL);
     /* No event is posted once the sockets have closed. NNG's threads end with the process, because
      * nng_fini() frees what they still need for a connection that was in its greeting. */

@@ -23,8 +23,9 @@ struct bus_watcher {
     void *context;
     void (*on_event)(struct task *task);
 
-    pthread_mutex_t lock; /* NNG's threads hold it to use any of this, since they outlive it */
-    struct map unspent;   /* the ids of the dialers that have not had their one pipe yet */
+    pthread_mutex_t
+        lock;           /* also around posting, since a race detector cannot see NNG's own locks */
+    struct map unspent; /* the ids of the dialers that have not had their one pipe yet */
 };
 
 void bus_watcher_init(struct bus_watcher *watcher, uv_loop_t *loop, void *context,

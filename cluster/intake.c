@@ -68,10 +68,18 @@ static void run_call(struct cluster *cluster, struct member *member,
 }
 
 /* Frames that were held up make a hole look younger than it is, and each a little larger.
- * Acting on them would disconnect, again and again, subscribers who have missed nothing. */
-static bool is_stale(const struct cluster *cluster, const struct member *member)
+ * Acting on them would disconnect, again and again, subscribers who have missed nothing. On a slow
+ * link no fresher one ever comes, so the wait has an end. */
+static bool awaits_fresher_frame(struct cluster *cluster, struct member *member, uint64_t floor)
 {
-    return uptime_us(cluster) - member->echo_us > cluster->options.member_timeout_us;
+    struct intake *intake = &member->intake;
+    uint64_t timeout_us = cluster->options.member_timeout_us;
+    bool is_stale = uptime_us(cluster) - member->echo_us > timeout_us;
+    if (!intake->is_doubting)
+        intake->doubted_at = cluster->awake_us;
+    intake->is_doubting = floor > intake->calls.position && is_stale && has_subscribers(cluster) &&
+                          awake_since(cluster, intake->doubted_at) < 2 * timeout_us;
+    return intake->is_doubting;
 }
 
 void intake_on_update(struct cluster *cluster, struct member *member,
@@ -82,8 +90,7 @@ void intake_on_update(struct cluster *cluster, struct member *member,
         intake->settled = update->settled;
         intake->settled_us = cluster->now_us;
     }
-    if (update->floor > intake->calls.position && is_stale(cluster, member) &&
-        has_subscribers(cluster))
+    if (awaits_fresher_frame(cluster, member, update->floor))
         return;
     skip_lost(cluster, member, update->floor, latest_local_time(cluster, update, update->floor_us));
     if (intake->settled > intake->calls.position && !has_subscribers(cluster))

@@ -75,6 +75,8 @@ struct intake {
     uint64_t settled;
     uint64_t settled_us; /* when we learned of `settled` */
     uint64_t made_us;    /* the highest that we have given out */
+    bool is_doubting;    /* a hole that only stale frames have shown */
+    uint64_t doubted_at;
 };
 
 /* A reliable stream each way between us and one member. See mail.c. */

@@ -1,5 +1,5 @@
 /* What a call is made of: a run of records, each a function that every worker of every member runs
- * on its own registry. The encoding crosses the bus, so the numbers here never change. */
+ * on its own registry. The encoding crosses the bus, so a change to it needs a new WIRE_VERSION. */
 #pragma once
 
 #include "common/codec.h"
@@ -62,7 +62,7 @@ ALWAYS_INLINE static inline bool record_next(struct slice *records, struct recor
     size_t body_size = decode_u32(&header);
     size_t name_end = reply_bulk_size(name_size);
     size_t body_end = name_end + reply_bulk_size(body_size);
-    if (body_end > records->size || record->kind >= TOPIC_KINDS) {
+    if (MAX(MAX(name_size, body_size), body_end) > records->size || record->kind >= TOPIC_KINDS) {
         records->size = 0;
         return false;
     }

@@ -46,7 +46,7 @@ static inline void reply_integer(struct reply reply, int64_t number)
 static inline size_t reply_bulk_size(size_t size)
 {
     size_t digits = 1;
-    for (size_t bound = 10; size >= bound; bound *= 10)
+    for (uint64_t bound = 10; size >= bound; bound *= 10)
         digits++;
     return strlen("$\r\n\r\n") + digits + size;
 }

@@ -4,8 +4,8 @@
 
 #include "common/slice.h"
 
-/* Reads a line such as "$12\r\n", whatever its first byte, with a number from 1 up. Returns its
- * size, or 0. */
+/* Reads a line such as "$12\r\n", whatever its first byte, with a number from 1 to 9999. Returns
+ * its size, or 0. */
 static inline size_t resp_read_short_header(struct slice input, size_t *number)
 {
     const unsigned char *bytes = (const unsigned char *)input.data;

@@ -45,14 +45,33 @@ static void test_overflown_log_disconnects_only_those_from_before_the_hole(void 
     assert_int_equal(sim_count_log(sim, NODE_B, "can no longer be replayed"), 1);
 }
 
-static void test_frames_that_were_held_up_disconnect_no_newcomer(void **state)
+/* Returns a subscriber on node B, which has yet to learn that messages for it are lost. */
+static struct sim_client *overflow_unnoticed(struct sim *sim)
 {
-    struct sim *sim = *state;
     sim_settings(sim, NODE_A)->replay_log_size = MIB;
-    struct sim_client *older = start_with_reader(sim, 2);
+    struct sim_client *reader = start_with_reader(sim, 2);
     sim_route(sim, NODE_A, NODE_B)->drop_percent = 100;
     publish_steadily(sim, NODE_A, 40, 100 * KIB, 40 * MILLISECOND_US);
     sim_route(sim, NODE_A, NODE_B)->drop_percent = 0;
+    return reader;
+}
+
+static void test_loss_disconnects_even_if_every_frame_is_slow(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_client *reader = overflow_unnoticed(sim);
+    sim_route(sim, NODE_A, NODE_B)->delay_us = 1100 * MILLISECOND_US;
+    sim_route(sim, NODE_B, NODE_A)->delay_us = 1100 * MILLISECOND_US;
+
+    publish_steadily(sim, NODE_A, 6, KIB, SECOND_US);
+
+    assert_false(reader->is_connected);
+}
+
+static void test_frames_that_were_held_up_disconnect_no_newcomer(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_client *older = overflow_unnoticed(sim);
     sim_partition(sim, NODE_A, NODE_B);
     sim_advance_ms(sim, 1000);
 
@@ -213,6 +232,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         STORY(test_replay_skips_subscriptions_younger_than_the_message),
         STORY(test_overflown_log_disconnects_only_those_from_before_the_hole),
+        STORY(test_loss_disconnects_even_if_every_frame_is_slow),
         STORY(test_frames_that_were_held_up_disconnect_no_newcomer),
         STORY(test_member_without_subscribers_skips_the_backlog),
         STORY(test_catch_up_finishes_under_full_load),

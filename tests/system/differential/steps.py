@@ -139,12 +139,11 @@ def take_or_wait(random: Random) -> Command:
 
 
 def look(random: Random) -> Command:
-    """LINDEX gets only integers: Redis does not look at the index if there is no such list."""
     name = list_name(random)
     return random.choice([
         ["LLEN", name], ["TYPE", name], ["EXISTS", *some(random, list_name, 0, 3)],
         ["LRANGE", name, integer(random), integer(random)], ["LRANGE", name, "0", "-1"],
-        ["LINDEX", name, str(random.randint(-6, 6))]])
+        ["LINDEX", name, integer(random)]])
 
 
 def scan(random: Random) -> Command:
