@@ -190,7 +190,7 @@ struct bus *bus_new(uv_loop_t *loop, struct log *log)
     list_init(&bus->links);
     bus_watcher_init(&bus->watcher, loop, bus, on_event);
     bus_mend_nng();
-    bus_threads_start();
+    bus_threads_share_cpu();
     CHECK(nng_aio_alloc(&bus->aio, NULL, NULL) == 0);
     bus->inbox = bus_socket_open_inbox(&bus->watcher);
     bus->broadcast = bus_socket_open_sender(&bus->watcher);

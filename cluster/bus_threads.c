@@ -26,19 +26,10 @@ struct spare {
     nng_aio *_Atomic task;
 };
 
-/* On a single CPU each wake-up would preempt the thread that made it, so there they get the
- * scheduling policy that never preempts. */
-void bus_threads_start(void)
+void bus_threads_share_cpu(void)
 {
-    const struct sched_param unprioritized = {0};
-    bool should_batch = uv_available_parallelism() == 1 && sched_getscheduler(0) == SCHED_OTHER;
-    nng_aio *first_use;
-    if (should_batch)
-        sched_setscheduler(0, SCHED_BATCH, &unprioritized);
-    CHECK(nng_aio_alloc(&first_use, NULL, NULL) == 0);
-    nng_aio_free(first_use);
-    if (should_batch)
-        sched_setscheduler(0, SCHED_OTHER, &unprioritized);
+    if (uv_available_parallelism() == 1 && sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 }
 
 static void run_task(nng_aio *task)

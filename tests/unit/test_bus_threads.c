@@ -8,7 +8,6 @@
 
 static int set_up(void **state UNUSED)
 {
-    bus_threads_start();
     bus_threads_park_spares();
     return 0;
 }
