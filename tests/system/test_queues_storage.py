@@ -130,6 +130,21 @@ def test_a_node_that_cannot_tell_what_is_on_its_disk_stops_without_replying(node
     assert "cannot write the queue store" in node.log()
 
 
+def test_publishing_goes_on_while_a_sync_hangs(nodes, tmp_path):
+    node = started(trace_with(nodes, tmp_path / "trace", "-e", "trace=fdatasync",
+                              "-e", "inject=fdatasync:delay_enter=3s:when=3"))
+    producer, reader = node.connect(), node.connect().subscribe("news")
+    assert producer.call("RPUSH", "jobs", "a") == 1
+
+    producer.send("RPUSH", "jobs", "b")
+    wait_until(lambda: (tmp_path / "trace").read_text().count("fdatasync(") == 3, "it syncs")
+
+    assert node.call("PUBLISH", "news", "x") == 1
+    assert reader.read() == ["message", "news", "x"]
+    assert node.info()["fanbus_jobs_pushed"] == 1
+    assert producer.read() == 2
+
+
 def test_a_missing_parent_directory_is_named_until_it_is_made(nodes):
     node = started(nodes.new_node(data_dir="parent/store"))
 

@@ -23,7 +23,7 @@ def with_setup(generator: Generator, load: Load) -> Sample:
 
 
 def beside(generator: Generator, load: Load, background: Load) -> Sample:
-    """While the subscriptions that `background` makes are in place."""
+    """While the subscriptions or jobs that `background` makes are in place."""
     with generator.connected(background):
         return generator.run(load)
 

@@ -106,14 +106,24 @@ IDLE = Case("idle", publish(3, 1, 30, 30), (Figure("idle_percent", "% of a core"
             measures.idle_cpu)
 
 PUSHES = commands("LPUSH jobs @", clients=50)
+STEADY = TRICKLE + options(rate=1000)
 QUEUES = (
     Case("push", PUSHES, per_second("pushes")),
     Case("push-pipelined", PUSHES + options(pipeline=32), per_second("pushes")),
     Case("push-and-pop", PUSHES + options(workers=50, worker_command="BRPOP jobs 0"),
          per_second("jobs")),
-    Case("publish-beside-pushes", TRICKLE + options(rate=1000), PERCENTILES[:2],
+    Case("publish-alone", STEADY, PERCENTILES[:2]),
+    # One client keeps the disk busy, and fifty the core as well.
+    Case("publish-beside-syncs", STEADY, PERCENTILES[:2],
+         partial(measures.during, background=PUSHES + options(clients=1))),
+    Case("publish-beside-pushes", STEADY, PERCENTILES[:2],
          partial(measures.during, background=PUSHES)),
 )
+BACKLOGS = tuple(
+    Case("push-then-pop", commands("LPUSH jobs @", "RPOP jobs", clients=50), per_second("jobs"),
+         partial(measures.beside, background=PUSHES + options(pipeline=100, steps=count)),
+         f"{count:,} waiting")
+    for count in (10_000, 10_000_000))
 
 
 def subscriptions(count: int, command: str = "SUBSCRIBE bus.#") -> Load:
@@ -188,5 +198,7 @@ SUITES = {
     "queues": Suite(
         "lists from 50 clients, on the disk of the build folder; Redis has appendfsync always",
         tuple(Table(setup, QUEUES, (FANBUS, REDIS)) for setup in (DURABLE, FORWARDED))),
+    "backlog": Suite("a queue that is short, and one of ten million jobs",
+                     (Table(DURABLE, BACKLOGS, (FANBUS, REDIS)),)),
     "tls": Suite("fan-out over TLS", (Table(TLS, (FAN_OUT,), (FANBUS, REDIS)),)),
 }
