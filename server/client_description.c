@@ -22,7 +22,7 @@ static const char *flags_of(const struct client *client)
 void client_describe(const struct client *client, struct buffer *out)
 {
     const struct connection *connection = &client->connection;
-    const struct subscriber_topics *topics = client->subscriber.topics;
+    const struct topic_list *topics = client->subscriber.topics;
     struct address remote = connection_remote(connection);
     struct address local = connection_local(connection);
 

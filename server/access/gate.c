@@ -112,9 +112,9 @@ static bool may_keep_subscriptions(const struct client *client, const struct use
     if (!client->identity.user || user_covers(user, client->identity.user, RIGHT_SUBSCRIBE))
         return true;
     for (enum topic_kind kind = 0; kind < TOPIC_KINDS; kind++) {
-        const struct subscriber_topics *topics = &client->subscriber.topics[kind];
-        for (size_t i = 0; i < topics->count; i++)
-            if (!gate_allows(user, RIGHT_SUBSCRIBE, kind, topic_name(topics->items[i])))
+        const struct topic_list *topics = &client->subscriber.topics[kind];
+        for (uint32_t i = 0; i < topics->count; i++)
+            if (!gate_allows(user, RIGHT_SUBSCRIBE, kind, topic_name(*topic_list_at(topics, i))))
                 return false;
     }
     return true;

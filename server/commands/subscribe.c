@@ -76,7 +76,7 @@ static void unsubscribe(const struct invocation *call, struct slice name)
 
 void unsubscribe_command(const struct invocation *call)
 {
-    const struct subscriber_topics *topics = &call->client->subscriber.topics[call->command->kind];
+    const struct topic_list *topics = &call->client->subscriber.topics[call->command->kind];
     if (call->count > 1) {
         for (size_t i = 1; i < call->count; i++)
             unsubscribe(call, call->arguments[i]);
@@ -85,6 +85,6 @@ void unsubscribe_command(const struct invocation *call)
         end_confirmation(call);
     } else {
         while (topics->count > 0)
-            unsubscribe(call, topic_name(topics->items[topics->count - 1]));
+            unsubscribe(call, topic_name(topic_list_last(topics)));
     }
 }

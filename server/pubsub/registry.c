@@ -50,12 +50,6 @@ static void remove_topic(struct registry *registry, enum topic_kind kind, struct
     free(topic);
 }
 
-static void set_capacity(struct subscriber_topics *topics, uint32_t capacity)
-{
-    topics->capacity = capacity;
-    topics->items = memory_resize(topics->items, capacity, sizeof(*topics->items));
-}
-
 void registry_subscribe(struct registry *registry, struct subscriber *subscriber,
                         enum topic_kind kind, struct slice name, uint64_t now_us)
 {
@@ -68,11 +62,9 @@ void registry_subscribe(struct registry *registry, struct subscriber *subscriber
     }
     stats_add(registry->stats, STAT_SUBSCRIPTIONS, 1);
 
-    struct subscriber_topics *topics = &subscriber->topics[kind];
-    if (topics->count == topics->capacity)
-        set_capacity(topics, MAX(2 * topics->capacity, 1));
+    struct topic_list *topics = &subscriber->topics[kind];
     topic_add_seat(topic, (struct seat){subscriber, now_us, topics->count});
-    topics->items[topics->count++] = topic;
+    topic_list_push(topics, topic);
 }
 
 static void leave(struct registry *registry, struct subscriber *subscriber, enum topic_kind kind,
@@ -81,16 +73,11 @@ static void leave(struct registry *registry, struct subscriber *subscriber, enum
     struct seat *seat = topic_find_seat(topic, subscriber);
     if (!seat)
         return;
-    struct subscriber_topics *topics = &subscriber->topics[kind];
-    struct topic *last = topics->items[--topics->count];
-    topics->items[seat->index] = last;
+    struct topic_list *topics = &subscriber->topics[kind];
+    struct topic *last = topic_list_last(topics);
+    *topic_list_at(topics, seat->index) = last;
     topic_find_seat(last, subscriber)->index = seat->index;
-    if (topics->count == 0) {
-        free(topics->items);
-        *topics = (struct subscriber_topics){0};
-    } else if (topics->count < topics->capacity / 4) {
-        set_capacity(topics, topics->capacity / 2);
-    }
+    topic_list_pop(topics);
 
     topic_remove_seat(topic, seat);
     if (topic->count == 0)
@@ -110,9 +97,9 @@ void registry_unsubscribe(struct registry *registry, struct subscriber *subscrib
 void registry_unsubscribe_all(struct registry *registry, struct subscriber *subscriber)
 {
     for (enum topic_kind kind = 0; kind < TOPIC_KINDS; kind++) {
-        struct subscriber_topics *topics = &subscriber->topics[kind];
+        struct topic_list *topics = &subscriber->topics[kind];
         while (topics->count > 0)
-            leave(registry, subscriber, kind, topics->items[topics->count - 1]);
+            leave(registry, subscriber, kind, topic_list_last(topics));
     }
 }
 

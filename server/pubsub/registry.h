@@ -5,7 +5,7 @@
 #include "common/glob_index.h"
 #include "common/hash.h"
 #include "server/pubsub/census.h"
-#include "server/pubsub/topic.h"
+#include "server/pubsub/topic_list.h"
 #include "server/stats.h"
 
 /* Each table grows on its own, which keeps the pause for it short. */
@@ -13,11 +13,7 @@
 
 /* Zeroed at first, and holds no memory while it has no subscription. */
 struct subscriber {
-    struct subscriber_topics {
-        struct topic **items;
-        uint32_t count;
-        uint32_t capacity;
-    } topics[TOPIC_KINDS];
+    struct topic_list topics[TOPIC_KINDS];
     uint64_t since_us; /* when it last went from no subscription to one */
 };
 
