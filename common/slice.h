@@ -19,8 +19,7 @@ static inline struct slice slice_of(const char *string)
 }
 
 /* Names and the heads of messages are mostly short, and then a call to the C library costs more
- * than the work. Blocks of a fixed size cover them, of which the last may overlap the one before.
- */
+ * than the work. Blocks of a fixed size cover them; the last may overlap the one before. */
 #define SLICE_SHORT_SIZE ((size_t)32)
 #define SLICE_COMPARED_BLOCK ((size_t)8)
 #define SLICE_COPIED_BLOCK (SLICE_SHORT_SIZE / 2)

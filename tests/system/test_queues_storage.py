@@ -132,7 +132,7 @@ def test_a_node_that_cannot_tell_what_is_on_its_disk_stops_without_replying(node
 
 def test_publishing_goes_on_while_a_sync_hangs(nodes, tmp_path):
     node = started(trace_with(nodes, tmp_path / "trace", "-e", "trace=fdatasync",
-                              "-e", "inject=fdatasync:delay_enter=3s:when=3"))
+                              "-e", "inject=fdatasync:delay_enter=5s:when=3"))
     producer, reader = node.connect(), node.connect().subscribe("news")
     assert producer.call("RPUSH", "jobs", "a") == 1
 
