@@ -23,8 +23,8 @@ struct bus_watcher {
     void *context;
     void (*on_event)(struct task *task);
 
-    pthread_mutex_t
-        lock;           /* also around posting, since a race detector cannot see NNG's own locks */
+    /* Also held around posting, since a race detector cannot see NNG's own locks. */
+    pthread_mutex_t lock;
     struct map unspent; /* the ids of the dialers that have not had their one pipe yet */
 };
 
