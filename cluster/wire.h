@@ -5,7 +5,7 @@
 #include "cluster/cluster.h"
 #include "common/codec.h"
 
-#define WIRE_VERSION 1
+#define WIRE_VERSION 2
 
 enum wire_kind {
     WIRE_HELLO = 1,

@@ -35,7 +35,7 @@ static void test_other_version_and_junk_are_refused_by_name(void **state)
     stranger_start(sim);
 
     assert_false(is_tolerated(sim, NODE_A, SLICE("\x07\x01 from the future")));
-    assert_false(is_tolerated(sim, NODE_A, SLICE("\x01\x01 cut short")));
+    assert_false(is_tolerated(sim, NODE_A, SLICE("\x02\x01 cut short")));
     assert_false(is_tolerated(sim, NODE_A, SLICE("")));
 
     assert_int_equal(sim_count_log(sim, NODE_A, "it speaks bus version 7"), 1);

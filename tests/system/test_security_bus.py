@@ -36,7 +36,7 @@ def assert_apart(a, b):
 
 def knock(secret, address):
     """A first hello, which asks the node to dial `address`."""
-    fields = struct.pack("<BB8Q3B", 1, 1, 7, 0, 1, 0, 9, 0, 0, 1, 0, 0, 0)
+    fields = struct.pack("<BB8Q3B", 2, 1, 7, 0, 1, 0, 9, 0, 0, 1, 0, 0, 0)
     hello = fields + b"".join(struct.pack("<I", len(text)) + text for text in [b"x", address])
     return GREETING + framed(hello + hmac.digest(secret.encode(), hello, "sha256"))
 

@@ -37,11 +37,12 @@ static int decode_after_encoding(const struct wire_hello *hello, struct slice se
 
 static void test_kind_tells_other_versions_from_junk(void **state UNUSED)
 {
-    assert_int_equal(wire_kind_of(SLICE("\1\1")), WIRE_HELLO);
-    assert_int_equal(wire_kind_of(SLICE("\1\2")), WIRE_UPDATE);
-    assert_int_equal(wire_kind_of(SLICE("\2\1")), -EPROTONOSUPPORT);
-    assert_int_equal(wire_kind_of(SLICE("\1\3")), -EBADMSG);
-    assert_int_equal(wire_kind_of(SLICE("\1")), -EBADMSG);
+    assert_int_equal(wire_kind_of(SLICE("\2\1")), WIRE_HELLO);
+    assert_int_equal(wire_kind_of(SLICE("\2\2")), WIRE_UPDATE);
+    assert_int_equal(wire_kind_of(SLICE("\1\1")), -EPROTONOSUPPORT);
+    assert_int_equal(wire_kind_of(SLICE("\3\1")), -EPROTONOSUPPORT);
+    assert_int_equal(wire_kind_of(SLICE("\2\3")), -EBADMSG);
+    assert_int_equal(wire_kind_of(SLICE("\2")), -EBADMSG);
 }
 
 static void test_hello_comes_back_as_it_went(void **state UNUSED)
