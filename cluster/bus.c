@@ -11,6 +11,11 @@
 
 #define FRAMES_PER_TURN 32
 
+/* Replies wait until a member whose connection closed is known to be dead. So after a close, NNG's
+ * news is fetched sooner than the next tick: at first after this long, then twice as long. */
+#define FIRST_CHECK_MS 1
+#define LAST_CHECK_MS 16
+
 /* One aborted connection can leave NNG 1.5.2's listener deaf: dialers connect and are never read.
  * So whenever nobody has come in for a while, the bus dials itself. */
 #define PROBE_AFTER_US SECOND_US
@@ -49,6 +54,8 @@ struct bus {
 
     nng_socket broadcast;
     struct list links;
+    uv_timer_t check_timer;
+    uint64_t check_ms;
 };
 
 static struct link *link_of(struct list *link)
@@ -114,26 +121,44 @@ struct cluster_network bus_network(struct bus *bus)
     return (struct cluster_network){bus, dial, hang_up, send_direct, broadcast, close_pipe};
 }
 
-/* The cluster may hang up any link meanwhile. `local` is NULL if the link is down. */
-static void report_link(struct bus *bus, struct link *link, const struct address *local)
+/* The cluster may hang up any link meanwhile. */
+static void report_link_up(struct bus *bus, struct link *link, const struct address *local)
 {
-    link->state = local ? LINK_UP : LINK_DOWN;
-    if (link->id == PROBE_LINK)
-        return;
-    if (local)
+    link->state = LINK_UP;
+    if (link->id != PROBE_LINK)
         cluster_on_link_up(bus->cluster, link->id, local, clock_now_us());
-    else
-        cluster_on_link_down(bus->cluster, link->id, clock_now_us());
+}
+
+/* Likewise. */
+static void report_link_down(struct bus *bus, struct link *link, enum link_failure failure)
+{
+    link->state = LINK_DOWN;
+    if (link->id != PROBE_LINK)
+        cluster_on_link_down(bus->cluster, link->id, failure, clock_now_us());
+}
+
+static void on_check_timer(uv_timer_t *timer);
+
+static void check_in(struct bus *bus, uint64_t delay_ms)
+{
+    bus->check_ms = delay_ms;
+    if (delay_ms <= LAST_CHECK_MS)
+        uv_timer_start(&bus->check_timer, on_check_timer, delay_ms, 0);
 }
 
 static void on_link_event(struct bus *bus, const struct bus_event *event)
 {
     LIST_FOR_EACH (each, &bus->links) {
         struct link *link = link_of(each);
-        if (link->dialer.id == event->dialer.id && link->state != LINK_DOWN) {
-            report_link(bus, link, event->is_open ? &event->address : NULL);
-            return;
+        if (link->dialer.id != event->dialer.id || link->state == LINK_DOWN)
+            continue;
+        if (event->is_open) {
+            report_link_up(bus, link, &event->address);
+        } else {
+            report_link_down(bus, link, LINK_CLOSED);
+            check_in(bus, FIRST_CHECK_MS);
         }
+        return;
     }
 }
 
@@ -194,6 +219,7 @@ struct bus *bus_new(uv_loop_t *loop, struct log *log)
     CHECK(nng_aio_alloc(&bus->aio, NULL, NULL) == 0);
     bus->inbox = bus_socket_open_inbox(&bus->watcher);
     bus->broadcast = bus_socket_open_sender(&bus->watcher);
+    uv_timer_init(loop, &bus->check_timer);
 
     int readable;
     CHECK(nng_socket_get_int(bus->inbox, NNG_OPT_RECVFD, &readable) == 0);
@@ -238,12 +264,13 @@ int bus_start(struct bus *bus, struct cluster *cluster, const struct address *ad
     return listen_on_inbox(bus);
 }
 
-static struct link *find_failed_dial(const struct bus *bus, nng_stat **stats)
+static struct link *find_failed_dial(const struct bus *bus, nng_stat **stats,
+                                     enum link_failure *failure)
 {
     LIST_FOR_EACH (each, &bus->links) {
         struct link *link = link_of(each);
         if (link->state == LINK_PENDING && (*stats || nng_stats_get(stats) == 0) &&
-            bus_socket_dial_failed(*stats, link->dialer))
+            bus_socket_dial_failed(*stats, link->dialer, failure))
             return link;
     }
     return NULL;
@@ -252,8 +279,9 @@ static struct link *find_failed_dial(const struct bus *bus, nng_stat **stats)
 static void report_failed_dials(struct bus *bus)
 {
     nng_stat *stats = NULL;
-    for (struct link *link; (link = find_failed_dial(bus, &stats));)
-        report_link(bus, link, NULL);
+    enum link_failure failure;
+    for (struct link *link; (link = find_failed_dial(bus, &stats, &failure));)
+        report_link_down(bus, link, failure);
     if (stats)
         nng_stats_free(stats);
 }
@@ -267,6 +295,20 @@ static void report_closed_pipes(struct bus *bus)
         cluster_on_pipe_closed(bus->cluster, ((nng_pipe *)ring_at(&bus->closed_pipes, 0))->id);
         ring_pop(&bus->closed_pipes);
     }
+}
+
+static void report_endings(struct bus *bus)
+{
+    mailbox_run(&bus->watcher.mailbox);
+    report_failed_dials(bus);
+    report_closed_pipes(bus);
+}
+
+static void on_check_timer(uv_timer_t *timer)
+{
+    struct bus *bus = CONTAINER_OF(timer, struct bus, check_timer);
+    check_in(bus, 2 * bus->check_ms);
+    report_endings(bus);
 }
 
 static void watch_listener(struct bus *bus)
@@ -290,9 +332,7 @@ static void watch_listener(struct bus *bus)
 
 void bus_tick(struct bus *bus)
 {
-    mailbox_run(&bus->watcher.mailbox);
-    report_failed_dials(bus);
-    report_closed_pipes(bus);
+    report_endings(bus);
     if (bus->is_listening)
         watch_listener(bus);
     else
@@ -305,6 +345,7 @@ void bus_close(struct bus *bus)
     hang_up(bus, PROBE_LINK);
     CHECK(list_is_empty(&bus->links));
     uv_close((uv_handle_t *)&bus->inbox_poll, NULL);
+    uv_close((uv_handle_t *)&bus->check_timer, NULL);
     /* No event is posted once the sockets have closed. NNG's threads end with the process, because
      * nng_fini() frees what they still need for a connection that was in its greeting. */
     nng_close(bus->inbox);

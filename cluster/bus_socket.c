@@ -3,7 +3,6 @@
 #include <netinet/in.h>
 #include <nng/protocol/bus0/bus.h>
 
-#include "cluster/cluster.h"
 #include "common/memory.h"
 
 #define RECEIVE_QUEUE_FRAMES 256
@@ -154,13 +153,19 @@ void bus_socket_hang_up(struct bus_watcher *watcher, nng_dialer dialer)
     nng_dialer_close(dialer);
 }
 
-bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer)
+bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer, enum link_failure *failure)
 {
-    static const char *const failures[] = {"refused", "disconnect", "timeout",
-                                           "proto",   "auth",       "other"};
+    static const struct {
+        const char *counter;
+        enum link_failure failure;
+    } failures[] = {
+        {"refused", LINK_REFUSED}, {"disconnect", LINK_REJECTED}, {"proto", LINK_REJECTED},
+        {"auth", LINK_REJECTED},   {"timeout", LINK_UNREACHABLE}, {"other", LINK_UNREACHABLE},
+    };
     nng_stat *scope = nng_stat_find_dialer(stats, dialer);
     for (size_t i = 0; scope && i < COUNT_OF(failures); i++) {
-        nng_stat *counter = nng_stat_find(scope, failures[i]);
+        nng_stat *counter = nng_stat_find(scope, failures[i].counter);
+        *failure = failures[i].failure;
         if (counter && nng_stat_value(counter) > 0)
             return true;
     }

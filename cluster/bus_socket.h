@@ -4,7 +4,7 @@
 #include <nng/nng.h>
 #include <nng/supplemental/tls/tls.h>
 
-#include "common/address.h"
+#include "cluster/cluster.h"
 #include "common/mailbox.h"
 #include "common/map.h"
 
@@ -47,7 +47,7 @@ int bus_socket_dial(struct bus_watcher *watcher, nng_socket socket, const struct
 void bus_socket_hang_up(struct bus_watcher *watcher, nng_dialer dialer);
 
 /* NNG reports a background dial's failure only in its statistics, of which `stats` is a copy. */
-bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer);
+bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer, enum link_failure *failure);
 
 /* Neither waits. `aio` has no callback, and is the caller's to reuse: NNG's plain calls would make
  * a new one each time, at the cost of a system call. */

@@ -13,10 +13,11 @@
 #include "cluster/update.h"
 #include "common/memory.h"
 
-#define MAX_JOIN_US (3 * SECOND_US)
 /* A node that has found nobody, or only others that are starting, gives the rest of the cluster
  * time to dial it. */
 #define LONE_JOIN_US (2 * REDIAL_US + 100 * MILLISECOND_US)
+/* A seed that is just stopping refuses once or twice too. */
+#define LASTING_REFUSALS 3
 #define MAX_FLUSH_US (5 * SECOND_US)
 #define MAX_PARTING_US SECOND_US
 
@@ -88,11 +89,12 @@ void cluster_on_link_up(struct cluster *cluster, uint64_t link, const struct add
     seeds_on_link_up(cluster, link, local);
 }
 
-void cluster_on_link_down(struct cluster *cluster, uint64_t link, uint64_t now_us)
+void cluster_on_link_down(struct cluster *cluster, uint64_t link, enum link_failure failure,
+                          uint64_t now_us)
 {
     set_time(cluster, now_us);
-    handshake_on_link_down(cluster, link);
-    seeds_on_link_down(cluster, link);
+    handshake_on_link_down(cluster, link, failure);
+    seeds_on_link_down(cluster, link, failure);
 }
 
 void cluster_on_pipe_open(struct cluster *cluster, uint64_t pipe, const struct address *remote,
@@ -119,6 +121,8 @@ static int receive(struct cluster *cluster, struct pipe *pipe, struct slice fram
             result = wire_decode_hello(&hello, frame, cluster->options.spare_secret);
         if (result == 0)
             handshake_on_hello(cluster, pipe, &hello);
+        else if (result == -EACCES)
+            seeds_on_wrong_secret(cluster);
     } else if (result == WIRE_UPDATE) {
         struct wire_update update;
         result = wire_decode_update(&update, frame);
@@ -126,7 +130,7 @@ static int receive(struct cluster *cluster, struct pipe *pipe, struct slice fram
         if (result == 0 && pipe->member)
             update_receive(cluster, pipe->member, pipe->kind, &update);
     }
-    return result;
+    return MIN(result, 0);
 }
 
 void cluster_on_frame(struct cluster *cluster, uint64_t pipe, struct slice frame, uint64_t now_us)
@@ -155,12 +159,9 @@ void cluster_on_frame(struct cluster *cluster, uint64_t pipe, struct slice frame
 static void tick(struct cluster *cluster)
 {
     cluster->ticked_at = cluster->awake_us;
+    members_remove_absent(cluster);
     LIST_FOR_EACH (link, &cluster->members) {
         struct member *member = member_of(link);
-        if (awake_since(cluster, member->heard_at) > GONE_AFTER_US) {
-            members_remove(cluster, member, DEPARTURE_SILENCE);
-            continue;
-        }
         handshake_tick(cluster, member);
         mail_tick(cluster, &member->answers);
         mail_tick(cluster, &member->letters);
@@ -173,6 +174,8 @@ static void tick(struct cluster *cluster)
 /* Whether the member still keeps us in the present phase. */
 static bool is_holding_us(const struct cluster *cluster, const struct member *member)
 {
+    if (member->is_dead)
+        return false;
     switch (cluster->phase) {
     case PHASE_JOINING:
         return !member->has_welcomed || member->feed.state != MEMBER_IN_STEP;
@@ -185,6 +188,28 @@ static bool is_holding_us(const struct cluster *cluster, const struct member *me
         /* It acknowledges a goodbye by closing our links. */
         return member_is_linked(member);
     }
+}
+
+static size_t count_in_step(const struct cluster *cluster)
+{
+    size_t count = 0;
+    LIST_FOR_EACH (link, &cluster->members)
+        count += member_of(link)->feed.state == MEMBER_IN_STEP;
+    return count;
+}
+
+/* To serve alone beside a seed that refuses us would split the cluster, so joining starts over. */
+static void wait_while_refused(struct cluster *cluster)
+{
+    bool is_waiting = cluster->phase == PHASE_JOINING && count_in_step(cluster) == 0 &&
+                      seeds_find_refusing(cluster, 1);
+    const struct address *seed = is_waiting ? seeds_find_refusing(cluster, LASTING_REFUSALS) : NULL;
+    if (is_waiting)
+        cluster->phase_at = cluster->awake_us;
+    if (seed && !cluster->status.is_refused)
+        log_error(cluster->options.log, "not ready: " CLUSTER_REFUSAL "; the peer is %s",
+                  address_format(seed).text);
+    cluster->status.is_refused = seed != NULL;
 }
 
 static bool is_phase_over(const struct cluster *cluster)
@@ -234,11 +259,13 @@ void cluster_advance(struct cluster *cluster, uint64_t now_us)
         tick(cluster);
     watch_congestion(cluster);
     LIST_FOR_EACH (link, &cluster->members) {
+        members_check_death(cluster, member_of(link));
         intake_report(cluster, member_of(link));
         feed_advance(cluster, member_of(link));
         letters_announce(cluster, member_of(link));
     }
     origin_advance(cluster);
+    wait_while_refused(cluster);
     while (is_phase_over(cluster))
         enter_phase(cluster, cluster->phase + 1);
     update_send_due(cluster);
@@ -264,9 +291,12 @@ struct cluster_status cluster_status(const struct cluster *cluster)
 {
     struct cluster_status status = cluster->status;
     status.log_bytes = journal_memory(&cluster->origin.log);
-    status.members_in_step = 1;
-    LIST_FOR_EACH (link, &cluster->members)
-        status.members_in_step += member_of(link)->feed.state == MEMBER_IN_STEP;
+    status.members_in_step = 1 + count_in_step(cluster);
+    LIST_FOR_EACH (link, &cluster->members) {
+        const struct member *member = member_of(link);
+        status.buffered_bytes += member->intake.calls.body.size + mail_memory(&member->answers) +
+                                 mail_memory(&member->letters);
+    }
     return status;
 }
 

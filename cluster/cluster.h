@@ -17,11 +17,23 @@
 #define CLUSTER_MAX_NAME_SIZE 128
 #define CLUSTER_MAX_MEMBERS 128
 
+/* What cluster_status.is_refused means to an operator. */
+#define CLUSTER_REFUSAL                                                                       \
+    "a peer refuses this node, so their cluster-secret, cluster-tls settings or bus version " \
+    "differ"
+
 /* A link is a connection that we dial, to send on; the cluster numbers those, never twice the
  * same. A pipe is a connection to our inbox, to receive on; the network numbers those. */
 enum link_kind {
     LINK_DIRECT,
     LINK_BROADCAST,
+};
+
+enum link_failure {
+    LINK_CLOSED,      /* it had been up */
+    LINK_REFUSED,     /* nothing listens at the address */
+    LINK_REJECTED,    /* something does, but its TLS or its greeting is not ours */
+    LINK_UNREACHABLE, /* any other reason, or none that is known */
 };
 
 /* The network may drop, delay or repeat any frame. It reports back through cluster_on_*(), later,
@@ -58,7 +70,7 @@ struct cluster_application {
     void (*on_answer)(void *context, void *token, struct slice answer);
     /* No more answers will come for this call. Calls settle in the order they were made. */
     void (*on_settled)(void *context, void *token);
-    /* Calls made up to `until_us` will never arrive: whoever has been subscribed since then or
+    /* Calls made up to `until_us` may never arrive: whoever has been subscribed since then or
      * longer must be disconnected, before any later call is run. */
     void (*on_loss)(void *context, uint64_t until_us);
 
@@ -121,7 +133,9 @@ struct cluster_member_status {
 struct cluster_status {
     uint64_t incarnation;
     size_t members_in_step; /* this node included */
+    bool is_refused;        /* by a seed, which keeps it from joining */
     size_t log_bytes;
+    size_t buffered_bytes; /* messages that are partly received, or await an acknowledgement */
     uint64_t frames_sent;
     uint64_t frames_received;
     uint64_t frames_refused;  /* malformed, of another version or with a wrong signature */
@@ -164,15 +178,16 @@ uint64_t cluster_tick_us(const struct cluster *cluster);
 /* `local` is our own end of the link. */
 void cluster_on_link_up(struct cluster *cluster, uint64_t link, const struct address *local,
                         uint64_t now_us);
-/* The dial failed or the connection ended. */
-void cluster_on_link_down(struct cluster *cluster, uint64_t link, uint64_t now_us);
+void cluster_on_link_down(struct cluster *cluster, uint64_t link, enum link_failure failure,
+                          uint64_t now_us);
 void cluster_on_pipe_open(struct cluster *cluster, uint64_t pipe, const struct address *remote,
                           uint64_t now_us);
+/* After the last of its frames. */
 void cluster_on_pipe_closed(struct cluster *cluster, uint64_t pipe);
 void cluster_on_frame(struct cluster *cluster, uint64_t pipe, struct slice frame, uint64_t now_us);
 
 /* Whether clients may be served: every member we know of waits for us, or we have waited long
- * enough. Once true, it stays true. */
+ * enough and no seed refuses us. Once true, it stays true. */
 bool cluster_has_joined(const struct cluster *cluster);
 
 /* Waits for acknowledgements and says goodbye, each with a deadline. Make no more calls. */

@@ -1,5 +1,6 @@
 #include "cluster/feed.h"
 
+#include "cluster/lease.h"
 #include "cluster/members.h"
 #include "cluster/origin.h"
 #include "cluster/update.h"
@@ -7,8 +8,9 @@
 /* With the member's mail, a round must fit NNG's queue for the direct link. */
 #define ROUND_FRAMES 8
 #define WINDOW_BYTES (WINDOW_FRAMES * CLUSTER_MAX_FRAME_SIZE)
-/* So that one slow subscriber cannot keep its whole node out of step. */
-#define MAX_ROUND_PAUSE_US (500 * MILLISECOND_US)
+/* Replay waits for subscribers, but goes no slower than 256 KiB a second, so that one which barely
+ * reads cannot starve the others on its node. */
+#define MAX_ROUND_PAUSE_US (8 * SECOND_US)
 
 void feed_on_progress(struct cluster *cluster, struct member *member, uint64_t position,
                       struct slice answer)
@@ -47,11 +49,42 @@ void feed_lag(struct cluster *cluster, struct member *member, const char *reason
                 reason);
 }
 
-/* Whether it has lately shown that it hears us. Its own heartbeats do not show that. */
-static bool is_listening(const struct cluster *cluster, const struct member *member)
+void feed_on_links_lost(struct cluster *cluster, struct member *member)
+{
+    /* One that is in step has our lease, and is most likely back within a round trip or two. */
+    if (member->feed.state == MEMBER_CATCHING_UP)
+        feed_lag(cluster, member, "the connection closed");
+}
+
+void feed_on_links_ready(struct cluster *cluster, struct member *member)
+{
+    member->feed.repair_until = cluster->origin.sent;
+    member->feed.replayed = 0;
+}
+
+/* How much longer it counts as hearing us, unless it shows so again. Its own heartbeats do not. */
+static uint64_t listening_left_us(const struct cluster *cluster, const struct member *member)
 {
     uint64_t patience_us = cluster->options.member_timeout_us + 2 * heartbeat_us(cluster);
-    return member->echo_us > 0 && awake_since(cluster, member->echoed_at) < patience_us;
+    uint64_t unheard_us = awake_since(cluster, member->echoed_at);
+    return member->echo_us > 0 ? patience_us - MIN(unheard_us, patience_us) : 0;
+}
+
+static bool is_listening(const struct cluster *cluster, const struct member *member)
+{
+    return listening_left_us(cluster, member) > 0;
+}
+
+uint64_t feed_timeout_us(const struct cluster *cluster)
+{
+    return cluster->options.member_timeout_us - cluster_tick_us(cluster);
+}
+
+uint64_t feed_patience_us(const struct cluster *cluster, const struct member *member)
+{
+    uint64_t timeout_us = feed_timeout_us(cluster);
+    uint64_t waited_us = MIN(origin_time_waited_us(cluster, &member->feed), timeout_us);
+    return MIN(timeout_us - waited_us, listening_left_us(cluster, member));
 }
 
 /* Under full load a member's reports are always more than a window old by the time they arrive, so
@@ -120,11 +153,9 @@ static bool should_pause(const struct cluster *cluster, const struct feed *feed)
 
 static bool has_timed_out(const struct cluster *cluster, const struct feed *feed)
 {
-    /* Less one tick, so that the timeout is a bound and not an average. */
-    uint64_t timeout_us = cluster->options.member_timeout_us - cluster_tick_us(cluster);
     uint64_t waited_us = feed->state == MEMBER_IN_STEP ? origin_time_waited_us(cluster, feed)
                                                        : awake_since(cluster, feed->advanced_at);
-    return waited_us >= timeout_us;
+    return waited_us >= feed_timeout_us(cluster);
 }
 
 /* The last round has arrived, and there is more that the broadcast will not bring. */
@@ -152,7 +183,8 @@ void feed_advance(struct cluster *cluster, struct member *member)
         feed->advanced_at = cluster->awake_us;
     else if (has_timed_out(cluster, feed))
         feed_lag(cluster, member, "it has not answered within member-timeout");
-    if (feed->state == MEMBER_IN_STEP && !is_listening(cluster, member))
+    if (feed->state == MEMBER_IN_STEP && !is_listening(cluster, member) &&
+        !lease_binds_us(cluster, member))
         feed_lag(cluster, member, "it does not answer heartbeats");
 
     if (!member_is_linked(member) || !feed->has_reported)

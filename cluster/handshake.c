@@ -1,6 +1,9 @@
 #include "cluster/handshake.h"
 
+#include "cluster/departures.h"
 #include "cluster/feed.h"
+#include "cluster/lease.h"
+#include "cluster/mail.h"
 #include "cluster/members.h"
 #include "cluster/seeds.h"
 #include "cluster/update.h"
@@ -72,6 +75,7 @@ static void greet(struct cluster *cluster, struct member *member, enum link_kind
                    .challenge = links->challenge,
                    .echo = links->their_challenge,
                    .knock = links->their_knock,
+                   .lease_us = cluster->phase == PHASE_JOINING ? lease_grant(cluster, member) : 0,
                    .link_kind = (uint8_t)kind,
                    .wants_reply = wants_reply,
                    .hears_broadcast = links->hears_broadcast,
@@ -87,6 +91,7 @@ static void enter(struct cluster *cluster, struct member *member, enum link_stag
 void handshake_start(struct cluster *cluster, struct member *member)
 {
     member->links.challenge = handshake_new_challenge(cluster);
+    member->links.challenged_us = cluster->now_us;
     member->links.link[LINK_DIRECT] = handshake_dial(cluster, LINK_DIRECT, &member->address);
     member->links.dialed_at = cluster->awake_us;
     enter(cluster, member, LINKS_DIALING);
@@ -121,27 +126,39 @@ void handshake_on_link_up(struct cluster *cluster, uint64_t link, const struct a
         return;
     }
     member->links.local = *local;
+    member->links.refused_us = 0;
+    member->is_dead = false;
     enter(cluster, member, LINKS_GREETING);
     greet(cluster, member, LINK_DIRECT, true);
 }
 
-void handshake_on_link_down(struct cluster *cluster, uint64_t link)
+/* A member whose links have just closed holds up our replies, and its lease to us is running out.
+ * So we are quick to find out whether it is dead. */
+static uint64_t redial_us(const struct cluster *cluster, const struct member *member)
+{
+    bool is_urgent = member->links.lost_at > 0 && !member->is_dead &&
+                     awake_since(cluster, member->links.lost_at) < feed_timeout_us(cluster);
+    return is_urgent ? 0 : REDIAL_US;
+}
+
+void handshake_on_link_down(struct cluster *cluster, uint64_t link, enum link_failure failure)
 {
     struct member *member = owner_of(cluster, link);
     if (!member)
         return;
+    struct links *links = &member->links;
+    bool was_linked = member_is_linked(member);
     handshake_hang_up(cluster, member);
-    if (cluster->phase < PHASE_PARTING)
-        feed_lag(cluster, member, "the connection closed");
-}
-
-static void remove_predecessors(struct cluster *cluster, const struct member *member)
-{
-    LIST_FOR_EACH (link, &cluster->members) {
-        struct member *other = member_of(link);
-        if (other != member && !member_is_linked(other) &&
-            address_equal(&other->address, &member->address))
-            members_remove(cluster, other, DEPARTURE_REPLACED);
+    if (cluster->phase >= PHASE_PARTING)
+        return;
+    if (failure == LINK_REFUSED && links->refused_us <= member->alive_us) {
+        links->refused_us = cluster->now_us;
+        member->is_dead = false;
+    }
+    feed_on_links_lost(cluster, member);
+    if (was_linked) {
+        links->lost_at = cluster->awake_us;
+        handshake_start(cluster, member);
     }
 }
 
@@ -158,6 +175,8 @@ static void on_proof(struct cluster *cluster, struct member *member, struct pipe
     }
     member->their_tie = hello->tie;
     member->heard_at = cluster->awake_us;
+    lease_accept(member, links->challenged_us, hello->lease_us, 0);
+    departures_on_life(cluster, member);
     pipes_prove(cluster, pipe, member, hello->link_kind);
     if (hello->link_kind == LINK_BROADCAST && hello->challenge == links->their_challenge)
         links->hears_broadcast = true;
@@ -165,10 +184,13 @@ static void on_proof(struct cluster *cluster, struct member *member, struct pipe
     if (links->stage == LINKS_GREETING) {
         links->link[LINK_BROADCAST] = handshake_dial(cluster, LINK_BROADCAST, &member->address);
         enter(cluster, member, LINKS_ATTACHING);
-        remove_predecessors(cluster, member);
+        members_remove_absent(cluster);
     } else if (links->stage == LINKS_ATTACHING && hello->hears_broadcast) {
         enter(cluster, member, LINKS_READY);
         member->is_note_due = true;
+        feed_on_links_ready(cluster, member);
+        mail_resend(cluster, &member->answers);
+        mail_resend(cluster, &member->letters);
     }
 }
 
@@ -269,7 +291,7 @@ static void watch_links(struct cluster *cluster, struct member *member)
     uint64_t unconfirmed_us = awake_since(cluster, MAX(confirmed_at, links->stage_at));
     uint64_t probe_us = unconfirmed_us > patience_us / 2 ? heartbeat_us(cluster) : patience_us / 3;
     if (unconfirmed_us > patience_us)
-        handshake_on_link_down(cluster, links->link[LINK_DIRECT]);
+        handshake_on_link_down(cluster, links->link[LINK_DIRECT], LINK_CLOSED);
     else if (awake_since(cluster, links->sent_direct_at) >= probe_us)
         member->is_note_due = true;
 }
@@ -280,7 +302,8 @@ void handshake_tick(struct cluster *cluster, struct member *member)
     uint64_t in_stage_us = awake_since(cluster, links->stage_at);
 
     if (links->stage == LINKS_DOWN) {
-        if (awake_since(cluster, links->dialed_at) >= REDIAL_US && cluster->phase < PHASE_PARTING)
+        if (awake_since(cluster, links->dialed_at) >= redial_us(cluster, member) &&
+            cluster->phase < PHASE_PARTING)
             handshake_start(cluster, member);
     } else if (links->stage == LINKS_READY) {
         watch_links(cluster, member);

@@ -31,7 +31,7 @@ void handshake_hang_up(struct cluster *cluster, struct member *member);
 
 /* Both ignore a link that is no member's. */
 void handshake_on_link_up(struct cluster *cluster, uint64_t link, const struct address *local);
-void handshake_on_link_down(struct cluster *cluster, uint64_t link);
+void handshake_on_link_down(struct cluster *cluster, uint64_t link, enum link_failure failure);
 
 /* The signature has been checked. May free `pipe`. */
 void handshake_on_hello(struct cluster *cluster, struct pipe *pipe, const struct wire_hello *hello);

@@ -4,17 +4,11 @@
 #include "cluster/members.h"
 
 /* Bare progress is not worth piling up for a member that is not reading its mail. */
-#define MAX_REPORT_BACKLOG_BYTES (16 * KIB)
+#define MAX_UNACKED_REPORTS 1024
 
-/* The latest that the member's time `their_us` can have been on our clock. Only its age crosses
- * the wire. Time in transit is left out and a little is taken off for clocks that run at different
- * speeds, so the error is always towards "later": towards delivering, and towards disconnecting. */
-static uint64_t latest_local_time(const struct cluster *cluster, const struct wire_update *update,
-                                  uint64_t their_us)
+static uint64_t age_us(const struct wire_update *update, uint64_t their_us)
 {
-    uint64_t age_us = update->sent_us - MIN(their_us, update->sent_us);
-    age_us -= age_us / 512;
-    return cluster->now_us - MIN(age_us, cluster->now_us);
+    return update->sent_us - MIN(their_us, update->sent_us);
 }
 
 /* Never goes back, or a subscriber could be given one old call and then denied the next. */
@@ -24,30 +18,28 @@ static uint64_t advance_made(struct intake *intake, uint64_t made_us)
     return intake->made_us;
 }
 
-void intake_report_loss(struct cluster *cluster, struct member *member, uint64_t until_us)
-{
-    const struct cluster_application *application = &cluster->options.application;
-    application->on_loss(application->context, advance_made(&member->intake, until_us));
-}
-
 static bool has_subscribers(const struct cluster *cluster)
 {
     return cluster->options.application.has_subscribers(cluster->options.application.context);
 }
 
-static void skip_lost(struct cluster *cluster, struct member *member, uint64_t position,
-                      uint64_t until_us)
+void intake_report_loss(struct cluster *cluster, uint64_t until_us)
 {
-    if (position <= member->intake.calls.position)
-        return;
-    if (has_subscribers(cluster)) {
-        /* At a first meeting this is usual, and concerns only subscribers older than the log. */
-        if (member->intake.has_started)
-            log_warning(cluster->options.log, "messages from member %s can no longer be replayed",
-                        member_label(member).text);
-        intake_report_loss(cluster, member, until_us);
-    }
-    assembler_skip(&member->intake.calls, position);
+    if (has_subscribers(cluster))
+        cluster->options.application.on_loss(cluster->options.application.context, until_us);
+}
+
+static void skip_lost(struct cluster *cluster, struct member *member,
+                      const struct wire_update *update)
+{
+    struct intake *intake = &member->intake;
+    /* At a first meeting this is usual, and concerns only subscribers older than the log. */
+    if (intake->has_started && has_subscribers(cluster))
+        log_warning(cluster->options.log, "messages from member %s can no longer be replayed",
+                    member_label(member).text);
+    uint64_t until_us = latest_time_us(cluster, age_us(update, update->floor_us));
+    intake_report_loss(cluster, advance_made(intake, until_us));
+    assembler_skip(&intake->calls, update->floor);
 }
 
 static void run_call(struct cluster *cluster, struct member *member,
@@ -63,7 +55,7 @@ static void run_call(struct cluster *cluster, struct member *member,
     };
     if (intake->unanswered++ == 0)
         intake->answered = call->start;
-    uint64_t made_us = advance_made(intake, latest_local_time(cluster, update, call->tag));
+    uint64_t made_us = advance_made(intake, latest_time_us(cluster, age_us(update, call->tag)));
     application->on_call(application->context, call->body, made_us, ticket);
 }
 
@@ -82,17 +74,26 @@ static bool awaits_fresher_frame(struct cluster *cluster, struct member *member,
     return intake->is_doubting;
 }
 
+/* Those who were surely there before the hole need not wait for a fresher frame. */
+static void report_certain_loss(struct cluster *cluster, const struct wire_update *update,
+                                uint64_t sent_us)
+{
+    uint64_t least_age_us = age_us(update, update->floor_us);
+    uint64_t most_age_us = 2 * least_age_us - less_drift(least_age_us);
+    intake_report_loss(cluster, sent_us - MIN(most_age_us, sent_us));
+}
+
 void intake_on_update(struct cluster *cluster, struct member *member,
-                      const struct wire_update *update)
+                      const struct wire_update *update, uint64_t sent_us)
 {
     struct intake *intake = &member->intake;
-    if (update->settled > intake->settled) {
-        intake->settled = update->settled;
-        intake->settled_us = cluster->now_us;
-    }
-    if (awaits_fresher_frame(cluster, member, update->floor))
+    intake->settled = MAX(intake->settled, update->settled);
+    if (awaits_fresher_frame(cluster, member, update->floor)) {
+        report_certain_loss(cluster, update, sent_us);
         return;
-    skip_lost(cluster, member, update->floor, latest_local_time(cluster, update, update->floor_us));
+    }
+    if (update->floor > intake->calls.position)
+        skip_lost(cluster, member, update);
     if (intake->settled > intake->calls.position && !has_subscribers(cluster))
         assembler_skip(&intake->calls, intake->settled);
     intake->has_started = true;
@@ -133,11 +134,6 @@ void intake_report(struct cluster *cluster, struct member *member)
     const struct intake *intake = &member->intake;
     uint64_t done = intake->unanswered > 0 ? intake->answered : intake->calls.position;
     if (intake->has_started && (!intake->has_reported || done > intake->reported) &&
-        mail_backlog(&member->answers) < MAX_REPORT_BACKLOG_BYTES)
+        member->answers.out.entries.count < MAX_UNACKED_REPORTS)
         post_progress(cluster, member, done, SLICE(""));
-}
-
-void intake_close(struct cluster *cluster, struct member *member)
-{
-    skip_lost(cluster, member, member->intake.settled, member->intake.settled_us);
 }

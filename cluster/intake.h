@@ -3,8 +3,9 @@
 
 #include "cluster/state.h"
 
+/* `sent_us` is the earliest that the update can have been sent, on our clock. */
 void intake_on_update(struct cluster *cluster, struct member *member,
-                      const struct wire_update *update);
+                      const struct wire_update *update, uint64_t sent_us);
 
 void intake_on_answer(struct cluster *cluster, struct member *member, struct cluster_ticket ticket,
                       struct slice answer);
@@ -12,8 +13,5 @@ void intake_on_answer(struct cluster *cluster, struct member *member, struct clu
 /* Mails our progress, unless an answer has already said as much. */
 void intake_report(struct cluster *cluster, struct member *member);
 
-/* Some of the member's calls up to `until_us` cannot be accounted for. */
-void intake_report_loss(struct cluster *cluster, struct member *member, uint64_t until_us);
-
-/* The member is going: whatever it settled and we lack is lost. */
-void intake_close(struct cluster *cluster, struct member *member);
+/* Calls made up to `until_us` cannot be accounted for. */
+void intake_report_loss(struct cluster *cluster, uint64_t until_us);

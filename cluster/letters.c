@@ -23,7 +23,7 @@ void letters_close(struct cluster *cluster, struct member *member)
 
 void letters_announce(struct cluster *cluster, struct member *member)
 {
-    bool is_present = member->feed.state != MEMBER_LAGGING;
+    bool is_present = member->feed.state != MEMBER_LAGGING && member_is_linked(member);
     if (is_present == member->is_announced)
         return;
     member->is_announced = is_present;

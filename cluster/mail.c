@@ -3,7 +3,7 @@
 /* A backlog this small is repeated whole in every note. That makes each note complete in itself,
  * so it may go on either link, and one that is lost or overtaken costs nothing. */
 #define SMALL_BACKLOG_BYTES KIB
-#define MAX_SEGMENT_BYTES (96 * KIB) /* two fit a frame beside a roster */
+#define MAX_SEGMENT_BYTES (88 * KIB) /* two fit a frame beside a roster and the departures */
 #define WINDOW_BYTES (4 * MAX_SEGMENT_BYTES)
 
 void mail_init(struct mail *mail)
@@ -78,11 +78,20 @@ void mail_on_ack(struct cluster *cluster, struct mail *mail, uint64_t acked)
         journal_drop_oldest(&mail->out);
 }
 
-void mail_tick(struct cluster *cluster, struct mail *mail)
+void mail_resend(struct cluster *cluster, struct mail *mail)
 {
-    if (mail_backlog(mail) == 0 || awake_since(cluster, mail->advanced_at) < resend_us(cluster))
-        return;
     mail->sent = mail->acked;
     mail->sent_direct = mail->acked;
     mail->advanced_at = cluster->awake_us;
+}
+
+void mail_tick(struct cluster *cluster, struct mail *mail)
+{
+    if (mail_backlog(mail) > 0 && awake_since(cluster, mail->advanced_at) >= resend_us(cluster))
+        mail_resend(cluster, mail);
+}
+
+size_t mail_memory(const struct mail *mail)
+{
+    return journal_memory(&mail->out) + mail->in.body.size;
 }

@@ -29,4 +29,8 @@ struct wire_mail mail_take_ack(struct mail *mail);
 
 void mail_on_ack(struct cluster *cluster, struct mail *mail, uint64_t acked);
 
+/* Starts again from what is acknowledged: now, or if that has stood still for a while. */
+void mail_resend(struct cluster *cluster, struct mail *mail);
 void mail_tick(struct cluster *cluster, struct mail *mail);
+
+size_t mail_memory(const struct mail *mail);

@@ -1,8 +1,8 @@
 #include "cluster/members.h"
 
+#include "cluster/departures.h"
 #include "cluster/feed.h"
 #include "cluster/handshake.h"
-#include "cluster/intake.h"
 #include "cluster/letters.h"
 #include "cluster/mail.h"
 #include "cluster/pipes.h"
@@ -10,21 +10,10 @@
 #include "common/memory.h"
 #include "common/quote.h"
 
-#define MAX_DEPARTED 1024
-
-/* Enough to run none of a returning member's calls twice. */
-struct departed {
-    uint64_t incarnation;
-    uint64_t position;
-    uint64_t made_us;
-    uint64_t departed_us;
-    enum departure departure;
-};
-
 void members_init(struct cluster *cluster)
 {
     list_init(&cluster->members);
-    cluster->departed = RING_OF(struct departed);
+    departures_init(&cluster->departures);
 }
 
 static void open_mail(struct cluster *cluster, struct member *member)
@@ -54,7 +43,7 @@ void members_fini(struct cluster *cluster)
 {
     LIST_FOR_EACH (link, &cluster->members)
         member_free(cluster, member_of(link));
-    ring_fini(&cluster->departed);
+    departures_fini(&cluster->departures);
 }
 
 struct member *members_find(const struct cluster *cluster, uint64_t incarnation)
@@ -65,24 +54,13 @@ struct member *members_find(const struct cluster *cluster, uint64_t incarnation)
     return NULL;
 }
 
-static const struct departed *find_departed(const struct cluster *cluster, uint64_t incarnation)
-{
-    for (size_t i = cluster->departed.count; i > 0; i--) {
-        const struct departed *departed = ring_at(&cluster->departed, i - 1);
-        if (departed->incarnation == incarnation)
-            return departed;
-    }
-    return NULL;
-}
-
 struct member *members_meet(struct cluster *cluster, uint64_t incarnation,
                             const struct address *address)
 {
     struct member *member = members_find(cluster, incarnation);
     if (member || incarnation == cluster->status.incarnation || cluster->phase >= PHASE_PARTING)
         return member;
-    const struct departed *departed = find_departed(cluster, incarnation);
-    if (departed && departed->departure == DEPARTURE_GOODBYE)
+    if (departures_is_final(cluster, incarnation))
         return NULL;
     if (cluster->member_count == CLUSTER_MAX_MEMBERS) {
         log_warning(cluster->options.log, "ignoring the node at %s: there are %d members already",
@@ -94,6 +72,7 @@ struct member *members_meet(struct cluster *cluster, uint64_t incarnation,
     member->incarnation = incarnation;
     member->address = *address;
     member->tie = ++cluster->serial;
+    member->met_us = cluster->now_us;
     member->heard_at = cluster->awake_us;
     open_mail(cluster, member);
     list_append(&cluster->members, &member->link);
@@ -106,15 +85,9 @@ void members_admit(struct cluster *cluster, struct member *member, uint64_t upti
 {
     member->has_proved = true;
     log_info(cluster->options.log, "member %s has connected", member_label(member).text);
-
-    const struct departed *departed = find_departed(cluster, member->incarnation);
-    if (departed) {
-        assembler_skip(&member->intake.calls, departed->position);
-        member->intake.made_us = departed->made_us;
-    } else if (cluster->forgotten_us > 0 && uptime_us >= cluster->now_us - cluster->forgotten_us) {
-        /* It is old enough to be one that we forgot, whose calls we might now run again. */
-        intake_report_loss(cluster, member, cluster->forgotten_us);
-    }
+    member->started_us = latest_time_us(cluster, uptime_us);
+    departures_restore_place(cluster, member);
+    departures_on_vacancy(cluster, &member->address, member->name, member->started_us);
 }
 
 void members_retie(struct cluster *cluster, struct member *member)
@@ -129,40 +102,87 @@ void members_retie(struct cluster *cluster, struct member *member)
     pipes_close_all_of(cluster, member);
 }
 
-static void remember(struct cluster *cluster, const struct member *member, enum departure departure)
+/* A signed hello alone may be a recording. */
+static bool is_known_to_exist(const struct member *member)
 {
-    if (cluster->departed.count == MAX_DEPARTED) {
-        const struct departed *oldest = ring_at(&cluster->departed, 0);
-        if (oldest->departure == DEPARTURE_SILENCE)
-            cluster->forgotten_us = oldest->departed_us;
-        ring_pop(&cluster->departed);
-    }
-    *(struct departed *)ring_push(&cluster->departed) = (struct departed){
-        .incarnation = member->incarnation,
-        .position = member->intake.calls.boundary,
-        .made_us = member->intake.made_us,
-        .departed_us = cluster->now_us,
-        .departure = departure,
-    };
+    return member->has_proved || member->is_vouched_for;
 }
 
-void members_remove(struct cluster *cluster, struct member *member, enum departure departure)
+static void log_gone(const struct cluster *cluster, const struct member *member, const char *reason)
 {
-    static const char *const reasons[] = {
-        [DEPARTURE_GOODBYE] = "it said goodbye",
-        [DEPARTURE_REPLACED] = "another process has its address",
-        [DEPARTURE_SILENCE] = "it has been silent for a minute",
-    };
+    if (member->has_proved)
+        log_info(cluster->options.log, "member %s is gone: %s", member_label(member).text, reason);
+}
+
+static void remove_member(struct cluster *cluster, struct member *member, bool is_final)
+{
     if (member->has_proved) {
-        log_info(cluster->options.log, "member %s is gone: %s", member_label(member).text,
-                 reasons[departure]);
-        intake_close(cluster, member);
         letters_close(cluster, member);
-        remember(cluster, member, departure);
-        if (departure == DEPARTURE_SILENCE)
-            seeds_add_lost(cluster, &member->address);
+        departures_save_place(cluster, member, is_final);
     }
     member_free(cluster, member);
+}
+
+void members_on_goodbye(struct cluster *cluster, struct member *member, uint64_t settled)
+{
+    log_gone(cluster, member, "it said goodbye");
+    departures_on_end(cluster, member, cluster->now_us, settled, NULL);
+    remove_member(cluster, member, true);
+}
+
+static void give_up(struct cluster *cluster, struct member *member)
+{
+    log_gone(cluster, member, "it has been silent for a minute");
+    if (is_known_to_exist(member))
+        departures_give_up(cluster, member);
+    if (member->has_proved)
+        seeds_add_lost(cluster, &member->address);
+    remove_member(cluster, member, false);
+}
+
+static const struct member *find_successor(const struct cluster *cluster,
+                                           const struct member *member)
+{
+    LIST_FOR_EACH (link, &cluster->members) {
+        const struct member *other = member_of(link);
+        if (other != member && other->links.stage >= LINKS_ATTACHING &&
+            address_equal(&other->address, &member->address) &&
+            other->alive_us > MAX(member->met_us, member->alive_us))
+            return other;
+    }
+    return NULL;
+}
+
+void members_remove_absent(struct cluster *cluster)
+{
+    LIST_FOR_EACH (link, &cluster->members) {
+        struct member *member = member_of(link);
+        const struct member *successor =
+            member->links.stage < LINKS_ATTACHING ? find_successor(cluster, member) : NULL;
+        if (successor) {
+            log_gone(cluster, member, "another process has its address");
+            if (is_known_to_exist(member))
+                departures_on_end(cluster, member, MAX(successor->started_us, member->alive_us),
+                                  UINT64_MAX, NULL);
+            remove_member(cluster, member, false);
+        } else if (awake_since(cluster, member->heard_at) > GONE_AFTER_US) {
+            give_up(cluster, member);
+        }
+    }
+}
+
+/* A refusal alone is no proof: a node that replaces its listener refuses for a moment, but keeps
+ * the connections that it dialed. Those of a machine that has restarted never close. */
+void members_check_death(struct cluster *cluster, struct member *member)
+{
+    if (member->links.refused_us == 0 || member->is_dead || !member->has_proved ||
+        (pipes_has_any_of(cluster, member) &&
+         awake_since(cluster, member->heard_at) < cluster->options.member_timeout_us))
+        return;
+    member->is_dead = true;
+    feed_lag(cluster, member, "the connection closed");
+    departures_on_end(cluster, member, member->links.refused_us, UINT64_MAX,
+                      "its address refuses connections");
 }
 
 struct member_label member_label(const struct member *member)

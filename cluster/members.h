@@ -1,13 +1,7 @@
-/* Who is in the cluster, and the little that is remembered of those who were. */
+/* Who is in the cluster, and when one stops being so. */
 #pragma once
 
 #include "cluster/state.h"
-
-enum departure {
-    DEPARTURE_GOODBYE,
-    DEPARTURE_REPLACED, /* another process answers at its address */
-    DEPARTURE_SILENCE,
-};
 
 void members_init(struct cluster *cluster);
 void members_fini(struct cluster *cluster);
@@ -26,8 +20,14 @@ void members_admit(struct cluster *cluster, struct member *member, uint64_t upti
 /* The member had given us up: starts everything afresh but our place in its calls. */
 void members_retie(struct cluster *cluster, struct member *member);
 
-/* Frees the member. */
-void members_remove(struct cluster *cluster, struct member *member, enum departure departure);
+/* Frees the member, which has settled nothing beyond `settled`. */
+void members_on_goodbye(struct cluster *cluster, struct member *member, uint64_t settled);
+
+/* Frees those at whose address another process answers, and those that have long been silent. */
+void members_remove_absent(struct cluster *cluster);
+
+/* Stops waiting for a member that is provably dead. */
+void members_check_death(struct cluster *cluster, struct member *member);
 
 struct member_label {
     char text[512];

@@ -53,6 +53,14 @@ struct pipe *pipes_find(const struct cluster *cluster, uint64_t id)
     return NULL;
 }
 
+bool pipes_has_any_of(const struct cluster *cluster, const struct member *member)
+{
+    LIST_FOR_EACH (link, &cluster->pipes)
+        if (pipe_of(link)->member == member)
+            return true;
+    return false;
+}
+
 void pipes_prove(struct cluster *cluster, struct pipe *pipe, struct member *member,
                  enum link_kind kind)
 {

@@ -20,6 +20,8 @@ void pipes_add(struct cluster *cluster, uint64_t id, const struct address *remot
 /* NULL if unknown. */
 struct pipe *pipes_find(const struct cluster *cluster, uint64_t id);
 
+bool pipes_has_any_of(const struct cluster *cluster, const struct member *member);
+
 /* Makes `pipe` the member's pipe of its kind, and closes the one that was. */
 void pipes_prove(struct cluster *cluster, struct pipe *pipe, struct member *member,
                  enum link_kind kind);

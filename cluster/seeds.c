@@ -1,5 +1,6 @@
 #include "cluster/seeds.h"
 
+#include "cluster/departures.h"
 #include "cluster/handshake.h"
 #include "common/memory.h"
 
@@ -11,10 +12,12 @@ struct seed {
     struct address address;
     bool is_listed; /* in the settings, as opposed to where a member was lost */
     bool has_failed;
+    unsigned refusals;    /* of our knocks, in a row */
     uint64_t incarnation; /* of whoever last answered */
 
     uint64_t dialed; /* the link, or zero */
     bool is_up;
+    bool is_answered;
     struct address local;
     uint64_t challenge;
     uint64_t dialed_at;
@@ -111,29 +114,69 @@ void seeds_on_link_up(struct cluster *cluster, uint64_t id, const struct address
     }
 }
 
-void seeds_on_link_down(struct cluster *cluster, uint64_t id)
+/* A node that will not have us says nothing, and closes the connection at our first frame. */
+static bool is_refusal(const struct cluster *cluster, const struct seed *seed,
+                       enum link_failure failure)
 {
-    LIST_FOR_EACH (link, &cluster->seeds)
-        if (seed_of(link)->dialed == id)
-            give_up(cluster, seed_of(link));
+    return failure == LINK_REJECTED ||
+           (failure == LINK_CLOSED && !seed->is_answered &&
+            awake_since(cluster, seed->dialed_at) < handshake_timeout_us(cluster) / 2);
+}
+
+void seeds_on_link_down(struct cluster *cluster, uint64_t id, enum link_failure failure)
+{
+    LIST_FOR_EACH (link, &cluster->seeds) {
+        struct seed *seed = seed_of(link);
+        if (seed->dialed != id)
+            continue;
+        if (is_refusal(cluster, seed, failure))
+            seed->refusals++;
+        else if (!seed->is_up)
+            seed->refusals = 0;
+        give_up(cluster, seed);
+        if (failure == LINK_REFUSED)
+            departures_on_vacancy(cluster, &seed->address, NULL, cluster->now_us);
+    }
 }
 
 void seeds_on_answer(struct cluster *cluster, uint64_t challenge, uint64_t incarnation)
 {
+    LIST_FOR_EACH (link, &cluster->seeds) {
+        struct seed *seed = seed_of(link);
+        if (challenge == 0 || seed->challenge != challenge)
+            continue;
+        seed->incarnation = incarnation;
+        seed->is_answered = true;
+        seed->refusals = 0;
+    }
+}
+
+void seeds_on_wrong_secret(struct cluster *cluster)
+{
+    LIST_FOR_EACH (link, &cluster->seeds) {
+        struct seed *seed = seed_of(link);
+        seed->refusals += seed->dialed && seed->is_up && !seed->is_answered;
+    }
+}
+
+const struct address *seeds_find_refusing(const struct cluster *cluster, unsigned times)
+{
     LIST_FOR_EACH (link, &cluster->seeds)
-        if (challenge != 0 && seed_of(link)->challenge == challenge)
-            seed_of(link)->incarnation = incarnation;
+        if (seed_of(link)->refusals >= times && !is_found(cluster, seed_of(link)))
+            return &seed_of(link)->address;
+    return NULL;
 }
 
 static void pursue(struct cluster *cluster, struct seed *seed)
 {
     if (seed->dialed && awake_since(cluster, seed->dialed_at) > handshake_timeout_us(cluster))
-        give_up(cluster, seed);
+        seeds_on_link_down(cluster, seed->dialed, LINK_UNREACHABLE);
     if (cluster->awake_us < seed->retry_at)
         return;
 
     if (!seed->dialed) {
         seed->is_up = false;
+        seed->is_answered = false;
         seed->challenge = handshake_new_challenge(cluster);
         seed->dialed = handshake_dial(cluster, LINK_DIRECT, &seed->address);
         seed->dialed_at = cluster->awake_us;

@@ -13,10 +13,17 @@ void seeds_add_lost(struct cluster *cluster, const struct address *address);
 
 /* Both ignore the id of a link that is no seed's. */
 void seeds_on_link_up(struct cluster *cluster, uint64_t id, const struct address *local);
-void seeds_on_link_down(struct cluster *cluster, uint64_t id);
+void seeds_on_link_down(struct cluster *cluster, uint64_t id, enum link_failure failure);
 
 /* The knock with this challenge reached `incarnation`, which may be our own. */
 void seeds_on_answer(struct cluster *cluster, uint64_t challenge, uint64_t incarnation);
+
+/* A hello has come with the wrong signature. It may be the answer of a seed that accepts our secret
+ * as its spare one, and so counts as a refusal by each seed that owes us an answer. */
+void seeds_on_wrong_secret(struct cluster *cluster);
+
+/* A seed that has refused us at least so many times in a row, or NULL. */
+const struct address *seeds_find_refusing(const struct cluster *cluster, unsigned times);
 
 void seeds_tick(struct cluster *cluster);
 

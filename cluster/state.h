@@ -12,6 +12,7 @@
 /* NNG silently drops what does not fit its queue of 16 frames. Heartbeats need the rest. */
 #define WINDOW_FRAMES 12
 #define GONE_AFTER_US (60 * SECOND_US)
+#define MAX_JOIN_US (3 * SECOND_US)
 #define REDIAL_US (200 * MILLISECOND_US)
 
 enum link_stage {
@@ -28,10 +29,13 @@ struct links {
     uint64_t stage_at;
     uint64_t dialed_at;
     uint64_t greeted_at;
+    uint64_t lost_at;    /* when they last stopped being ready */
+    uint64_t refused_us; /* since when its address has refused every dial, or zero */
     uint64_t link[2];
     bool broadcast_is_up;
     struct address local; /* our end of the direct link */
     uint64_t challenge;
+    uint64_t challenged_us;
     uint64_t their_challenge;
     uint64_t their_knock;
     uint64_t their_serial[2];
@@ -73,10 +77,16 @@ struct intake {
     bool is_waited_for;
     uint64_t waits_from;
     uint64_t settled;
-    uint64_t settled_us; /* when we learned of `settled` */
-    uint64_t made_us;    /* the highest that we have given out */
-    bool is_doubting;    /* a hole that only stale frames have shown */
+    uint64_t made_us; /* the highest that we have given out */
+    bool is_doubting; /* a hole that only stale frames have shown */
     uint64_t doubted_at;
+};
+
+/* What we have promised a member, and it us. See lease.h. */
+struct leases {
+    uint64_t granted_until_at;
+    uint64_t held_until_us;
+    uint64_t held_from; /* it covers the member's calls after this position */
 };
 
 /* A reliable stream each way between us and one member. See mail.c. */
@@ -95,7 +105,13 @@ struct member {
     uint64_t incarnation;
     char name[CLUSTER_MAX_NAME_SIZE + 1];
     struct address address;
-    bool has_proved; /* that it knows the secret; until then it is only a rumour */
+    bool has_proved;     /* that it knows the secret; until then it is only a rumour */
+    bool is_vouched_for; /* by a member that has had it in step */
+    bool is_dead;        /* as our own dials show */
+    bool has_ended;      /* as those or another member's word do */
+    uint64_t met_us;
+    uint64_t started_us; /* at the latest */
+    uint64_t alive_us;   /* it was running then, or later */
 
     /* A tie numbers one side's record of the other. A node that gave a member up and meets it again
      * has a higher one, which tells the member to start its mail afresh too. */
@@ -119,6 +135,7 @@ struct member {
     struct links links;
     struct feed feed;
     struct intake intake;
+    struct leases leases;
     struct mail answers;
     struct mail letters; /* apart, so that a large one holds up no answer */
 };
@@ -132,6 +149,13 @@ struct origin {
     uint64_t settled;
     size_t calls_since_frame;
     uint64_t gather_until_us;
+};
+
+/* The members that have left. See departures.c. */
+struct departures {
+    struct ring records;
+    uint64_t serial; /* the highest of any record */
+    struct buffer scratch;
 };
 
 enum cluster_phase {
@@ -159,8 +183,7 @@ struct cluster {
     struct list members;
     size_t member_count;
     bool has_full_roster; /* a member that had itself joined has told us who there is */
-    struct ring departed;
-    uint64_t forgotten_us; /* when the last member left whose record no longer fitted there */
+    struct departures departures;
 
     struct list pipes;
     struct list seeds;
@@ -171,6 +194,7 @@ struct cluster {
     /* Scratch space for composing frames. */
     struct buffer frame;
     struct buffer notes;
+    uint64_t notes_serial; /* each of their receivers has had a frame at least this new */
     struct buffer roster;
     struct buffer answers;
     struct buffer letters;
@@ -205,4 +229,18 @@ static inline uint64_t heartbeat_us(const struct cluster *cluster)
 static inline uint64_t resend_us(const struct cluster *cluster)
 {
     return cluster->options.member_timeout_us / 4;
+}
+
+/* The least that a time measured on another node's clock can be on ours. */
+static inline uint64_t less_drift(uint64_t duration_us)
+{
+    return duration_us - duration_us / 512;
+}
+
+/* The latest that it can have been on our clock, `age_us` before a frame that is here now was sent.
+ * Only ages cross the wire, and the time in transit is left out. So the error is always towards
+ * "later": towards delivering, and towards disconnecting. */
+static inline uint64_t latest_time_us(const struct cluster *cluster, uint64_t age_us)
+{
+    return cluster->now_us - MIN(less_drift(age_us), cluster->now_us);
 }

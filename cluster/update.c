@@ -1,8 +1,10 @@
 #include "cluster/update.h"
 
+#include "cluster/departures.h"
 #include "cluster/feed.h"
 #include "cluster/handshake.h"
 #include "cluster/intake.h"
+#include "cluster/lease.h"
 #include "cluster/letters.h"
 #include "cluster/mail.h"
 #include "cluster/members.h"
@@ -37,11 +39,13 @@ static bool needs_echo(const struct cluster *cluster, const struct member *membe
 
 static void add_note(struct cluster *cluster, struct member *member, enum link_kind kind)
 {
+    bool is_first = cluster->notes.size == 0;
     struct wire_note note = {
         .to = member->incarnation,
         .tie = member->their_tie,
         .waiting = member->feed.state == MEMBER_IN_STEP,
         .waits_from = member->feed.waits_from,
+        .lease_us = lease_grant(cluster, member),
         .congested = cluster->is_congested,
         .wants_echo = needs_echo(cluster, member),
         .heard_us = member->their_sent_us,
@@ -53,6 +57,10 @@ static void add_note(struct cluster *cluster, struct member *member, enum link_k
                                        : mail_take_ack(&member->letters);
     wire_encode_note(&cluster->notes, &note);
     member->is_note_due = false;
+
+    const uint64_t *confirmed = member->links.confirmed_serial;
+    uint64_t serial = MAX(confirmed[LINK_DIRECT], confirmed[LINK_BROADCAST]);
+    cluster->notes_serial = is_first ? serial : MIN(cluster->notes_serial, serial);
 }
 
 static struct slice write_roster(struct cluster *cluster)
@@ -60,7 +68,7 @@ static struct slice write_roster(struct cluster *cluster)
     cluster->roster.size = 0;
     LIST_FOR_EACH (link, &cluster->members) {
         const struct member *member = member_of(link);
-        if (member->feed.state == MEMBER_IN_STEP)
+        if (member->feed.state == MEMBER_IN_STEP && !member->has_ended)
             wire_encode_peer(&cluster->roster,
                              &(struct wire_peer){member->incarnation, member->address});
     }
@@ -71,17 +79,20 @@ static uint64_t send_with_notes(struct cluster *cluster, uint64_t link, bool has
                                 uint64_t from, uint64_t to)
 {
     const struct origin *origin = &cluster->origin;
+    bool is_goodbye = cluster->phase >= PHASE_PARTING;
+    has_roster |= is_goodbye;
     struct wire_update update = {
         .serial = ++cluster->serial,
         .sent_us = uptime_us(cluster),
-        .settled = origin->settled,
+        .settled = is_goodbye ? origin->log.head : origin->settled,
         .floor = origin->log.floor,
         .floor_us = origin->log.floor_tag,
         .has_joined = cluster->phase != PHASE_JOINING,
-        .goodbye = cluster->phase >= PHASE_PARTING,
+        .goodbye = is_goodbye,
         .has_roster = has_roster,
         .roster = has_roster ? write_roster(cluster) : SLICE(""),
         .notes = buffer_slice(&cluster->notes),
+        .departures = departures_write(cluster, cluster->notes_serial),
         .calls.position = from,
     };
     cluster->frame.size = 0;
@@ -180,27 +191,48 @@ static void take_answers(struct cluster *cluster, struct member *member, struct 
     }
 }
 
+/* The earliest that the note can have been sent, on our clock: it echoes a frame of ours, or else
+ * at least our tie. */
+static uint64_t earliest_sent_us(const struct cluster *cluster, const struct member *member,
+                                 const struct wire_note *note)
+{
+    if (note->heard_us == 0)
+        return member->met_us;
+    return MIN(cluster->started_us + note->heard_us + less_drift(note->held_us), cluster->now_us);
+}
+
+static void take_roster(struct cluster *cluster, struct slice roster)
+{
+    for (struct wire_peer peer; wire_next_peer(&roster, &peer);) {
+        struct member *member = members_meet(cluster, peer.incarnation, &peer.address);
+        if (member)
+            member->is_vouched_for = true;
+    }
+}
+
 void update_receive(struct cluster *cluster, struct member *member, enum link_kind kind,
                     const struct wire_update *update)
 {
     struct wire_note note;
     if (!find_our_note(cluster, member, update->notes, &note))
         return;
+    uint64_t sent_us = earliest_sent_us(cluster, member, &note);
     member->heard_at = cluster->awake_us;
+    lease_accept(member, sent_us, note.lease_us, note.waits_from);
+    departures_on_life(cluster, member);
     handshake_on_note(cluster, member, kind, update->serial, &note);
     if (update->serial > member->serial)
         take_news(cluster, member, update, &note);
+    take_roster(cluster, update->roster);
+    departures_read(cluster, update->departures);
     take_answers(cluster, member, &note.answers);
     letters_on_note(cluster, member, &note.letters);
-    intake_on_update(cluster, member, update);
+    intake_on_update(cluster, member, update, sent_us);
 
-    struct wire_peer peer;
-    for (struct slice roster = update->roster; wire_next_peer(&roster, &peer);)
-        members_meet(cluster, peer.incarnation, &peer.address);
     if (update->has_roster && note.waiting) {
         member->has_welcomed = true;
         cluster->has_full_roster |= update->has_joined;
     }
     if (update->goodbye)
-        members_remove(cluster, member, DEPARTURE_GOODBYE);
+        members_on_goodbye(cluster, member, update->settled);
 }

@@ -12,11 +12,19 @@ static void encode_preamble(struct buffer *out, enum wire_kind kind)
     encode_u8(out, (uint8_t)kind);
 }
 
-static struct decoder after_preamble(struct slice frame)
+/* Takes a structure off `rest`, with whatever unknown fields it ends in. */
+static struct decoder take_fields(struct slice *rest)
 {
-    struct decoder in = {.rest = frame};
-    decode_raw(&in, PREAMBLE_SIZE);
-    return in;
+    struct decoder in = {.rest = *rest};
+    struct slice fields = decode_bytes(&in);
+    *rest = in.rest;
+    return (struct decoder){fields, in.failed};
+}
+
+static struct slice after_preamble(struct slice frame)
+{
+    slice_take(&frame, MIN(PREAMBLE_SIZE, frame.size));
+    return frame;
 }
 
 static void encode_address(struct buffer *out, const struct address *address)
@@ -37,14 +45,13 @@ int wire_kind_of(struct slice frame)
     uint8_t kind = decode_u8(&in);
     if (in.failed)
         return -EBADMSG;
-    if (version != WIRE_VERSION)
-        return -EPROTONOSUPPORT;
-    return kind == WIRE_HELLO || kind == WIRE_UPDATE ? kind : -EBADMSG;
+    return version == WIRE_VERSION ? kind : -EPROTONOSUPPORT;
 }
 
 void wire_encode_hello(struct buffer *out, const struct wire_hello *hello, struct slice secret)
 {
     encode_preamble(out, WIRE_HELLO);
+    size_t begin = encode_begin(out);
     encode_u64(out, hello->from);
     encode_u64(out, hello->to);
     encode_u64(out, hello->serial);
@@ -53,11 +60,13 @@ void wire_encode_hello(struct buffer *out, const struct wire_hello *hello, struc
     encode_u64(out, hello->echo);
     encode_u64(out, hello->knock);
     encode_u64(out, hello->uptime_us);
+    encode_u64(out, hello->lease_us);
     encode_u8(out, hello->link_kind);
     encode_u8(out, hello->wants_reply);
     encode_u8(out, hello->hears_broadcast);
     encode_bytes(out, hello->name);
     encode_address(out, &hello->address);
+    encode_end(out, begin);
 
     struct crypto_mac mac = crypto_sign(secret, buffer_slice(out));
     buffer_append(out, (struct slice){mac.bytes, sizeof(mac.bytes)});
@@ -65,7 +74,8 @@ void wire_encode_hello(struct buffer *out, const struct wire_hello *hello, struc
 
 int wire_decode_hello(struct wire_hello *hello, struct slice frame, struct slice secret)
 {
-    struct decoder in = after_preamble(frame);
+    struct slice rest = after_preamble(frame);
+    struct decoder in = take_fields(&rest);
     hello->from = decode_u64(&in);
     hello->to = decode_u64(&in);
     hello->serial = decode_u64(&in);
@@ -74,22 +84,24 @@ int wire_decode_hello(struct wire_hello *hello, struct slice frame, struct slice
     hello->echo = decode_u64(&in);
     hello->knock = decode_u64(&in);
     hello->uptime_us = decode_u64(&in);
+    hello->lease_us = decode_u64(&in);
     hello->link_kind = decode_u8(&in);
     hello->wants_reply = decode_u8(&in);
     hello->hears_broadcast = decode_u8(&in);
     hello->name = decode_bytes(&in);
     decode_address(&in, &hello->address);
-    if (in.failed || in.rest.size != CRYPTO_MAC_SIZE || hello->from == 0 ||
+    if (in.failed || rest.size != CRYPTO_MAC_SIZE || hello->from == 0 ||
         hello->link_kind > LINK_BROADCAST || hello->name.size > CLUSTER_MAX_NAME_SIZE)
         return -EBADMSG;
 
     struct slice signed_part = {frame.data, frame.size - CRYPTO_MAC_SIZE};
-    return crypto_verify(secret, signed_part, in.rest) ? 0 : -EACCES;
+    return crypto_verify(secret, signed_part, rest) ? 0 : -EACCES;
 }
 
 void wire_encode_update(struct buffer *out, const struct wire_update *update)
 {
     encode_preamble(out, WIRE_UPDATE);
+    size_t begin = encode_begin(out);
     encode_u64(out, update->serial);
     encode_u64(out, update->sent_us);
     encode_u64(out, update->settled);
@@ -100,13 +112,16 @@ void wire_encode_update(struct buffer *out, const struct wire_update *update)
     encode_u8(out, update->has_roster);
     encode_bytes(out, update->roster);
     encode_bytes(out, update->notes);
+    encode_bytes(out, update->departures);
     encode_u64(out, update->calls.position);
+    encode_end(out, begin);
     buffer_append(out, update->calls.bytes);
 }
 
 int wire_decode_update(struct wire_update *update, struct slice frame)
 {
-    struct decoder in = after_preamble(frame);
+    struct slice rest = after_preamble(frame);
+    struct decoder in = take_fields(&rest);
     update->serial = decode_u64(&in);
     update->sent_us = decode_u64(&in);
     update->settled = decode_u64(&in);
@@ -117,8 +132,9 @@ int wire_decode_update(struct wire_update *update, struct slice frame)
     update->has_roster = decode_u8(&in);
     update->roster = decode_bytes(&in);
     update->notes = decode_bytes(&in);
+    update->departures = decode_bytes(&in);
     update->calls.position = decode_u64(&in);
-    update->calls.bytes = in.rest;
+    update->calls.bytes = rest;
     return in.failed ? -EBADMSG : 0;
 }
 
@@ -138,10 +154,12 @@ static void decode_mail(struct decoder *in, struct wire_mail *mail)
 
 void wire_encode_note(struct buffer *out, const struct wire_note *note)
 {
+    size_t begin = encode_begin(out);
     encode_u64(out, note->to);
     encode_u64(out, note->tie);
     encode_u8(out, note->waiting);
     encode_u64(out, note->waits_from);
+    encode_u64(out, note->lease_us);
     encode_u8(out, note->congested);
     encode_u8(out, note->wants_echo);
     encode_u64(out, note->heard_us);
@@ -150,15 +168,17 @@ void wire_encode_note(struct buffer *out, const struct wire_note *note)
     encode_u64(out, note->heard_serial[LINK_BROADCAST]);
     encode_mail(out, &note->answers);
     encode_mail(out, &note->letters);
+    encode_end(out, begin);
 }
 
 bool wire_next_note(struct slice *notes, struct wire_note *note)
 {
-    struct decoder in = {.rest = *notes};
+    struct decoder in = take_fields(notes);
     note->to = decode_u64(&in);
     note->tie = decode_u64(&in);
     note->waiting = decode_u8(&in);
     note->waits_from = decode_u64(&in);
+    note->lease_us = decode_u64(&in);
     note->congested = decode_u8(&in);
     note->wants_echo = decode_u8(&in);
     note->heard_us = decode_u64(&in);
@@ -167,21 +187,41 @@ bool wire_next_note(struct slice *notes, struct wire_note *note)
     note->heard_serial[LINK_BROADCAST] = decode_u64(&in);
     decode_mail(&in, &note->answers);
     decode_mail(&in, &note->letters);
-    *notes = in.rest;
     return !in.failed;
 }
 
 void wire_encode_peer(struct buffer *out, const struct wire_peer *peer)
 {
+    size_t begin = encode_begin(out);
     encode_u64(out, peer->incarnation);
     encode_address(out, &peer->address);
+    encode_end(out, begin);
 }
 
 bool wire_next_peer(struct slice *roster, struct wire_peer *peer)
 {
-    struct decoder in = {.rest = *roster};
+    struct decoder in = take_fields(roster);
     peer->incarnation = decode_u64(&in);
     decode_address(&in, &peer->address);
-    *roster = in.rest;
     return !in.failed && peer->incarnation != 0;
+}
+
+void wire_encode_departure(struct buffer *out, const struct wire_departure *departure)
+{
+    size_t begin = encode_begin(out);
+    encode_u64(out, departure->incarnation);
+    encode_u64(out, departure->age_us);
+    encode_u64(out, departure->settled);
+    encode_u8(out, departure->has_ended);
+    encode_end(out, begin);
+}
+
+bool wire_next_departure(struct slice *departures, struct wire_departure *departure)
+{
+    struct decoder in = take_fields(departures);
+    departure->incarnation = decode_u64(&in);
+    departure->age_us = decode_u64(&in);
+    departure->settled = decode_u64(&in);
+    departure->has_ended = decode_u8(&in);
+    return !in.failed;
 }

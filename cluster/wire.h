@@ -1,11 +1,15 @@
 /* The two kinds of frame that cross the bus, and nothing about when to send them. Every frame
- * begins with the version and the kind; integers are little-endian. */
+ * begins with the version and the kind; integers are little-endian.
+ *
+ * The format grows without a new version. Each structure has its size in front, and a reader skips
+ * the fields at its end that it does not know, as it skips a frame of an unknown kind. So add
+ * fields at the end, and let zero mean what an older sender does. */
 #pragma once
 
 #include "cluster/cluster.h"
 #include "common/codec.h"
 
-#define WIRE_VERSION 2
+#define WIRE_VERSION 3
 
 enum wire_kind {
     WIRE_HELLO = 1,
@@ -22,6 +26,7 @@ struct wire_hello {
     uint64_t echo;      /* the receiver's challenge */
     uint64_t knock;     /* the challenge in the receiver's last knock */
     uint64_t uptime_us;
+    uint64_t lease_us;    /* the sender will settle no call without the receiver for so long */
     uint8_t link_kind;    /* the kind of link that it was sent on */
     bool wants_reply;     /* the sender's links are not ready yet */
     bool hears_broadcast; /* the receiver's broadcast link was proved under `echo` */
@@ -47,6 +52,7 @@ struct wire_note {
     uint64_t tie;             /* the receiver's */
     bool waiting;             /* the sender waits for the receiver's answers... */
     uint64_t waits_from;      /* ...to calls that end after this position */
+    uint64_t lease_us;        /* and will not stop waiting for so long; see lease.h */
     bool congested;           /* the sender asks for a pause in replay */
     bool wants_echo;          /* the sender asks for a note at once */
     uint64_t heard_us;        /* the newest `sent_us` that the sender has had from the receiver */
@@ -62,6 +68,14 @@ struct wire_peer {
     struct address address;
 };
 
+/* A member that the sender knows to have ended, or has given up; see departures.h. */
+struct wire_departure {
+    uint64_t incarnation;
+    uint64_t age_us;  /* it did so at least this long before the update was sent */
+    uint64_t settled; /* at most; UINT64_MAX if the sender cannot tell */
+    bool has_ended;
+};
+
 /* Everything but the handshake: calls, answers, heartbeats, replay and goodbye. Its times are on
  * the sender's clock, counted from the sender's start. */
 struct wire_update {
@@ -75,10 +89,12 @@ struct wire_update {
     bool has_roster;
     struct slice roster; /* encoded peers */
     struct slice notes;  /* encoded notes */
+    struct slice departures;
     struct wire_segment calls;
 };
 
-/* Returns an enum wire_kind, -EPROTONOSUPPORT for another version, or -EBADMSG. */
+/* Returns the kind, which may be an unknown one, -EPROTONOSUPPORT for another version, or -EBADMSG.
+ */
 int wire_kind_of(struct slice frame);
 
 void wire_encode_hello(struct buffer *out, const struct wire_hello *hello, struct slice secret);
@@ -92,7 +108,9 @@ int wire_decode_update(struct wire_update *update, struct slice frame);
 
 void wire_encode_note(struct buffer *out, const struct wire_note *note);
 void wire_encode_peer(struct buffer *out, const struct wire_peer *peer);
+void wire_encode_departure(struct buffer *out, const struct wire_departure *departure);
 
 /* Each takes one item off the front, and returns false at the end or at a malformed one. */
 bool wire_next_note(struct slice *notes, struct wire_note *note);
 bool wire_next_peer(struct slice *roster, struct wire_peer *peer);
+bool wire_next_departure(struct slice *departures, struct wire_departure *departure);

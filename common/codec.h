@@ -46,6 +46,19 @@ static inline void encode_bytes(struct buffer *out, struct slice bytes)
     slice_copy(put_integer(at, bytes.size, sizeof(uint32_t)), bytes);
 }
 
+/* What is encoded between these two reads back as one decode_bytes(). */
+static inline size_t encode_begin(struct buffer *out)
+{
+    encode_u32(out, 0);
+    return out->size;
+}
+
+static inline void encode_end(struct buffer *out, size_t begin)
+{
+    CHECK(out->size - begin <= UINT32_MAX);
+    put_integer(out->data + begin - sizeof(uint32_t), out->size - begin, sizeof(uint32_t));
+}
+
 static inline struct slice decode_raw(struct decoder *in, size_t size)
 {
     if (size <= in->rest.size)

@@ -112,7 +112,7 @@ static const struct command rows[] = {
     {"reset", 1, reset_command, SUBSCRIBED | UNQUEUED | STRANGERS,
      SESSION("", "Makes the connection as new.")},
     {"client", -2, NULL, PARENT, SESSION("", "Asks about or changes this node's connections.")},
-    {"client|id", 2, client_id_command, 0, SESSION("", "Gives the connection's id on this node.")},
+    {"client|id", 2, client_id_command, 0, SESSION("", "Gives the connection's id.")},
     {"client|setname", 3, client_setname_command, 0, SESSION("name", "Names the connection.")},
     {"client|getname", 2, client_getname_command, 0, SESSION("", "Gives the connection's name.")},
     {"client|setinfo", 4, client_setinfo_command, 0,

@@ -1,5 +1,6 @@
 /* What a call is made of: a run of records, each a function that every worker of every member runs
- * on its own registry. The encoding crosses the bus, so a change to it needs a new WIRE_VERSION. */
+ * on its own registry. The encoding crosses the bus. It grows by new functions and kinds: a member
+ * passes over a record that it does not know, and counts zero for it. */
 #pragma once
 
 #include "common/codec.h"
@@ -13,6 +14,7 @@ enum function {
     FUNCTION_LIST_MATCHES = 3, /* names the topics that match the pattern `name` */
     FUNCTION_SUMMARIZE = 4,    /* names one thing: a JSON object that describes the worker */
     FUNCTION_LIST_POPULAR = 5, /* names a few topics with many subscribers, each after its kind */
+    FUNCTION_UNKNOWN = 127,
 
     /* These concern one node, and other members pass over them. */
     FUNCTION_NODE_ONLY = 128,
@@ -62,10 +64,12 @@ ALWAYS_INLINE static inline bool record_next(struct slice *records, struct recor
     size_t body_size = decode_u32(&header);
     size_t name_end = reply_bulk_size(name_size);
     size_t body_end = name_end + reply_bulk_size(body_size);
-    if (MAX(MAX(name_size, body_size), body_end) > records->size || record->kind >= TOPIC_KINDS) {
+    if (MAX(MAX(name_size, body_size), body_end) > records->size) {
         records->size = 0;
         return false;
     }
+    if (record->kind >= TOPIC_KINDS)
+        record->function = FUNCTION_UNKNOWN;
     record->name = (struct slice){records->data + name_end - 2 - name_size, name_size};
     record->body = (struct slice){records->data + body_end - 2 - body_size, body_size};
     record->bulks = slice_take(records, body_end);

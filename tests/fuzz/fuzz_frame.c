@@ -162,19 +162,13 @@ static void take_update(struct rig *rig, struct decoder *in, struct buffer *fram
     struct wire_update update = {
         .has_joined = flags & 4, .has_roster = flags & 8, .goodbye = flags >= 240};
     uint64_t *const numbers[] = {
-        &note.waits_from,
-        &note.heard_us,
-        &note.held_us,
-        &note.heard_serial[0],
-        &note.heard_serial[1],
-        &note.answers.acked,
-        &note.answers.segment.position,
-        &update.serial,
-        &update.sent_us,
-        &update.settled,
-        &update.floor,
-        &update.floor_us,
-        &update.calls.position,
+        &note.waits_from,      &note.lease_us,
+        &note.heard_us,        &note.held_us,
+        &note.heard_serial[0], &note.heard_serial[1],
+        &note.answers.acked,   &note.answers.segment.position,
+        &update.serial,        &update.sent_us,
+        &update.settled,       &update.floor,
+        &update.floor_us,      &update.calls.position,
     };
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         *numbers[i] = take_number(in);
@@ -185,11 +179,21 @@ static void take_update(struct rig *rig, struct decoder *in, struct buffer *fram
     update.roster = take_bytes(in);
     update.calls.bytes = take_stream(in, &calls);
 
+    struct buffer departures = {0};
+    if (flags & 32) {
+        struct wire_departure word = {.incarnation = take_number(in), .has_ended = flags & 64};
+        word.age_us = take_number(in);
+        word.settled = take_number(in);
+        wire_encode_departure(&departures, &word);
+    }
+    update.departures = buffer_slice(&departures);
+
     struct buffer notes = {0};
     wire_encode_note(&notes, &note);
     update.notes = buffer_slice(&notes);
     wire_encode_update(frame, &update);
     buffer_fini(&notes);
+    buffer_fini(&departures);
     buffer_fini(&mail);
     buffer_fini(&calls);
 }
@@ -240,7 +244,7 @@ static void take_step(struct rig *rig, struct decoder *in)
     case 4:
         rig->mood = step >> 4;
         if (kind == LINK_BROADCAST)
-            cluster_on_link_down(rig->cluster, rig->last_link, rig->now_us);
+            cluster_on_link_down(rig->cluster, rig->last_link, step >> 6, rig->now_us);
         break;
     default:
         take_update(rig, in, &frame);

@@ -91,17 +91,23 @@ static void disconnect_until(struct process *process, uint64_t until_us)
     }
 }
 
+static void run_next_job(struct process *process)
+{
+    struct job job = *(struct job *)ring_at(&process->jobs, 0);
+    ring_pop(&process->jobs);
+    if (job.message) {
+        run_call(process, &job);
+    } else {
+        process->waiting_losses--;
+        disconnect_until(process, job.made_us);
+    }
+}
+
 void application_work(struct process *process)
 {
     const struct job *next;
-    while ((next = ring_at(&process->jobs, 0)) && next->due_us <= process->sim->now_us) {
-        struct job job = *next;
-        ring_pop(&process->jobs);
-        if (job.message)
-            run_call(process, &job);
-        else
-            disconnect_until(process, job.made_us);
-    }
+    while ((next = ring_at(&process->jobs, 0)) && next->due_us <= process->sim->now_us)
+        run_next_job(process);
 }
 
 static void on_job_due(void *subject)
@@ -128,12 +134,16 @@ static void on_call(void *context, struct blob *call, uint64_t made_us,
     struct sim_message *message = pointers_at(&process->sim->messages, decode_u32(&in));
     if (!message || !is_padding(in.rest, message->id, message->size))
         checker_fail(process, "integrity: was given a call that nobody made");
+    checker_on_arrival(process, message);
     add_job(process, (struct job){.message = message, .made_us = made_us, .ticket = ticket});
 }
 
 static void on_loss(void *context, uint64_t until_us)
 {
-    add_job(context, (struct job){.made_us = until_us});
+    struct process *process = context;
+    checker_on_loss(process);
+    process->waiting_losses++;
+    add_job(process, (struct job){.made_us = until_us});
 }
 
 static void on_answer(void *context, void *token, struct slice answer)
@@ -242,6 +252,9 @@ const struct sim_message *sim_publish_sized(struct sim *sim, enum node node, siz
 {
     CHECK(sim_is_serving(sim, node));
     struct process *process = sim->hosts[node].process;
+    /* A publish reaches a busy worker behind the tasks that it has already been given. */
+    while (process->waiting_losses > 0)
+        run_next_job(process);
     struct sim_message *message = NEW(struct sim_message);
     *message = (struct sim_message){
         .origin = process,

@@ -2,10 +2,15 @@
 
 #include <inttypes.h>
 
+#include "tests/sim/network.h"
 #include "tests/testing.h"
 
 /* What the network and the loop may add to a delay that the protocol bounds. */
 #define SLACK_US (20 * MILLISECOND_US)
+/* How long a settled cluster may take to act on a member's end: one that a dial shows, and one that
+ * only silence does. A dead member's last frames may themselves come a minute late. */
+#define SEEN_END_US (10 * SECOND_US)
+#define UNSEEN_END_US (150 * SECOND_US)
 /* A call's header and bookkeeping in the log, generously. */
 #define CALL_OVERHEAD_BYTES 128
 
@@ -20,12 +25,18 @@ enum standing {
 struct view {
     enum standing standing; /* according to its log */
     uint64_t since_step;
+    bool has_connected;
+    uint64_t ended_step; /* when it logged that the other has ended, or is gone for good */
+    /* When it gave the other up for its silence, unless they have met again. */
+    uint64_t given_up_step;
+    uint64_t given_up_us;
 };
 
 /* What one process has to do with another's message. */
 struct receipt {
     const struct process *process;
     bool is_owed; /* the promises that depend on being in step hold for it */
+    bool has_arrived;
     bool has_run;
     bool has_answered;
     size_t deliveries;
@@ -77,6 +88,36 @@ static struct process *process_named(const struct sim *sim, const char *name)
     return pointers_at(&sim->processes, strtoul(name + 1, NULL, 10));
 }
 
+/* A member is named in quotes, or by its incarnation if the node never met it. */
+static struct process *process_in(const struct sim *sim, const char *line)
+{
+    if (strchr(line, '"'))
+        return process_named(sim, strchr(line, '"') + 1);
+    uint64_t incarnation = strtoull(line + strlen("member "), NULL, 16);
+    struct process *process;
+    for (size_t i = 0;
+         (process = pointers_at(&sim->processes, i)) && process->incarnation != incarnation;)
+        i++;
+    return process;
+}
+
+static void note_departure(struct process *process, const char *line)
+{
+    if (!strstr(line, " has ended") && !strstr(line, " is gone"))
+        return;
+    struct process *other = process_in(process->sim, line);
+    struct view *view = view_of(process, other);
+    process->departure_us = process->sim->now_us;
+    if (strstr(line, "silent")) {
+        view->given_up_step = ++process->sim->step;
+        view->given_up_us = process->sim->now_us;
+    } else if (other->is_running && !other->is_leaving) {
+        checker_fail(process, "log: %s is running, yet it says: %s", other->name, line);
+    } else if (!view->ended_step) {
+        view->ended_step = ++process->sim->step;
+    }
+}
+
 void checker_on_log(struct process *process, const char *line)
 {
     static const struct {
@@ -89,10 +130,15 @@ void checker_on_log(struct process *process, const char *line)
         {" is in step", STANDING_IN_STEP},
         {" is gone", STANDING_UNKNOWN},
     };
+    note_departure(process, line);
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
-        if (!strstr(line, changes[i].text))
+        if (!strstr(line, changes[i].text) || !strchr(line, '"'))
             continue;
-        struct view *view = view_of(process, process_named(process->sim, strchr(line, '"') + 1));
+        struct view *view = view_of(process, process_in(process->sim, line));
+        if (strstr(line, " has connected")) {
+            view->has_connected = true;
+            view->given_up_step = 0;
+        }
         if (view->standing == changes[i].standing)
             checker_fail(process, "log: nothing has changed, yet it says: %s", line);
         view->standing = changes[i].standing;
@@ -131,6 +177,7 @@ void checker_on_turn(struct process *process)
     size_t log_bytes = cluster_status(process->cluster).log_bytes;
     if (log_bytes > MAX(process->replay_log_size, in_flight))
         checker_fail(process, "bounds: the replay log holds %zu bytes", log_bytes);
+    process->may_disconnect &= process->jobs.count > 0;
     if (unanswered > 0)
         check_progress(process, pointers_at(&process->messages, process->answered_count));
 }
@@ -164,8 +211,48 @@ static size_t first_lacking(struct sim_client *client, const struct process *ori
     return sequence;
 }
 
+/* The first answered message that was published after the client subscribed and that it lacks. */
+static const struct sim_message *find_missed(struct sim_client *client,
+                                             const struct process *origin)
+{
+    for (size_t i = first_lacking(client, origin); i < origin->answered_count; i++) {
+        const struct sim_message *message = pointers_at(&origin->messages, i);
+        if (message->sent_step > client->since_step)
+            return message;
+    }
+    return NULL;
+}
+
+static bool had_seen_end(struct process *process, const struct process *ended, uint64_t step)
+{
+    uint64_t ended_step = view_of(process, ended)->ended_step;
+    return ended_step > 0 && ended_step < step;
+}
+
+/* Once the subscriber's node or the publisher's knows that an origin has ended, whoever lacks one
+ * of its messages gets nothing more, unless those are only waiting for a worker. */
+static void check_no_gap_is_passed(struct sim_client *client, const struct sim_message *message)
+{
+    const struct process *ended;
+    for (size_t i = 0; (ended = pointers_at(&client->process->sim->processes, i)); i++) {
+        if (ended->is_running || !(had_seen_end(client->process, ended, message->sent_step) ||
+                                   had_seen_end(message->origin, ended, message->sent_step)))
+            continue;
+        const struct sim_message *missed = find_missed(client, ended);
+        const struct receipt *last =
+            missed ? find_receipt(pointers_at(&ended->messages, ended->answered_count - 1),
+                                  client->process)
+                   : NULL;
+        if (missed && !(last && last->has_arrived && !last->has_run))
+            checker_fail(client->process, "gap: client %zu gets %s#%zu, and will never get %s#%zu",
+                         client->id, message->origin->name, message->sequence, ended->name,
+                         missed->sequence);
+    }
+}
+
 void checker_on_delivery(struct sim_client *client, const struct sim_message *message)
 {
+    check_no_gap_is_passed(client, message);
     const struct process *origin = message->origin;
     size_t lacking = first_lacking(client, origin);
     size_t *due = table_at(&client->due, origin->id);
@@ -184,6 +271,11 @@ void checker_on_delivery(struct sim_client *client, const struct sim_message *me
         checker_fail(client->process, "order: client %zu gets %s#%zu after a later message",
                      client->id, origin->name, message->sequence);
     client->newest_step = MAX(client->newest_step, message->sent_step);
+}
+
+void checker_on_arrival(struct process *process, struct sim_message *message)
+{
+    receipt_of(message, process)->has_arrived = true;
 }
 
 void checker_on_run(struct process *process, struct sim_message *message, size_t deliveries)
@@ -260,12 +352,18 @@ static bool has_missed_any(const struct process *process)
     return false;
 }
 
+void checker_on_loss(struct process *process)
+{
+    /* A node cannot always rule out that a member which has left answered something first. */
+    process->may_disconnect |= process->departure_us == process->sim->now_us;
+}
+
 void checker_on_disconnect(const struct sim_client *client)
 {
-    const struct sim_expectations *expected = &client->process->sim->expectations;
-    if (expected->no_disconnects ||
-        !(expected->has_forgotten_members || has_missed_any(client->process)))
-        checker_fail(client->process, "disconnect: client %zu is cut off", client->id);
+    const struct process *process = client->process;
+    const struct sim_expectations *expected = &process->sim->expectations;
+    if (expected->no_disconnects || !(process->may_disconnect || has_missed_any(process)))
+        checker_fail(process, "disconnect: client %zu is cut off", client->id);
 }
 
 bool checker_is_settled(struct process *process)
@@ -297,4 +395,41 @@ void checker_on_settled(struct sim_client *client)
             checker_fail(client->process, "subscribed: client %zu never gets %s#%zu", client->id,
                          origin->name, first_lacking(client, origin));
     }
+}
+
+/* Whether the origin was a member, of the client's node or of one that can still tell it, at some
+ * time since the client subscribed; or was given up before, and can now be seen to have ended. */
+static bool was_member(const struct sim_client *client, const struct process *origin)
+{
+    const struct sim *sim = origin->sim;
+    const struct view *own = view_of(client->process, origin);
+    if (own->given_up_step > 0 && own->given_up_step < client->since_step)
+        return own->has_connected && !network_is_silent(sim, &origin->address);
+    for (enum node node = 0; node < MAX_NODES; node++) {
+        const struct view *view =
+            sim_is_running(sim, node) ? view_of(sim->hosts[node].process, origin) : NULL;
+        if (view && view->has_connected &&
+            (view->given_up_step == 0 || view->given_up_us > client->process->started_us))
+            return true;
+    }
+    return false;
+}
+
+bool checker_awaits_close(struct sim_client *client, uint64_t waited_us)
+{
+    const struct sim *sim = client->process->sim;
+    const struct process *origin;
+    bool awaits = false;
+    for (size_t i = 0; (origin = pointers_at(&sim->processes, i)); i++) {
+        const struct sim_message *missed = origin->is_running ? NULL : find_missed(client, origin);
+        if (!missed || !was_member(client, origin))
+            continue;
+        bool can_see_end = view_of(client->process, origin)->has_connected &&
+                           !network_is_silent(sim, &origin->address);
+        if (waited_us > (can_see_end ? SEEN_END_US : UNSEEN_END_US))
+            checker_fail(client->process, "gap: client %zu stays, and will never get %s#%zu",
+                         client->id, origin->name, missed->sequence);
+        awaits = true;
+    }
+    return awaits;
 }

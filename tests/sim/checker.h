@@ -13,9 +13,11 @@ void checker_on_log(struct process *process, const char *line);
 void checker_on_turn(struct process *process);
 void checker_on_publish(struct sim_message *message);
 void checker_on_delivery(struct sim_client *client, const struct sim_message *message);
+void checker_on_arrival(struct process *process, struct sim_message *message);
 void checker_on_run(struct process *process, struct sim_message *message, size_t deliveries);
 void checker_on_answer(struct sim_message *message, const struct process *member, size_t count);
 void checker_on_reply(struct sim_message *message);
+void checker_on_loss(struct process *process);
 void checker_on_disconnect(const struct sim_client *client);
 
 /* Whether the process has joined, has nothing in flight, and is in step with just those running. */
@@ -23,3 +25,7 @@ bool checker_is_settled(struct process *process);
 
 /* The cluster has settled, so whatever the client lacks now it will never get. */
 void checker_on_settled(struct sim_client *client);
+
+/* Whether the client lacks an answered message of a node that has ended, and so has yet to be
+ * closed. The cluster settled `waited_us` ago. */
+bool checker_awaits_close(struct sim_client *client, uint64_t waited_us);

@@ -32,11 +32,19 @@ add_mutant(answer_counted_twice count feed.c
   "for (int i = 0; i < 2; i++) origin_on_answer(cluster, position, answer);")
 add_mutant(hasty_join count cluster.c "cluster->has_full_roster ||" "cluster->member_count > 0 ||")
 add_mutant(silent_loss "gap|subscribed" intake.c
-  "intake_report_loss(cluster, member, until_us);" ";")
-add_mutant(trusted_clock "count|gap|subscribed" intake.c "age_us -= age_us / 512;" "age_us *= 2;")
-add_mutant(forgotten_position "repeat|disconnect" members.c
-  "assembler_skip(&member->intake.calls, departed->position);" "member->has_proved = true;")
-add_mutant(patient_origin delay feed.c "waited_us >= timeout_us" "waited_us >= 2 * timeout_us")
+  "intake_report_loss(cluster, advance_made(intake, until_us));" ";")
+add_mutant(trusted_clock "count|gap|subscribed" intake.c
+  "return update->sent_us - MIN(their_us, update->sent_us);"
+  "return 2 * (update->sent_us - MIN(their_us, update->sent_us));")
+add_mutant(patient_origin delay feed.c
+  "waited_us >= feed_timeout_us(cluster)" "waited_us >= 2 * feed_timeout_us(cluster)")
+add_mutant(endless_lease gap lease.c "ended_us >= member->leases.held_until_us" "false")
+add_mutant(no_lease disconnect lease.c "duration_us > 0 &&" "false &&")
+add_mutant(broken_lease gap feed.c
+  "member->feed.state == MEMBER_CATCHING_UP)" "member->feed.state != MEMBER_LAGGING)")
+add_mutant(harmless_silence gap members.c "departures_give_up(cluster, member);" ";")
+add_mutant(no_word gap update.c "departures_read(cluster, update->departures);" ";")
+add_mutant(trusted_goodbye gap members.c "cluster->now_us, settled, NULL" "cluster->now_us, 0, NULL")
 add_mutant(short_memory disconnect origin.c
   "size_t limit = cluster->options.replay_log_size;" "size_t limit = 0;")
 add_mutant(endless_log bounds origin.c "if (journal_memory(log) <= limit)" "if (true)")

@@ -4,8 +4,9 @@
 #include "tests/sim/process.h"
 
 #define QUEUE_FRAMES 16
-/* What the kernel takes beyond NNG's queue while nobody reads. */
+/* What the kernel takes beyond NNG's queue while nobody reads: whichever is reached first. */
 #define SOCKET_FRAMES 48
+#define SOCKET_BYTES (4 * MIB)
 #define FRAME_COST_US 25
 #define BYTES_PER_US 1000
 #define LEAST_DELAY_US 100
@@ -53,6 +54,15 @@ static struct process *listener_of(const struct link *link)
     struct process *process = link->from->sim->hosts[link->node].process;
     bool listens = process && process->is_running;
     return listens && address_equal(&process->address, &link->address) ? process : NULL;
+}
+
+bool network_is_silent(const struct sim *sim, const struct address *address)
+{
+    const struct process *process;
+    for (size_t i = sim->processes.count; (process = pointers_at(&sim->processes, i - 1)); i--)
+        if (address_equal(&process->address, address))
+            return process->was_powered_off;
+    return false;
 }
 
 static bool is_stalled(const struct lane *lane)
@@ -144,12 +154,13 @@ static void arrive_down(struct link *link, struct blob *frame UNUSED)
 {
     link->is_up = false;
     if (!link->is_hung_up && link->from->cluster)
-        cluster_on_link_down(link->from->cluster, link->id, process_wake(link->from));
+        cluster_on_link_down(link->from->cluster, link->id, link->to ? LINK_CLOSED : LINK_REFUSED,
+                             process_wake(link->from));
 }
 
 static void arrive_open(struct link *link, struct blob *frame UNUSED)
 {
-    if (link->is_hung_up)
+    if (link->is_hung_up || network_is_silent(link->from->sim, &link->address))
         return;
     link->to = listener_of(link);
     link->is_accepted = link->to != NULL;
@@ -206,14 +217,25 @@ struct link *network_dial(struct process *from, uint64_t id, enum link_kind kind
     return link;
 }
 
+/* How many of the first packets have left the sender's process. */
+static size_t count_in_kernel(const struct lane *lane, uint64_t now_us)
+{
+    bool is_filling = is_stalled(lane);
+    size_t count = 0;
+    size_t bytes = 0;
+    for (const struct packet *packet; (packet = ring_at(&lane->packets, count)); count++) {
+        bytes += packet->frame ? packet->frame->bytes.size : 0;
+        if (packet->departs_us > now_us ||
+            (is_filling && (count >= SOCKET_FRAMES || bytes > SOCKET_BYTES)))
+            break;
+    }
+    return count;
+}
+
 static bool is_queue_full(const struct lane *lane, uint64_t now_us)
 {
-    size_t count = lane->packets.count;
-    if (count < QUEUE_FRAMES)
-        return false;
-    const struct packet *packet = ring_at(&lane->packets, count - QUEUE_FRAMES);
-    return packet->departs_us > now_us ||
-           (is_stalled(lane) && count >= QUEUE_FRAMES + SOCKET_FRAMES);
+    return lane->packets.count >= QUEUE_FRAMES &&
+           lane->packets.count - count_in_kernel(lane, now_us) >= QUEUE_FRAMES;
 }
 
 void network_send(struct link *link, struct blob *frame)
@@ -247,9 +269,11 @@ bool network_is_open(const struct link *link)
 static void hang_up(struct link *link)
 {
     struct packet *packet;
-    for (size_t i = 0; (packet = ring_at(&link->out.packets, i)); i++)
-        if (packet->frame && packet->departs_us > link->from->sim->now_us)
+    for (size_t i = count_in_kernel(&link->out, link->from->sim->now_us);
+         (packet = ring_at(&link->out.packets, i)); i++)
+        if (packet->frame)
             packet->arrive = arrive_nothing;
+    link->is_forgotten |= link->from->was_powered_off;
     link->is_hung_up = true;
     pointers_remove(&link->from->links, link);
     post(&link->out, arrive_close, NULL);
@@ -267,9 +291,12 @@ void network_unplug(struct process *process)
     struct link *link;
     while ((link = pointers_at(&process->links, 0)))
         hang_up(link);
-    for (size_t i = 0; (link = pointers_at(&process->sim->links, i)); i++)
-        if (link->to == process)
-            refuse(link);
+    for (size_t i = 0; (link = pointers_at(&process->sim->links, i)); i++) {
+        if (link->to != process)
+            continue;
+        link->is_forgotten |= process->was_powered_off;
+        refuse(link);
+    }
 }
 
 static struct link *find_open_link(struct sim *sim, enum node from, enum node to,

@@ -21,6 +21,9 @@ bool network_is_open(const struct link *link);
 /* Closes every connection to and from a process that has ended. */
 void network_unplug(struct process *process);
 
+/* Whether a dial gets no answer at all, not even a refusal. */
+bool network_is_silent(const struct sim *sim, const struct address *address);
+
 /* Lets what a cut route or a frozen process held up move again, if it now can. */
 void network_resume(struct sim *sim);
 

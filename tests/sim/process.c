@@ -146,6 +146,7 @@ struct process *process_new(struct sim *sim, enum node node)
         .address = sim_address(sim, node),
         .replay_log_size = sim->hosts[node].settings.replay_log_size,
         .is_running = true,
+        .started_us = sim->now_us,
         .links = RING_OF(void *),
     };
     process->clock_offset_us = 1 + sim_random(sim, sim_chance(sim, 50) ? SECOND_US : 1ULL << 44);
@@ -198,7 +199,7 @@ void sim_start(struct sim *sim, enum node node)
 
 size_t process_end(struct process *process)
 {
-    sim_trace(process, "ends");
+    sim_trace(process, process->was_powered_off ? "is powered off" : "ends");
     forwarding_stop(process);
     size_t freed_before = freed_bytes;
     if (process->cluster) {
@@ -227,6 +228,12 @@ void process_free(struct process *process)
 void sim_crash(struct sim *sim, enum node node)
 {
     process_end(sim->hosts[node].process);
+}
+
+void sim_power_off(struct sim *sim, enum node node)
+{
+    sim->hosts[node].process->was_powered_off = true;
+    sim_crash(sim, node);
 }
 
 void sim_leave(struct sim *sim, enum node node)

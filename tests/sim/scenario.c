@@ -132,12 +132,10 @@ static void run_illnesses(struct traffic *traffic)
     }
 }
 
-/* A member is given up and returns. What it missed is less than a minute old, so nothing is lost.
- */
+/* A member is given up, which closes the subscribers that were there, and returns. */
 static void run_absence(struct traffic *traffic)
 {
     struct sim *sim = traffic->sim;
-    sim_expect(sim)->no_disconnects = true;
     traffic->large_bytes = 0;
     sim_start_cluster(sim, traffic->node_count);
     traffic_run_ms(traffic, CALM_MS);

@@ -90,6 +90,10 @@ void sim_settle(struct sim *sim)
     for (size_t i = 0; (client = pointers_at(&sim->clients, i)); i++)
         if (client->is_connected)
             checker_on_settled(client);
+    uint64_t settled_us = sim->now_us;
+    for (size_t i = 0; (client = pointers_at(&sim->clients, i)); i++)
+        while (client->is_connected && checker_awaits_close(client, sim->now_us - settled_us))
+            sim_advance_ms(sim, 100);
 }
 
 static bool is_any_log_kept(const struct sim *sim)

@@ -48,9 +48,8 @@ struct sim_route {
 /* What the checker must know to tell which of the promises with a limit hold. */
 struct sim_expectations {
     bool no_disconnects;
-    bool has_forgotten_members; /* so a node may disconnect though it has missed nothing */
-    bool all_in_step;           /* every node that serves clients waits for every other */
-    uint64_t max_reply_us;      /* for messages published from now on; zero for no limit */
+    bool all_in_step;      /* every node that serves clients waits for every other */
+    uint64_t max_reply_us; /* for messages published from now on; zero for no limit */
 };
 
 struct sim_message {
@@ -94,7 +93,8 @@ void sim_advance_us(struct sim *sim, uint64_t duration_us);
 void sim_advance_ms(struct sim *sim, uint64_t duration_ms);
 
 /* Runs until the nodes have all joined, are in step with each other and have nothing in flight,
- * which must happen in time. Then no connected subscriber may lack a message. */
+ * which must happen in time. Then no connected subscriber may lack a message of a running node,
+ * and one that lacks an answered message of a node that has ended must be closed in time. */
 void sim_settle(struct sim *sim);
 
 /* Settles, idles until all that is kept for a while has expired, and checks what the nodes still
@@ -108,6 +108,8 @@ void sim_start(struct sim *sim, enum node node);
 /* Starts the first `count` nodes, each with all of them as seeds, and settles. */
 void sim_start_cluster(struct sim *sim, unsigned count);
 void sim_crash(struct sim *sim, enum node node);
+/* Ends it with its machine: nobody is told, and its address is silent until a process has it. */
+void sim_power_off(struct sim *sim, enum node node);
 /* The process ends by itself once it has left. */
 void sim_leave(struct sim *sim, enum node node);
 /* Gives a stopped node a new address, which those who have it as a seed learn at once. */

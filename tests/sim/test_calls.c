@@ -58,6 +58,19 @@ static void test_large_answers_come_whole_and_soon(void **state)
     sim_check_memory(sim);
 }
 
+static void test_large_answer_does_not_hold_up_the_call_behind_it(void **state)
+{
+    struct sim *sim = *state;
+    start_with_reader(sim, 2);
+    sim_settings(sim, NODE_B)->work_us = 2 * MILLISECOND_US;
+
+    sim_publish_sized(sim, NODE_A, 0, 32 * KIB);
+    const struct sim_message *message = sim_publish_sized(sim, NODE_A, 850 * KIB, 0);
+    sim_settle(sim);
+
+    assert_in_range(message->reply_us, 1, 10 * MILLISECOND_US);
+}
+
 static void test_many_small_calls_share_frames(void **state)
 {
     struct sim *sim = *state;
@@ -108,6 +121,7 @@ int main(void)
         STORY(test_publishes_that_follow_replies_keep_their_order_across_nodes),
         STORY(test_largest_message_crosses_with_nobody_lagging_and_nothing_resent),
         STORY(test_large_answers_come_whole_and_soon),
+        STORY(test_large_answer_does_not_hold_up_the_call_behind_it),
         STORY(test_many_small_calls_share_frames),
         STORY(test_load_from_every_node_overruns_no_queue),
         STORY(test_idle_node_sends_few_frames),

@@ -99,16 +99,19 @@ static void test_member_whose_broadcast_link_is_still_stuck_delays_nobody_again(
     sim_settle(sim);
 }
 
-static void test_reset_link_is_back_within_a_tick(void **state)
+static void test_reset_link_is_back_within_a_tick_and_no_count_leaves_it_out(void **state)
 {
     struct sim *sim = *state;
     start_with_reader(sim, 2);
 
-    sim_reset_link(sim, NODE_A, NODE_B, LINK_BROADCAST);
-    sim_advance_ms(sim, 60);
+    for (enum node from = NODE_A; from <= NODE_B; from++) {
+        sim_reset_link(sim, from, from == NODE_A ? NODE_B : NODE_A, LINK_BROADCAST);
+        const struct sim_message *message = sim_publish_and_wait(sim, NODE_A);
 
-    assert_int_equal(sim_status(sim, NODE_A).times_lagging, 1);
-    assert_int_equal(sim_publish_and_wait(sim, NODE_A)->count, 1);
+        assert_int_equal(message->count, 1);
+        assert_in_range(message->reply_us, 1, 50 * MILLISECOND_US);
+    }
+    assert_int_equal(sim_status(sim, NODE_A).times_lagging, 0);
 }
 
 static void test_own_stall_does_not_count_against_members(void **state)
@@ -157,7 +160,7 @@ int main(void)
         STORY(test_killed_member_delays_nobody),
         STORY(test_link_that_dies_silently_and_alone_is_replaced),
         STORY(test_member_whose_broadcast_link_is_still_stuck_delays_nobody_again),
-        STORY(test_reset_link_is_back_within_a_tick),
+        STORY(test_reset_link_is_back_within_a_tick_and_no_count_leaves_it_out),
         STORY(test_own_stall_does_not_count_against_members),
         STORY(test_each_change_of_state_is_one_log_line),
     };

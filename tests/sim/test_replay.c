@@ -83,6 +83,18 @@ static void test_frames_that_were_held_up_disconnect_no_newcomer(void **state)
     assert_true(newcomer->is_connected);
 }
 
+static void
+test_frame_that_was_held_up_closes_at_once_those_who_surely_missed_something(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_client *reader = overflow_unnoticed(sim);
+    sim_route(sim, NODE_B, NODE_A)->is_cut = true;
+
+    sim_advance_ms(sim, MEMBER_TIMEOUT_MS / 4);
+
+    assert_false(reader->is_connected);
+}
+
 static void test_member_without_subscribers_skips_the_backlog(void **state)
 {
     struct sim *sim = *state;
@@ -128,9 +140,10 @@ static void test_congestion_slows_replay_but_does_not_stop_it(void **state)
     sim_settings(sim, NODE_B)->is_congested = true;
     while (reader->unread.count == 0)
         sim_advance_ms(sim, 10);
-    sim_advance_ms(sim, 1000);
-    assert_in_range(reader->unread.count, 2, 8);
+    sim_advance_ms(sim, 20000);
+    assert_in_range(reader->unread.count, 4, 8);
 
+    sim_advance_ms(sim, 30000);
     sim_settle(sim);
     assert_int_equal(reader->unread.count, 16);
 }
@@ -157,12 +170,13 @@ static void test_pause_for_congestion_never_lets_the_log_overflow(void **state)
 static void test_member_that_was_gone_returns_and_gets_nothing_twice(void **state)
 {
     struct sim *sim = *state;
-    struct sim_client *reader = start_with_reader(sim, 2);
+    struct sim_client *older = start_with_reader(sim, 2);
     sim_isolate(sim, NODE_B);
-    sim_advance_ms(sim, MINUTE_MS / 2);
-    const struct sim_message *apart = sim_publish_and_wait(sim, NODE_A);
-    sim_advance_ms(sim, MINUTE_MS * 3 / 4);
+    sim_advance_ms(sim, MINUTE_MS + 2 * MEMBER_TIMEOUT_MS);
     assert_int_equal(sim_count_log(sim, NODE_B, "silent for a minute"), 1);
+    assert_false(older->is_connected);
+    struct sim_client *reader = sim_subscribe(sim, NODE_B);
+    const struct sim_message *apart = sim_publish_and_wait(sim, NODE_A);
 
     heal_and_settle(sim);
 
@@ -174,10 +188,13 @@ static void test_member_that_was_gone_returns_and_gets_nothing_twice(void **stat
 static void test_message_missed_for_over_a_minute_disconnects(void **state)
 {
     struct sim *sim = *state;
-    struct sim_client *reader = start_with_reader(sim, 2);
+    sim_start_cluster(sim, 2);
     cut_off(sim, NODE_B);
+    sim_advance_ms(sim, MINUTE_MS);
+    struct sim_client *reader = sim_subscribe(sim, NODE_B);
     sim_publish_and_wait(sim, NODE_A);
     sim_advance_ms(sim, 2 * MINUTE_MS);
+    assert_true(reader->is_connected);
 
     heal_and_settle(sim);
 
@@ -216,14 +233,13 @@ static void test_forgotten_member_disconnects_rather_than_repeats(void **state)
         start_and_join(sim, NODE_C, 1U << NODE_A);
         sim_crash(sim, NODE_C);
     }
-    assert_true(older->is_connected);
     struct sim_client *younger = sim_subscribe(sim, NODE_A);
-    sim_expect(sim)->has_forgotten_members = true;
 
     heal_and_settle(sim);
 
     assert_false(older->is_connected);
     assert_true(younger->is_connected);
+    assert_null(sim_next_message(younger));
     sim_check_memory(sim);
 }
 
@@ -234,6 +250,7 @@ int main(void)
         STORY(test_overflown_log_disconnects_only_those_from_before_the_hole),
         STORY(test_loss_disconnects_even_if_every_frame_is_slow),
         STORY(test_frames_that_were_held_up_disconnect_no_newcomer),
+        STORY(test_frame_that_was_held_up_closes_at_once_those_who_surely_missed_something),
         STORY(test_member_without_subscribers_skips_the_backlog),
         STORY(test_catch_up_finishes_under_full_load),
         STORY(test_congestion_slows_replay_but_does_not_stop_it),

@@ -17,15 +17,60 @@ static void test_nodes_with_different_secrets_stay_apart(void **state)
     struct sim *sim = *state;
     sim_settings(sim, NODE_B)->secret = "another secret";
     start_and_join(sim, NODE_A, 1U << NODE_B);
-    start_and_join(sim, NODE_B, 1U << NODE_A);
+    start_and_join(sim, NODE_B, 0);
     struct sim_client *reader = sim_subscribe(sim, NODE_B);
 
     sim_publish(sim, NODE_A);
     sim_advance_ms(sim, 5000);
 
     assert_null(sim_next_message(reader));
-    assert_true(sim_count_log(sim, NODE_A, "its cluster-secret differs") > 0);
+    assert_true(sim_count_log(sim, NODE_B, "its cluster-secret differs") > 0);
     assert_int_equal(sim_count_log(sim, NODE_A, "has connected"), 0);
+}
+
+static void test_node_that_a_seed_refuses_does_not_serve_until_it_finds_a_member(void **state)
+{
+    struct sim *sim = *state;
+    sim_settings(sim, NODE_A)->secret = "another secret";
+    start_and_join(sim, NODE_A, 0);
+    sim_settings(sim, NODE_B)->seeds = 1U << NODE_A;
+    sim_start(sim, NODE_B);
+
+    sim_advance_ms(sim, 2 * MINUTE_MS);
+    assert_false(sim_is_serving(sim, NODE_B));
+    assert_true(sim_status(sim, NODE_B).is_refused);
+    assert_int_equal(sim_count_log(sim, NODE_B, "not ready: a peer refuses this node"), 1);
+    assert_true(sim_is_serving(sim, NODE_A));
+
+    start_and_join(sim, NODE_C, 1U << NODE_A | 1U << NODE_B);
+    sim_advance_ms(sim, MEMBER_TIMEOUT_MS);
+    assert_true(sim_is_serving(sim, NODE_B));
+    assert_false(sim_status(sim, NODE_B).is_refused);
+}
+
+static void test_node_serves_once_the_seed_that_refused_it_has_stopped(void **state)
+{
+    struct sim *sim = *state;
+    sim_settings(sim, NODE_A)->secret = "another secret";
+    start_and_join(sim, NODE_A, 0);
+    sim_settings(sim, NODE_B)->seeds = 1U << NODE_A;
+    sim_start(sim, NODE_B);
+    sim_advance_ms(sim, 5000);
+
+    sim_crash(sim, NODE_A);
+    sim_advance_ms(sim, MEMBER_TIMEOUT_MS);
+
+    assert_true(sim_is_serving(sim, NODE_B));
+}
+
+static void test_frame_of_an_unknown_kind_is_skipped(void **state)
+{
+    struct sim *sim = *state;
+    sim_start_cluster(sim, 2);
+    stranger_start(sim);
+
+    assert_true(is_tolerated(sim, NODE_A, SLICE("\x03\x09 from a later release")));
+    assert_int_equal(sim_status(sim, NODE_A).frames_refused, 0);
 }
 
 static void test_other_version_and_junk_are_refused_by_name(void **state)
@@ -35,7 +80,7 @@ static void test_other_version_and_junk_are_refused_by_name(void **state)
     stranger_start(sim);
 
     assert_false(is_tolerated(sim, NODE_A, SLICE("\x07\x01 from the future")));
-    assert_false(is_tolerated(sim, NODE_A, SLICE("\x02\x01 cut short")));
+    assert_false(is_tolerated(sim, NODE_A, SLICE("\x03\x01 cut short")));
     assert_false(is_tolerated(sim, NODE_A, SLICE("")));
 
     assert_int_equal(sim_count_log(sim, NODE_A, "it speaks bus version 7"), 1);
@@ -163,6 +208,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORY(test_nodes_with_different_secrets_stay_apart),
+        STORY(test_node_that_a_seed_refuses_does_not_serve_until_it_finds_a_member),
+        STORY(test_node_serves_once_the_seed_that_refused_it_has_stopped),
+        STORY(test_frame_of_an_unknown_kind_is_skipped),
         STORY(test_other_version_and_junk_are_refused_by_name),
         STORY(test_forged_hello_brings_no_dial),
         STORY(test_forged_update_changes_nothing),

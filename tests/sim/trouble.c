@@ -19,6 +19,30 @@ void trouble_stop_node(struct sim *sim, enum node node)
         sim_crash(sim, node);
 }
 
+void trouble_outrun_and_stop(struct traffic *traffic, enum node node, enum node other)
+{
+    struct sim *sim = traffic->sim;
+    uint64_t how = sim_random(sim, 4);
+    if (how == 0)
+        sim_freeze(sim, other);
+    else if (how == 1)
+        sim_isolate(sim, node);
+    else if (how == 2)
+        sim_partition(sim, node, other);
+    for (enum link_kind kind = LINK_DIRECT; how == 3 && kind <= LINK_BROADCAST; kind++) {
+        sim_reset_link(sim, node, other, kind);
+        sim_reset_link(sim, other, node, kind);
+    }
+    for (uint64_t left = sim_between(sim, 1, 4); left > 0 && sim_is_serving(sim, node); left--) {
+        sim_publish(sim, node);
+        traffic_run_ms(traffic, sim_random(sim, how == 3 ? 2 : 3 * MEMBER_TIMEOUT_MS / 2));
+    }
+    if (sim_is_running(sim, node) && sim_chance(sim, 20))
+        sim_power_off(sim, node);
+    else if (sim_is_running(sim, node))
+        trouble_stop_node(sim, node);
+}
+
 void trouble_sicken(struct traffic *traffic, enum node node)
 {
     struct sim *sim = traffic->sim;
@@ -60,7 +84,9 @@ void trouble_wreak_havoc(struct traffic *traffic, bool may_stop)
     }
     switch (sim_random(sim, 10)) {
     case 0:
-        if (may_stop)
+        if (may_stop && sim_is_running(sim, other) && sim_chance(sim, 50))
+            trouble_outrun_and_stop(traffic, node, other);
+        else if (may_stop)
             trouble_stop_node(sim, node);
         break;
     case 1:

@@ -9,6 +9,9 @@ void trouble_start_node(struct traffic *traffic, enum node node, unsigned seeds)
 /* By a crash or with a goodbye. */
 void trouble_stop_node(struct sim *sim, enum node node);
 
+/* Lets a node answer publishes that another does not get, and then ends it. */
+void trouble_outrun_and_stop(struct traffic *traffic, enum node node, enum node other);
+
 /* Until the next healing, keeps the node from answering any other within member-timeout. */
 void trouble_sicken(struct traffic *traffic, enum node node);
 

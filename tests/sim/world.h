@@ -21,6 +21,8 @@ struct process {
     bool has_joined;
     bool is_leaving;
     bool is_frozen;
+    bool was_powered_off;
+    uint64_t started_us; /* on the sim's clock */
     uint64_t thawed_us;
     bool is_turn_due;
     bool is_gather_timer_set;
@@ -34,10 +36,13 @@ struct process {
     uint64_t answered_us;
     size_t unanswered_bytes;
     struct ring jobs;
+    size_t waiting_losses; /* among those */
 
     struct forwarding *forwarding; /* NULL without queues, and once ended */
 
-    struct ring views; /* the checker's, by process */
+    struct ring views;     /* the checker's, by process */
+    uint64_t departure_us; /* when it last logged that a member has ended or is gone */
+    bool may_disconnect;   /* for that, until its jobs are done */
 };
 
 struct host {

@@ -29,7 +29,17 @@ static void test_record_that_is_cut_short_or_oversize_is_refused(void **state UN
     for (size_t size = 0; size < SLICE(ENCODED).size; size++)
         assert_false(record_next(&(struct slice){ENCODED, size}, &record));
     assert_false(record_next(&SLICE("\0\0\xff\xff\xff\xff\xff\xff\xff\xff$1\r\na\r\n"), &record));
-    assert_false(record_next(&SLICE("\0\3\0\0\0\0\0\0\0\0$0\r\n\r\n$0\r\n\r\n"), &record));
+}
+
+static void test_record_of_an_unknown_kind_does_not_hide_the_next(void **state UNUSED)
+{
+    struct slice rest = SLICE("\0\3\0\0\0\0\0\0\0\0$0\r\n\r\n$0\r\n\r\n" ENCODED);
+    struct record record;
+
+    assert_true(record_next(&rest, &record));
+    assert_int_equal(record.function, FUNCTION_UNKNOWN);
+    assert_true(record_next(&rest, &record));
+    assert_slice_equal(record.name, "news");
 }
 
 int main(void)
@@ -37,6 +47,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_record_has_its_released_encoding),
         cmocka_unit_test(test_record_that_is_cut_short_or_oversize_is_refused),
+        cmocka_unit_test(test_record_of_an_unknown_kind_does_not_hide_the_next),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "cluster/wire.h"
+#include "common/crypto.h"
 #include "tests/testing.h"
 
 #define SECRET SLICE("secret")
@@ -19,6 +20,7 @@ static const struct wire_hello sample_hello = {
     .echo = 6,
     .knock = 7,
     .uptime_us = UINT64_MAX,
+    .lease_us = 8,
     .link_kind = LINK_BROADCAST,
     .hears_broadcast = true,
     .name = {"a\0b", 3},
@@ -37,12 +39,12 @@ static int decode_after_encoding(const struct wire_hello *hello, struct slice se
 
 static void test_kind_tells_other_versions_from_junk(void **state UNUSED)
 {
-    assert_int_equal(wire_kind_of(SLICE("\2\1")), WIRE_HELLO);
-    assert_int_equal(wire_kind_of(SLICE("\2\2")), WIRE_UPDATE);
-    assert_int_equal(wire_kind_of(SLICE("\1\1")), -EPROTONOSUPPORT);
-    assert_int_equal(wire_kind_of(SLICE("\3\1")), -EPROTONOSUPPORT);
-    assert_int_equal(wire_kind_of(SLICE("\2\3")), -EBADMSG);
-    assert_int_equal(wire_kind_of(SLICE("\2")), -EBADMSG);
+    assert_int_equal(wire_kind_of(SLICE("\3\1")), WIRE_HELLO);
+    assert_int_equal(wire_kind_of(SLICE("\3\2")), WIRE_UPDATE);
+    assert_int_equal(wire_kind_of(SLICE("\3\3")), 3);
+    assert_int_equal(wire_kind_of(SLICE("\2\1")), -EPROTONOSUPPORT);
+    assert_int_equal(wire_kind_of(SLICE("\4\1")), -EPROTONOSUPPORT);
+    assert_int_equal(wire_kind_of(SLICE("\3")), -EBADMSG);
 }
 
 static void test_hello_comes_back_as_it_went(void **state UNUSED)
@@ -135,6 +137,7 @@ static void test_notes_are_read_up_to_one_that_is_cut_short(void **state UNUSED)
         .tie = 2,
         .waiting = true,
         .waits_from = 3,
+        .lease_us = 12,
         .wants_echo = true,
         .heard_us = 4,
         .held_us = 5,
@@ -151,7 +154,7 @@ static void test_notes_are_read_up_to_one_that_is_cut_short(void **state UNUSED)
     assert_true(wire_next_note(&notes, &note));
     assert_fields_equal(note, sent, to, waiting);
     assert_true(note.waiting && !note.congested && note.wants_echo);
-    assert_int_equal(note.waits_from, 3);
+    assert_fields_equal(note, sent, waits_from, congested);
     assert_fields_equal(note, sent, heard_us, answers.segment.bytes);
     assert_fields_equal(note, sent, letters.acked, letters.segment.bytes);
     assert_slice_equal(note.answers.segment.bytes, "answers");
@@ -175,6 +178,73 @@ static void test_roster_is_read_up_to_a_peer_without_an_incarnation(void **state
     buffer_fini(&bytes);
 }
 
+/* Ends the structure that begins at `offset`, and fills the rest of `bytes`, as a later release
+ * might. */
+static void add_unknown_field(struct buffer *bytes, size_t offset)
+{
+    encode_bytes(bytes, SLICE("a field of the future"));
+    encode_end(bytes, offset + sizeof(uint32_t));
+}
+
+static void test_unknown_fields_of_a_hello_are_signed_and_skipped(void **state UNUSED)
+{
+    struct buffer frame = {0};
+    wire_encode_hello(&frame, &sample_hello, SECRET);
+    frame.size -= CRYPTO_MAC_SIZE;
+    add_unknown_field(&frame, 2);
+    struct crypto_mac mac = crypto_sign(SECRET, buffer_slice(&frame));
+    buffer_append(&frame, (struct slice){mac.bytes, sizeof(mac.bytes)});
+    struct wire_hello hello;
+
+    assert_int_equal(wire_decode_hello(&hello, buffer_slice(&frame), SECRET), 0);
+    assert_true(address_equal(&hello.address, &sample_hello.address));
+
+    frame.data[frame.size - CRYPTO_MAC_SIZE - 1]++;
+    assert_int_equal(wire_decode_hello(&hello, buffer_slice(&frame), SECRET), -EACCES);
+    buffer_fini(&frame);
+}
+
+static void test_unknown_fields_in_every_part_of_an_update_are_skipped(void **state UNUSED)
+{
+    struct buffer notes = {0};
+    struct buffer roster = {0};
+    struct buffer departures = {0};
+    for (uint64_t i = 1; i <= 2; i++) {
+        size_t offsets[] = {notes.size, roster.size, departures.size};
+        wire_encode_note(&notes, &(struct wire_note){.to = i});
+        wire_encode_peer(&roster, &(struct wire_peer){i, {"node.example", 1}});
+        wire_encode_departure(&departures, &(struct wire_departure){i, 5, 6, true});
+        add_unknown_field(&notes, offsets[0]);
+        add_unknown_field(&roster, offsets[1]);
+        add_unknown_field(&departures, offsets[2]);
+    }
+    struct buffer frame = {0};
+    wire_encode_update(&frame, &(struct wire_update){.notes = buffer_slice(&notes),
+                                                     .roster = buffer_slice(&roster),
+                                                     .departures = buffer_slice(&departures)});
+    add_unknown_field(&frame, 2);
+    buffer_append(&frame, SLICE("calls"));
+    struct wire_update update;
+
+    assert_int_equal(wire_decode_update(&update, buffer_slice(&frame)), 0);
+
+    assert_slice_equal(update.calls.bytes, "calls");
+    for (uint64_t i = 1; i <= 2; i++) {
+        struct wire_note note;
+        struct wire_peer peer;
+        struct wire_departure word;
+        assert_true(wire_next_note(&update.notes, &note) && note.to == i);
+        assert_true(wire_next_peer(&update.roster, &peer) && peer.incarnation == i);
+        assert_true(wire_next_departure(&update.departures, &word) && word.incarnation == i &&
+                    word.age_us == 5 && word.settled == 6 && word.has_ended);
+    }
+    assert_int_equal(update.notes.size + update.roster.size + update.departures.size, 0);
+    buffer_fini(&frame);
+    buffer_fini(&notes);
+    buffer_fini(&roster);
+    buffer_fini(&departures);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -186,6 +256,8 @@ int main(void)
         cmocka_unit_test(test_update_comes_back_with_the_calls_appended_to_it),
         cmocka_unit_test(test_notes_are_read_up_to_one_that_is_cut_short),
         cmocka_unit_test(test_roster_is_read_up_to_a_peer_without_an_incarnation),
+        cmocka_unit_test(test_unknown_fields_of_a_hello_are_signed_and_skipped),
+        cmocka_unit_test(test_unknown_fields_in_every_part_of_an_update_are_skipped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
