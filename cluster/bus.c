@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "cluster/bus_mend.h"
 #include "cluster/bus_socket.h"
 #include "cluster/bus_threads.h"
+#include "cluster/nng_workarounds.h"
 #include "common/clock.h"
 #include "common/memory.h"
 #include "common/ring.h"
@@ -214,7 +214,7 @@ struct bus *bus_new(uv_loop_t *loop, struct log *log)
     bus->closed_pipes = RING_OF(nng_pipe);
     list_init(&bus->links);
     bus_watcher_init(&bus->watcher, loop, bus, on_event);
-    bus_mend_nng();
+    nng_workarounds_init();
     bus_threads_share_cpu();
     CHECK(nng_aio_alloc(&bus->aio, NULL, NULL) == 0);
     bus->inbox = bus_socket_open_inbox(&bus->watcher);

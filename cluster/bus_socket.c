@@ -67,7 +67,7 @@ static bool spend(struct bus_watcher *watcher, nng_dialer dialer)
 }
 
 /* Whoever has the address by the time of a redial would get our broadcasts without any proof. That
- * must not depend on bus_mend.c, which has no effect on an NNG that binds its own symbols. */
+ * must not depend on nng_workarounds.c alone, which relies on how NNG is built. */
 static void on_dialed(nng_pipe pipe, nng_pipe_ev kind UNUSED, void *watcher)
 {
     if (!spend(watcher, nng_pipe_dialer(pipe)))

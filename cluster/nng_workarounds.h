@@ -1,4 +1,4 @@
-/* Mends two faults of NNG 1 that its options cannot; docs/nng.md describes them.
+/* Works around two faults of NNG 1 that no option avoids; docs/nng.md describes them.
  *
  * NNG's transports reach the socket through nng_stream_*() functions that are public, and so can be
  * defined by the program. Ours pass the work on to NNG's, but they fail a read or a write that NNG
@@ -6,4 +6,4 @@
 #pragma once
 
 /* Call it before anything else of NNG's, on the one thread that will start dialers. */
-void bus_mend_nng(void);
+void nng_workarounds_init(void);

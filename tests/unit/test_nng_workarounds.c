@@ -2,7 +2,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "cluster/bus_mend.h"
+#include "cluster/nng_workarounds.h"
 #include "common/base.h"
 #include "tests/testing.h"
 
@@ -19,7 +19,7 @@ static int set_up(void **state)
     char url[64];
     int port;
     nng_aio *dial;
-    bus_mend_nng();
+    nng_workarounds_init();
     assert_int_equal(nng_stream_listener_alloc(&connected.listener, "tcp://127.0.0.1:0"), 0);
     assert_int_equal(nng_stream_listener_listen(connected.listener), 0);
     nng_stream_listener_get_int(connected.listener, NNG_OPT_TCP_BOUND_PORT, &port);

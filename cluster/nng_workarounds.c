@@ -1,4 +1,4 @@
-#include "cluster/bus_mend.h"
+#include "cluster/nng_workarounds.h"
 
 #include <dlfcn.h>
 #include <nng/nng.h>
@@ -14,7 +14,7 @@ static union {
 } real_receive, real_send, real_dial;
 static pthread_t dialing_thread;
 
-void bus_mend_nng(void)
+void nng_workarounds_init(void)
 {
     real_receive.symbol = dlsym(RTLD_NEXT, "nng_stream_recv");
     real_send.symbol = dlsym(RTLD_NEXT, "nng_stream_send");
