@@ -67,7 +67,7 @@ static bool spend(struct bus_watcher *watcher, nng_dialer dialer)
 }
 
 /* Whoever has the address by the time of a redial would get our broadcasts without any proof. That
- * must not depend on nng_workarounds.c alone, which relies on how NNG is built. */
+ * must not depend on nng_workarounds.c alone, which relies on NNG's internals. */
 static void on_dialed(nng_pipe pipe, nng_pipe_ev kind UNUSED, void *watcher)
 {
     if (!spend(watcher, nng_pipe_dialer(pipe)))

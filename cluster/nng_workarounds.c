@@ -1,53 +1,58 @@
 #include "cluster/nng_workarounds.h"
 
-#include <dlfcn.h>
 #include <nng/nng.h>
 #include <pthread.h>
 
 #include "common/base.h"
 
+void __real_nng_stream_recv(nng_stream *stream, nng_aio *aio);
+void __wrap_nng_stream_recv(nng_stream *stream, nng_aio *aio);
+void __real_nng_stream_send(nng_stream *stream, nng_aio *aio);
+void __wrap_nng_stream_send(nng_stream *stream, nng_aio *aio);
+void __real_nng_stream_dialer_dial(nng_stream_dialer *dialer, nng_aio *aio);
+void __wrap_nng_stream_dialer_dial(nng_stream_dialer *dialer, nng_aio *aio);
+void __wrap_nni_task_abort(void *task);
+
 /* Written once, before NNG has threads. */
-static union {
-    void *symbol;
-    void (*transfer)(nng_stream *stream, nng_aio *aio);
-    void (*dial)(nng_stream_dialer *dialer, nng_aio *aio);
-} real_receive, real_send, real_dial;
 static pthread_t dialing_thread;
 
 void nng_workarounds_init(void)
 {
-    real_receive.symbol = dlsym(RTLD_NEXT, "nng_stream_recv");
-    real_send.symbol = dlsym(RTLD_NEXT, "nng_stream_send");
-    real_dial.symbol = dlsym(RTLD_NEXT, "nng_stream_dialer_dial");
-    CHECK(real_receive.symbol && real_send.symbol && real_dial.symbol);
     dialing_thread = pthread_self();
 }
 
 /* The caller holds the lock that the operation's callback takes, so the operation is still there.
- * One that was under way and is then closed ends with NNG_ECLOSED, not with this. */
+ * This cannot finish one a second time: NNG closes a transport's operations before it stops them,
+ * so one that was under way ends with NNG_ECLOSED. */
 static void fail_if_dropped(nng_aio *aio)
 {
     if (nng_aio_result(aio) == NNG_ECANCELED)
         nng_aio_finish(aio, NNG_ECLOSED);
 }
 
-void nng_stream_recv(nng_stream *stream, nng_aio *aio)
+void __wrap_nng_stream_recv(nng_stream *stream, nng_aio *aio)
 {
-    real_receive.transfer(stream, aio);
+    __real_nng_stream_recv(stream, aio);
     fail_if_dropped(aio);
 }
 
-void nng_stream_send(nng_stream *stream, nng_aio *aio)
+void __wrap_nng_stream_send(nng_stream *stream, nng_aio *aio)
 {
-    real_send.transfer(stream, aio);
+    __real_nng_stream_send(stream, aio);
     fail_if_dropped(aio);
 }
 
 /* A dialer's first attempt is made inside nng_dialer_start(), and redials on NNG's threads. */
-void nng_stream_dialer_dial(nng_stream_dialer *dialer, nng_aio *aio)
+void __wrap_nng_stream_dialer_dial(nng_stream_dialer *dialer, nng_aio *aio)
 {
     if (pthread_equal(pthread_self(), dialing_thread))
-        real_dial.dial(dialer, aio);
+        __real_nng_stream_dialer_dial(dialer, aio);
     else if (nng_aio_begin(aio))
         nng_aio_finish(aio, NNG_ECLOSED);
+}
+
+/* NNG's version marks an operation as over although its provider is still going to finish it, and
+ * whoever waited may free it in between. Finishing it does all that is needed. */
+void __wrap_nni_task_abort(void *task UNUSED)
+{
 }

@@ -1,8 +1,8 @@
-/* Works around two faults of NNG 1 that no option avoids; docs/nng.md describes them.
+/* Works around three faults of NNG 1 that no option avoids; docs/nng.md describes them.
  *
- * NNG's transports reach the socket through nng_stream_*() functions that are public, and so can be
- * defined by the program. Ours pass the work on to NNG's, but they fail a read or a write that NNG
- * has dropped, and they refuse every redial. */
+ * The linker sends NNG's own calls of four of its functions here; nng.cmake arranges that. A read
+ * or a write that NNG has dropped then fails, every redial is refused, and stopping an operation
+ * waits for its callback. */
 #pragma once
 
 /* Call it before anything else of NNG's, on the one thread that will start dialers. */

@@ -1,48 +1,216 @@
+/* NNG's own TCP transport on one end of a connection, and a plain socket on the other. */
+#include <errno.h>
+#include <netinet/in.h>
 #include <nng/nng.h>
+#include <nng/protocol/bus0/bus.h>
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
 
+#include "cluster/bus_threads.h"
 #include "cluster/nng_workarounds.h"
 #include "common/base.h"
 #include "tests/testing.h"
 
-struct connected {
-    nng_stream_listener *listener;
-    nng_stream_dialer *dialer;
-    nng_stream *stream;
-    nng_aio *redial;
+#define PATIENCE_SECONDS 20
+#define GREETING "\0SP\0\0\x70\0\0"
+#define GREETING_SIZE 8
+#define MORE_THAN_ONE_WRITE (64 << 20)
+
+#define wait_until(condition)                                                          \
+    for (time_t deadline_ = time(NULL) + PATIENCE_SECONDS; !(condition); usleep(1000)) \
+        if (time(NULL) > deadline_)                                                    \
+    fail_msg("never true: %s", #condition)
+
+struct link {
+    char url[64];
+    int listener;
+    int peer;
+    nng_socket socket;
+    _Atomic uint32_t pipe_id;
 };
+
+/* Occupies the one task thread that is not parked, so that NNG's callbacks queue up. */
+struct gate {
+    nng_aio *task;
+    sem_t reached;
+    sem_t passed;
+    atomic_bool is_open;
+};
+
+static bool is_readable(int descriptor)
+{
+    return poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, 0) == 1;
+}
+
+static void on_pipe(nng_pipe pipe, nng_pipe_ev kind UNUSED, void *context)
+{
+    atomic_store(&((struct link *)context)->pipe_id, pipe.id);
+}
+
+static void listen_on_loopback(struct link *link)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof(address);
+    link->listener = socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(bind(link->listener, (struct sockaddr *)&address, size), 0);
+    assert_int_equal(listen(link->listener, 4), 0);
+    assert_int_equal(getsockname(link->listener, (struct sockaddr *)&address, &size), 0);
+    snprintf(link->url, sizeof(link->url), "tcp://127.0.0.1:%d", ntohs(address.sin_port));
+}
 
 static int set_up(void **state)
 {
-    static struct connected connected;
-    char url[64];
-    int port;
-    nng_aio *dial;
-    nng_workarounds_init();
-    assert_int_equal(nng_stream_listener_alloc(&connected.listener, "tcp://127.0.0.1:0"), 0);
-    assert_int_equal(nng_stream_listener_listen(connected.listener), 0);
-    nng_stream_listener_get_int(connected.listener, NNG_OPT_TCP_BOUND_PORT, &port);
-    snprintf(url, sizeof(url), "tcp://127.0.0.1:%d", port);
-    assert_int_equal(nng_stream_dialer_alloc(&connected.dialer, url), 0);
+    struct link *link = *state = calloc(1, sizeof(*link));
+    char greeting[GREETING_SIZE];
+    listen_on_loopback(link);
+    assert_int_equal(nng_bus0_open_raw(&link->socket), 0);
+    assert_int_equal(nng_socket_set_ms(link->socket, NNG_OPT_RECONNMINT, 1), 0);
+    assert_int_equal(nng_pipe_notify(link->socket, NNG_PIPE_EV_ADD_POST, on_pipe, link), 0);
+    assert_int_equal(nng_dial(link->socket, link->url, NULL, NNG_FLAG_NONBLOCK), 0);
 
-    nng_aio_alloc(&dial, NULL, NULL);
-    nng_stream_dialer_dial(connected.dialer, dial);
-    nng_aio_wait(dial);
-    assert_int_equal(nng_aio_result(dial), 0);
-    connected.stream = nng_aio_get_output(dial, 0);
-    nng_aio_free(dial);
-    *state = &connected;
+    wait_until(is_readable(link->listener));
+    link->peer = accept(link->listener, NULL, NULL);
+    assert_int_equal(write(link->peer, GREETING, GREETING_SIZE), GREETING_SIZE);
+    assert_int_equal(recv(link->peer, greeting, GREETING_SIZE, MSG_WAITALL), GREETING_SIZE);
+    wait_until(atomic_load(&link->pipe_id) != 0);
     return 0;
 }
 
 static int tear_down(void **state)
 {
-    struct connected *connected = *state;
-    nng_stream_free(connected->stream);
-    nng_stream_dialer_free(connected->dialer);
-    nng_stream_listener_free(connected->listener);
+    struct link *link = *state;
+    nng_close(link->socket);
+    close(link->peer);
+    close(link->listener);
+    free(link);
     return 0;
+}
+
+static void queue_gate(struct gate *gate)
+{
+    CHECK(nng_aio_begin(gate->task));
+    nng_aio_finish(gate->task, 0);
+}
+
+static void on_gate(void *context)
+{
+    struct gate *gate = context;
+    sem_post(&gate->reached);
+    sem_wait(&gate->passed);
+    if (!atomic_load(&gate->is_open))
+        queue_gate(gate);
+}
+
+static void gate_init(struct gate *gate)
+{
+    atomic_init(&gate->is_open, false);
+    sem_init(&gate->reached, 0, 0);
+    sem_init(&gate->passed, 0, 0);
+    assert_int_equal(nng_aio_alloc(&gate->task, on_gate, gate), 0);
+    queue_gate(gate);
+    sem_wait(&gate->reached);
+}
+
+/* Runs the callbacks that are queued, but not those that they queue. */
+static void gate_step(struct gate *gate)
+{
+    sem_post(&gate->passed);
+    sem_wait(&gate->reached);
+}
+
+static void gate_fini(struct gate *gate)
+{
+    atomic_store(&gate->is_open, true);
+    sem_post(&gate->passed);
+    nng_aio_wait(gate->task);
+    nng_aio_free(gate->task);
+}
+
+/* NNG does not tell its descriptor, which is the one that is connected to the listener. */
+static int unread_by_nng(const struct link *link)
+{
+    struct sockaddr_in listening = {0};
+    socklen_t size = sizeof(listening);
+    assert_int_equal(getsockname(link->listener, (struct sockaddr *)&listening, &size), 0);
+    for (int descriptor = 0; descriptor < FD_SETSIZE; descriptor++) {
+        struct sockaddr_in remote = {0};
+        int unread;
+        size = sizeof(remote);
+        if (getpeername(descriptor, (struct sockaddr *)&remote, &size) == 0 &&
+            remote.sin_port == listening.sin_port && ioctl(descriptor, FIONREAD, &unread) == 0)
+            return unread;
+    }
+    return -1;
+}
+
+static bool has_ended(int descriptor)
+{
+    char discarded[65536];
+    ssize_t size;
+    do
+        size = recv(descriptor, discarded, sizeof(discarded), MSG_DONTWAIT);
+    while (size > 0);
+    return size == 0 || errno != EAGAIN;
+}
+
+static void *close_socket(void *link)
+{
+    nng_close(((struct link *)link)->socket);
+    return NULL;
+}
+
+static void assert_closes_behind(struct gate *gate, struct link *link)
+{
+    pthread_t closer;
+    assert_int_equal(nng_pipe_close((nng_pipe){atomic_load(&link->pipe_id)}), 0);
+    wait_until(has_ended(link->peer));
+    gate_fini(gate);
+
+    assert_int_equal(pthread_create(&closer, NULL, close_socket, link), 0);
+    wait_until(pthread_tryjoin_np(closer, NULL) == 0);
+}
+
+static void test_a_close_just_after_part_of_a_frame_was_read_finishes(void **state)
+{
+    struct link *link = *state;
+    struct gate gate;
+    gate_init(&gate);
+
+    assert_int_equal(write(link->peer, "\0\0\0", 3), 3);
+    wait_until(unread_by_nng(link) == 0);
+
+    assert_closes_behind(&gate, link);
+}
+
+static void test_a_close_just_after_part_of_a_frame_was_written_finishes(void **state)
+{
+    struct link *link = *state;
+    struct gate gate;
+    nng_msg *frame;
+    gate_init(&gate);
+
+    assert_int_equal(nng_msg_alloc(&frame, MORE_THAN_ONE_WRITE), 0);
+    assert_int_equal(nng_sendmsg(link->socket, frame, 0), 0);
+    wait_until(is_readable(link->peer) || (gate_step(&gate), false));
+
+    assert_closes_behind(&gate, link);
+}
+
+static void test_a_dialer_that_loses_its_connection_does_not_make_another(void **state)
+{
+    struct link *link = *state;
+
+    shutdown(link->peer, SHUT_RDWR);
+    wait_until(nng_pipe_socket((nng_pipe){atomic_load(&link->pipe_id)}).id == 0);
+
+    /* NNG shows no sign of a refused redial, so this waits for many times the reconnect time. */
+    assert_int_equal(poll(&(struct pollfd){link->listener, POLLIN, 0}, 1, 300), 0);
 }
 
 static void count_call(void *calls)
@@ -67,40 +235,69 @@ static void assert_calls_back_once(void (*start)(nng_stream *, nng_aio *), nng_s
     nng_aio_free(aio);
 }
 
-static void test_a_stopped_read_or_write_still_calls_back(void **state)
+static void test_a_stopped_read_or_write_calls_back_once(void **state)
 {
-    struct connected *connected = *state;
-    assert_calls_back_once(nng_stream_recv, connected->stream);
-    assert_calls_back_once(nng_stream_send, connected->stream);
+    struct link *link = *state;
+    nng_stream_dialer *dialer;
+    nng_aio *dial;
+    assert_int_equal(nng_stream_dialer_alloc(&dialer, link->url), 0);
+    assert_int_equal(nng_aio_alloc(&dial, NULL, NULL), 0);
+    nng_stream_dialer_dial(dialer, dial);
+    nng_aio_wait(dial);
+    assert_int_equal(nng_aio_result(dial), 0);
+    nng_stream *stream = nng_aio_get_output(dial, 0);
+
+    assert_calls_back_once(nng_stream_recv, stream);
+    assert_calls_back_once(nng_stream_send, stream);
+
+    nng_stream_free(stream);
+    nng_aio_free(dial);
+    nng_stream_dialer_free(dialer);
 }
 
-static void on_redial(void *context)
+static void *finish_later(void *aio)
 {
-    struct connected *connected = context;
-    nng_stream_dialer_dial(connected->dialer, connected->redial);
+    usleep(100 * 1000);
+    nng_aio_finish(aio, NNG_ETIMEDOUT);
+    return NULL;
 }
 
-static void test_a_dial_from_one_of_nngs_threads_is_refused(void **state)
+static void test_a_stop_waits_for_an_operation_that_cannot_be_cancelled(void **state UNUSED)
 {
-    struct connected *connected = *state;
-    nng_aio *timer;
-    nng_aio_alloc(&connected->redial, NULL, NULL);
-    nng_aio_alloc(&timer, on_redial, connected);
+    atomic_int calls = 0;
+    nng_aio *aio;
+    pthread_t provider;
+    assert_int_equal(nng_aio_alloc(&aio, count_call, &calls), 0);
+    /* Before 1.9, NNG gives up only on an operation that it could not schedule. */
+    nng_aio_set_timeout(aio, NNG_DURATION_ZERO);
+    assert_true(nng_aio_begin(aio));
+    nng_aio_defer(aio, NULL, NULL);
+    assert_int_equal(pthread_create(&provider, NULL, finish_later, aio), 0);
 
-    nng_sleep_aio(1, timer);
-    nng_aio_wait(timer);
-    nng_aio_wait(connected->redial);
+    nng_aio_stop(aio);
+    int calls_when_stopped = atomic_load(&calls);
 
-    assert_int_equal(nng_aio_result(connected->redial), NNG_ECLOSED);
-    nng_aio_free(timer);
-    nng_aio_free(connected->redial);
+    pthread_join(provider, NULL);
+    nng_aio_free(aio);
+    assert_int_equal(calls_when_stopped, 1);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_a_stopped_read_or_write_still_calls_back),
-        cmocka_unit_test(test_a_dial_from_one_of_nngs_threads_is_refused),
+#define LINKED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+        LINKED(test_a_close_just_after_part_of_a_frame_was_read_finishes),
+        LINKED(test_a_close_just_after_part_of_a_frame_was_written_finishes),
+        LINKED(test_a_dialer_that_loses_its_connection_does_not_make_another),
+        LINKED(test_a_stopped_read_or_write_calls_back_once),
+        cmocka_unit_test(test_a_stop_waits_for_an_operation_that_cannot_be_cancelled),
     };
-    return cmocka_run_group_tests(tests, set_up, tear_down);
+    nng_socket first;
+    /* Once one close has hung, so does every later one. */
+    alarm(3 * PATIENCE_SECONDS);
+    nng_workarounds_init();
+    /* NNG starts its threads with the first socket. */
+    CHECK(nng_bus0_open_raw(&first) == 0);
+    bus_threads_park_spares();
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }
