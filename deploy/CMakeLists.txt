@@ -13,12 +13,28 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
 install(TARGETS fanbus)
 install(FILES ${manual}.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES fanbus.yaml ../CHANGELOG.md TYPE DOC)
-install(FILES ../LICENSE TYPE DOC RENAME copyright)
+
+# The program contains NNG, whose licence asks for its notice in every copy. It goes into the same
+# file as ours, because that is the only document that Debian's slim images keep.
+find_file(NNG_NOTICE share/doc/libnng-dev/copyright PATHS ${NNG_INCLUDE_DIR}/.. NO_DEFAULT_PATH
+          DOC "NNG's copyright notice and licence")
+file(READ ../LICENSE copyright)
+if(NNG_NOTICE)
+  file(READ ${NNG_NOTICE} notice)
+  string(APPEND copyright "\n\nfanbus contains NNG ${NNG_VERSION}, under these terms:\n\n${notice}")
+endif()
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/copyright "${copyright}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../LICENSE)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/copyright TYPE DOC)
 
 # These belong to one place in the system, so only the package has them.
 set(package_only COMPONENT service EXCLUDE_FROM_ALL)
 install(FILES fanbus.yaml DESTINATION /etc/fanbus ${package_only})
 install(FILES debian/fanbus.service DESTINATION /lib/systemd/system ${package_only})
+if(NOT NNG_NOTICE)
+  install(CODE [[message(FATAL_ERROR "A package needs -DNNG_NOTICE=<NNG's LICENSE.txt>")]]
+          ${package_only})
+endif()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The fanbus authors")
