@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "server/node.h"
+#include "server/settings/value.h"
 
 static int serve(const struct settings *settings, const struct launch *launch)
 {
@@ -13,11 +14,10 @@ static int serve(const struct settings *settings, const struct launch *launch)
 
 static int hash_password(struct buffer *hash)
 {
-    char line[PASSWORD_MAX_SIZE + sizeof("\r\n")] = "";
+    char line[PASSWORD_MAX_SIZE + sizeof(VALUE_UTF8_BOM "\r\n")] = "";
     const char *text =
         isatty(STDIN_FILENO) ? getpass("Password: ") : fgets(line, sizeof(line), stdin);
-    int result =
-        password_make_hash(text ? (struct slice){text, strcspn(text, "\r\n")} : SLICE(""), hash);
+    int result = password_make_hash(value_trim_secret(slice_of(text ? text : "")), hash);
     if (result < 0)
         fprintf(stderr, "fanbus: expected a password of 1 to %d bytes on standard input\n",
                 PASSWORD_MAX_SIZE);

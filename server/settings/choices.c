@@ -71,11 +71,23 @@ static void take_offer(struct choice *choice, struct offer offer)
     choice->names_file = offer.key.names_file;
 }
 
+static int refuse_offer(struct choices *choices, struct offer offer, const char *cause)
+{
+    buffer_printf(choices->error, "%.*s: %s", (int)offer.origin.size, offer.origin.data, cause);
+    return -EINVAL;
+}
+
 int choices_offer(struct choices *choices, struct offer offer)
 {
     const struct setting *setting = offer.key.setting;
     if (!setting->secret || offer.key.names_file)
         offer.text = trim(offer.text);
+    /* Taking it as unset would start a node with no secret. */
+    if (offer.text.size == 0 && setting->secret)
+        return refuse_offer(choices, offer,
+                            offer.source == SOURCE_FILE
+                                ? CHOICES_NO_VALUE_IN_YAML
+                                : "it is empty; give it a value, or unset it");
     if (offer.text.size == 0)
         return 0;
 

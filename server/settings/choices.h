@@ -7,6 +7,9 @@
 
 #define CHOICES_MAX_FILE_SIZE (1024 * KIB)
 
+#define CHOICES_NO_VALUE_IN_YAML \
+    "it has no value; put quotes around one that starts with # or &, or is null or ~"
+
 /* By rising rank. */
 enum source {
     SOURCE_DEFAULT,
@@ -20,7 +23,7 @@ struct offer {
     struct key key;
     enum source source;
     struct slice origin; /* how a message starts: "--port", or "\"a.yaml\" line 3: port" */
-    struct slice text;   /* counts as no offer if it is empty */
+    struct slice text;   /* an empty one is no offer, or for a secret an error */
 };
 
 struct choices {

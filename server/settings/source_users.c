@@ -53,8 +53,10 @@ static int set_password(const struct entry *entry, struct slice text)
     static const struct setting rule = {
         .type = &value_secret, .least = 1, .most = PASSWORD_MAX_SIZE};
     char *password = NULL;
-    if (parse_as(&rule, text, &password) < 0)
-        return refuse(entry, "expected a password of 1 to %d bytes of text", PASSWORD_MAX_SIZE);
+    struct value_input input = {.text = text};
+    if (rule.type->parse(&rule, &input, &password) < 0)
+        return refuse(entry, "expected a password of 1 to %d bytes of text (%s)", PASSWORD_MAX_SIZE,
+                      input.cause ? input.cause : "it is too long");
     password_init_plain(&entry->user->password, slice_of(password));
     rule.type->fini(&password);
     return 0;
@@ -127,6 +129,16 @@ static const struct field fields[] = {
     {"admin", read_admin, RIGHT_ADMIN},
 };
 
+static int check_has_secret(const struct entry *entry, const struct field *field)
+{
+    const char *instead = reader_check_scalar(entry->value);
+    if (instead)
+        return refuse(entry, "expected a %s, got %s", field->key, instead);
+    if (scalar_of(entry->value).size == 0)
+        return refuse(entry, "expected a %s, but " CHOICES_NO_VALUE_IN_YAML, field->key);
+    return 0;
+}
+
 static int read_field(const struct entry *entry, const struct field *given[RIGHT_COUNT])
 {
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
@@ -135,6 +147,8 @@ static int read_field(const struct entry *entry, const struct field *given[RIGHT
         if (given[field->right])
             return refuse(entry, "%s: %s is already given", field->key, given[field->right]->key);
         given[field->right] = field;
+        if (field->right == RIGHT_NONE && check_has_secret(entry, field) < 0)
+            return -EINVAL;
         return field->read(entry, field->right);
     }
     return refuse(entry, "expected password, password-file, password-hash, publish, subscribe, "
@@ -182,8 +196,7 @@ static int read_user(struct entry entry, struct users *users)
 
 int reader_read_users(struct reader *reader, const yaml_node_t *node)
 {
-    if (reader_is_null(node))
-        return 0;
+    /* A key with no value is refused too, since with no users anyone may do anything. */
     if (node->type != YAML_MAPPING_NODE)
         return refuse(&(struct entry){.reader = reader, .key = node},
                       "expected \"name:\" for each user, with its password and rights below it");

@@ -4,6 +4,8 @@
 #include "common/buffer.h"
 #include "server/settings/table.h"
 
+#define VALUE_UTF8_BOM "\xef\xbb\xbf"
+
 struct value_input {
     struct slice text; /* a type may narrow it to the part that it refuses */
     const char *cause; /* why it was refused, where the type's description does not tell */
@@ -45,6 +47,9 @@ extern const struct value_type value_address_list;
 
 /* In a struct users. It has no form as text, and only the YAML file can give it. */
 extern const struct value_type value_users;
+
+/* Leaves out what an editor adds to a secret's file: a byte-order mark, and one line ending. */
+struct slice value_trim_secret(struct slice text);
 
 static inline bool value_is_hidden(const struct setting *setting)
 {

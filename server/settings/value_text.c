@@ -78,12 +78,32 @@ static bool drop_last(struct slice *text, char last)
     return true;
 }
 
-/* The newline goes whatever the source, so that nodes agree when one reads a file and another gets
+static bool drop_prefix(struct slice *text, struct slice prefix)
+{
+    if (!slice_equal((struct slice){text->data, MIN(text->size, prefix.size)}, prefix))
+        return false;
+    slice_take(text, prefix.size);
+    return true;
+}
+
+struct slice value_trim_secret(struct slice text)
+{
+    drop_prefix(&text, SLICE(VALUE_UTF8_BOM));
+    if (drop_last(&text, '\n'))
+        drop_last(&text, '\r');
+    return text;
+}
+
+/* It is trimmed whatever the source, so that nodes agree when one reads a file and another gets
  * that file's bytes in a variable. */
 static int parse_secret(const struct setting *setting, struct value_input *input, void *field)
 {
-    if (drop_last(&input->text, '\n'))
-        drop_last(&input->text, '\r');
+    if (drop_prefix(&input->text, SLICE("\xff\xfe")) ||
+        drop_prefix(&input->text, SLICE("\xfe\xff"))) {
+        input->cause = "it is UTF-16; save it as UTF-8";
+        return -EINVAL;
+    }
+    input->text = value_trim_secret(input->text);
     if (!value_is_in_range(setting, input->text.size)) {
         input->cause = input->text.size == 0 ? "it is empty" : NULL;
         return -EINVAL;

@@ -2,11 +2,14 @@
 
 import re
 import socket
+import subprocess
 
 import pytest
 
+from harness.guarded import write_users
 from harness.process import output_of, run
-from harness.resp import as_dict
+from harness.resp import OK, as_dict
+from harness.waiting import DEADLINE_S
 
 
 @pytest.fixture
@@ -42,7 +45,10 @@ def test_a_flag_beats_a_variable_which_beats_the_file(idle_node):
     ([], {}, "\n\ncolour: red\n", ["f.yaml", "line 3", "unknown setting", "colour"]),
     ([], {}, "peers: [a, b\n", ["f.yaml", "not valid YAML"]),
     (["--config", "missing.yaml"], {}, "", ["missing.yaml", "No such file"]),
-], ids=["flag", "flag value", "variable", "key value", "key", "syntax", "no file"])
+    ([], {}, "password: #x\n", ["f.yaml", "line 1", "password", "no value", "quotes"]),
+    ([], {"FANBUS_PASSWORD": ""}, "", ["FANBUS_PASSWORD", "empty"]),
+], ids=["flag", "flag value", "variable", "key value", "key", "syntax", "no file",
+        "secret in a comment", "empty secret"])
 def test_a_mistake_is_named_in_one_line(program, tmp_path, mode, flags, env, yaml, words):
     (tmp_path / "f.yaml").write_text(yaml)
 
@@ -51,6 +57,16 @@ def test_a_mistake_is_named_in_one_line(program, tmp_path, mode, flags, env, yam
     assert result.returncode > 0
     line, = result.stderr.splitlines()
     assert [word for word in words if word not in line] == []
+
+
+def test_a_hash_is_of_the_password_without_its_byte_order_mark(program, idle_node):
+    hashed = subprocess.check_output([program.path, "--hash-password"], timeout=DEADLINE_S,
+                                     input="sesame\r\n".encode("utf-8-sig"))
+    write_users(idle_node, shop={"password-hash": hashed.decode().strip()})
+
+    idle_node.start()
+
+    assert idle_node.call("AUTH", "shop", "sesame") == OK
 
 
 def test_an_http_port_beyond_loopback_needs_a_password(program):

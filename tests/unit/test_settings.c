@@ -300,6 +300,66 @@ static void test_secret_comes_from_a_file_without_its_newline(void **state)
                    "not both");
 }
 
+static void test_secret_with_no_value_is_an_error(void **state)
+{
+    static const char *const names[] = {"password",
+                                        "password-file",
+                                        "cluster-secret",
+                                        "cluster-secret-file",
+                                        "cluster-spare-secret",
+                                        "cluster-spare-secret-file"};
+    static const char *const values[] = {"", "#hunter2", "&hunter2", "~", "null", "''", "|"};
+    static const char *const user_keys[] = {"password", "password-file", "password-hash"};
+    struct fixture *fixture = *state;
+    char text[100];
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        for (size_t j = 0; j < COUNT_OF(names); j++) {
+            snprintf(text, sizeof(text), "%s: %s\nport: 1\n", names[j], values[i]);
+            assert_int_equal(load_yaml(fixture, slice_of(text)), -EINVAL);
+            assert_says(fixture, names[j]);
+            assert_says(fixture, "it has no value; put quotes around one that starts with # or &");
+        }
+        for (size_t j = 0; j < COUNT_OF(user_keys); j++) {
+            snprintf(text, sizeof(text), "users:\n default:\n  %s: %s\n", user_keys[j], values[i]);
+            assert_int_equal(load_yaml(fixture, slice_of(text)), -EINVAL);
+            assert_says(fixture, "line 3: users: default: expected a password");
+            assert_says(fixture, "it has no value; put quotes around");
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        snprintf(text, sizeof(text), "FANBUS_%s=", names[i]);
+        assert_int_equal(load(fixture, NO_FLAGS, LIST(text)), -EINVAL);
+        assert_says(fixture, "it is empty; give it a value, or unset it");
+    }
+    assert_int_equal(load_yaml(fixture, SLICE("users:\n# a: {password: x}\n")), -EINVAL);
+    assert_says(fixture, "line 1: users: expected \"name:\"");
+
+    assert_int_equal(load_yaml(fixture, SLICE("password: '#hunter2'")), 0);
+    assert_string_equal(fixture->settings.password, "#hunter2");
+}
+
+static void test_byte_order_mark_is_no_part_of_a_secret(void **state)
+{
+    struct fixture *fixture = *state;
+    struct slice yaml = SLICE("password-file: key\ncluster-secret-file: key\n"
+                              "users: {a: {password-file: key}}");
+    write_file("key", SLICE("\xef\xbb\xbf" SECRET "\r\n"));
+    assert_int_equal(load_yaml(fixture, yaml), 0);
+    assert_string_equal(fixture->settings.password, SECRET);
+    assert_string_equal(fixture->settings.cluster_secret, SECRET);
+    struct user *user = users_find(&fixture->settings.users, SLICE("a"));
+    assert_true(password_check(&user->password, SLICE(SECRET)));
+
+    write_file("key", SLICE("\xef\xbb\xbf"));
+    assert_int_equal(load_yaml(fixture, yaml), -EINVAL);
+    assert_says(fixture, "it is empty");
+
+    write_file("key", SLICE("\xff\xfex\0"));
+    assert_int_equal(load_yaml(fixture, yaml), -EINVAL);
+    assert_says(fixture, "save it as UTF-8");
+    assert_refused(fixture, FLAGS("--password-file=key"), "save it as UTF-8");
+}
+
 static void test_bus_beyond_loopback_needs_a_long_secret(void **state)
 {
     struct fixture *fixture = *state;
@@ -378,6 +438,8 @@ int main(void)
         cmocka_unit_test(test_mistakes_in_files_name_place_and_cause),
         cmocka_unit_test(test_limits_are_exact),
         cmocka_unit_test(test_secret_comes_from_a_file_without_its_newline),
+        cmocka_unit_test(test_secret_with_no_value_is_an_error),
+        cmocka_unit_test(test_byte_order_mark_is_no_part_of_a_secret),
         cmocka_unit_test(test_bus_beyond_loopback_needs_a_long_secret),
         cmocka_unit_test(test_users_are_read_with_their_passwords_and_rights),
         cmocka_unit_test(test_a_mistake_in_the_users_is_named_without_its_value),
