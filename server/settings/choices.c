@@ -58,9 +58,14 @@ static struct slice trim(struct slice text)
     return text;
 }
 
+static bool is_repeat(const struct choice *choice, struct offer offer)
+{
+    return choice->origin && choice->source == offer.source;
+}
+
 static void take_offer(struct choice *choice, struct offer offer)
 {
-    if (offer.key.setting->type->is_list && choice->origin && choice->source == offer.source)
+    if (offer.key.setting->type->is_list && is_repeat(choice, offer))
         buffer_append(&choice->text, SLICE(","));
     else
         choice->text.size = 0;
@@ -98,6 +103,9 @@ int choices_offer(struct choices *choices, struct offer offer)
                       setting->name, setting->name);
         return -EINVAL;
     }
+    if (is_repeat(choice, offer) && !setting->type->is_list &&
+        !slice_equal(offer.text, buffer_slice(&choice->text)))
+        return refuse_offer(choices, offer, "already given with another value, and it takes one");
     choice->offered[offer.source][offer.key.names_file] = true;
     if (offer.source >= choice->source)
         take_offer(choice, offer);

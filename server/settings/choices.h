@@ -35,8 +35,8 @@ struct choices {
 void choices_init(struct choices *choices, const struct setting_table *table, struct buffer *error);
 void choices_fini(struct choices *choices);
 
-/* Copies the offer if nothing outranks it. Of repeated flags the last wins, or they add up to a
- * list. Fails if one source gives a secret both directly and as a file. */
+/* Copies the offer if nothing outranks it. Offers from one source add up to a list. Fails if it
+ * gives any other setting two values, or a secret both directly and as a file. */
 int choices_offer(struct choices *choices, struct offer offer);
 
 /* Whether the user gave the setting called `name`. */

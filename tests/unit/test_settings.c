@@ -129,7 +129,7 @@ static void test_flag_beats_variable_beats_file(void **state)
     struct fixture *fixture = *state;
     write_file("f.yaml", SLICE("port: 1\nthreads: 1\nmax-clients: 1\npeers: [a, b]\n"));
 
-    assert_int_equal(load(fixture, FLAGS("--port", "9", "--port=3", "--peers", "d", "--peers=e"),
+    assert_int_equal(load(fixture, FLAGS("--port", "3", "--port=3", "--peers", "d", "--peers=e"),
                           LIST("FANBUS_CONFIG=f.yaml", "FANBUS_PORT=2", "FANBUS_THREADS=2",
                                "FANBUS_MAX_CLIENTS=", "FANBUS_PEERS=c",
                                "FANBUS_SERVICE_HOST=10.0.0.1", "BIND=x")),
@@ -138,6 +138,17 @@ static void test_flag_beats_variable_beats_file(void **state)
     assert_int_equal(fixture->settings.threads, 2);
     assert_int_equal(fixture->settings.max_clients, 1);
     assert_says(fixture, "\npeers=d:7379,e:7379\n");
+}
+
+static void test_a_second_value_never_replaces_the_first(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_refused(fixture, FLAGS("--port=1", "--port=2"), "--port: already given");
+    assert_refused(fixture, FLAGS("--config=a", "--config=b"), "--config: already given");
+    assert_refused(fixture, FLAGS("--password=hunter2", "--password=hunter22"), "already given");
+    assert_refused(fixture, FLAGS("--allow-anonymous=no", "--allow-anonymous"), "already given");
+    assert_int_equal(load(fixture, NO_FLAGS, LIST("FANBUS_PORT=1", "FANBUS_port=2")), -EINVAL);
+    assert_says(fixture, "FANBUS_port: already given");
 }
 
 static void test_help_and_version_need_no_valid_settings(void **state)
@@ -432,6 +443,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_defaults_make_one_node_on_loopback),
         cmocka_unit_test(test_flag_beats_variable_beats_file),
+        cmocka_unit_test(test_a_second_value_never_replaces_the_first),
         cmocka_unit_test(test_help_and_version_need_no_valid_settings),
         cmocka_unit_test(test_bad_flags_and_variables_are_named),
         cmocka_unit_test(test_files_read_as_people_write_them),
