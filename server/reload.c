@@ -5,6 +5,7 @@
 #include "common/memory.h"
 #include "server/membership.h"
 #include "server/node.h"
+#include "server/settings/rules.h"
 
 struct review {
     struct task task;
@@ -29,25 +30,29 @@ static void replace_users(struct node *node, const struct users *users)
     }
 }
 
-static bool has_every_right(const struct user *user)
-{
-    for (enum right right = 0; right < RIGHT_COUNT; right++)
-        if (!user->has_whole[right])
-            return false;
-    return true;
-}
-
 /* A file that was caught half written is valid. It has no password, and perhaps no users, which
  * gives anonymous clients every right. */
 static int check_still_closed(struct node *node, const struct settings *fresh, struct buffer *error)
 {
     struct user *before = access_anonymous(node->access);
     const struct user *after = users_anonymous(&fresh->users);
-    bool opens = after && (!before || (has_every_right(after) && !has_every_right(before)));
+    bool opens =
+        after && (!before || (rules_has_every_right(after) && !rules_has_every_right(before)));
     user_unref(before);
     if (!opens || fresh->allow_anonymous)
         return 0;
     buffer_append(error, SLICE("they have no password left; set allow-anonymous if that is meant"));
+    return -EINVAL;
+}
+
+/* The bus keeps the secret that it started with, whatever the settings say now. */
+static int check_bus_has_secret(const struct node *node, const struct settings *fresh,
+                                struct buffer *error)
+{
+    if (!node->membership || node->settings->cluster_secret || !rules_need_cluster_secret(fresh))
+        return 0;
+    buffer_append(error, SLICE("the bus runs with no cluster-secret, so it would bypass the "
+                               "clients' credentials; adding a secret takes a restart"));
     return -EINVAL;
 }
 
@@ -102,6 +107,7 @@ void reload_node(struct node *node)
     struct buffer error = {0};
     if (launch_load(node->launch, &fresh, &action, &error) < 0 ||
         check_still_closed(node, &fresh, &error) < 0 ||
+        check_bus_has_secret(node, &fresh, &error) < 0 ||
         replace_certificates(node, &fresh, &error) < 0) {
         log_error(node->log, "keeping the old settings: %.*s", (int)error.size, error.data);
     } else {

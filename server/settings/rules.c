@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #define MIN_SECRET_SIZE 16
+#define SECRET_ADVICE "the same on every node; make one with: openssl rand -hex 32"
 
 static void derive(struct settings *settings, const struct choices *choices)
 {
@@ -86,8 +87,7 @@ static int check_bus_secret(const struct settings *settings, struct choices *cho
         return 0;
     buffer_printf(secret ? choices_blame(choices, name)
                          : blame_either(choices, "cluster-bind", "bind"),
-                  "a bus on %s needs a %s of at least %d characters, the same on every "
-                  "node; make one with: openssl rand -hex 32",
+                  "a bus on %s needs a %s of at least %d characters, " SECRET_ADVICE,
                   settings->cluster_bind, name, MIN_SECRET_SIZE);
     return -EINVAL;
 }
@@ -116,6 +116,31 @@ static int add_default_user(struct settings *settings, struct choices *choices)
         password_init_plain(&user->password, slice_of(settings->password));
     users_add(&settings->users, user);
     return 0;
+}
+
+bool rules_has_every_right(const struct user *user)
+{
+    for (enum right right = 0; right < RIGHT_COUNT; right++)
+        if (!user->has_whole[right])
+            return false;
+    return true;
+}
+
+bool rules_need_cluster_secret(const struct settings *settings)
+{
+    const struct user *anonymous = users_anonymous(&settings->users);
+    bool needs_certificate = settings->tls.authorities && !settings->port;
+    return !anonymous || !rules_has_every_right(anonymous) || needs_certificate;
+}
+
+static int check_bus_is_closed(const struct settings *settings, struct choices *choices)
+{
+    if (!settings->clustered || settings->cluster_secret || !rules_need_cluster_secret(settings))
+        return 0;
+    buffer_printf(blame_either(choices, "peers", "cluster-port"),
+                  "clients need credentials, but any local process could join the bus without "
+                  "them; set a cluster-secret, " SECRET_ADVICE);
+    return -EINVAL;
 }
 
 static int check_anonymous(const struct settings *settings, struct choices *choices,
@@ -164,7 +189,7 @@ int rules_apply(struct settings *settings, struct choices *choices)
     derive(settings, choices);
     if (check_ports(settings, choices) < 0 || check_tls(settings, choices) < 0 ||
         check_cluster_secret(settings, choices) < 0 || add_default_user(settings, choices) < 0 ||
-        check_exposure(settings, choices) < 0)
+        check_bus_is_closed(settings, choices) < 0 || check_exposure(settings, choices) < 0)
         return -EINVAL;
     if (check_queue_node(settings, choices) < 0)
         return -EINVAL;

@@ -24,7 +24,8 @@ static const struct setting rows[] = {
     {"peers", &value_address_list, FIELD(peers), RANGE(1, 64),
      .help = "Nodes to join, on port 7379 unless they have one. Giving them turns the bus on."},
     {"cluster-secret", &value_secret, FIELD(cluster_secret), RANGE(1, 1024), .secret = true,
-     .help = "Shared by all nodes. A bus beyond loopback needs 16 characters or more."},
+     .help = "Shared by all nodes. A bus needs one if clients need a password. Beyond loopback it "
+             "always does, of 16 characters or more."},
     {"http-bind", &value_ip, FIELD(http_bind),
      .help = "Address that http-port listens on; that of bind unless given."},
     {"http-port", &value_port, FIELD(http_port), RANGE(1, UINT16_MAX),

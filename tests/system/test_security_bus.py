@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.guarded import reload
+from harness.guarded import NOAUTH, reload
+from harness.resp import PONG
 from harness.streams import Stream
 from harness.tls import Authority
 from harness.wiretap import GREETING, Wiretap, framed, send_to_bus
@@ -48,6 +49,32 @@ def test_a_node_with_another_secret_neither_reads_nor_injects(new_cluster):
 
     cluster[0].wait_for_log("cluster-secret differs")
     assert_apart(cluster[0], outsider)
+
+
+def test_a_reload_adds_no_password_while_the_bus_runs_without_a_secret(new_cluster, tmp_path):
+    config = tmp_path / "fanbus.yaml"
+    config.write_text("")
+    node, = new_cluster(1, config=config)
+
+    for text, cause in [("password: sesame", "set a cluster-secret"),
+                        (f"password: sesame\ncluster-secret: {SECRET}", "takes a restart")]:
+        config.write_text(text)
+        reload(node, cause)
+        assert node.call("PING") == PONG
+
+    node.restart()
+    assert node.call("PING") == NOAUTH
+
+
+def test_a_reload_adds_a_password_where_the_bus_has_a_secret(new_cluster, tmp_path):
+    config = tmp_path / "fanbus.yaml"
+    config.write_text("")
+    node, = new_cluster(1, config=config, cluster_secret=SECRET)
+
+    config.write_text("password: sesame")
+    reload(node)
+
+    assert node.call("PING") == NOAUTH
 
 
 def test_only_a_signed_hello_makes_a_node_dial(new_cluster):

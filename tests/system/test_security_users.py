@@ -58,7 +58,7 @@ def test_a_pattern_is_allowed_only_if_it_can_match_nothing_forbidden(node):
 
 @pytest.mark.parametrize("size", [1, 2])
 def test_pubsub_shows_only_what_the_user_could_subscribe_to(new_cluster, size):
-    cluster = new_cluster(0)
+    cluster = new_cluster(0, cluster_secret="shared")
     for _ in range(size):
         write_users(cluster.new_node(), **USERS)
     for each in cluster:

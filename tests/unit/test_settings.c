@@ -387,6 +387,29 @@ static void test_bus_beyond_loopback_needs_a_long_secret(void **state)
         load(fixture, FLAGS("--bind=::", "--port=7379", "--allow-anonymous"), NO_VARIABLES), 0);
 }
 
+static void test_bus_on_loopback_needs_a_secret_if_clients_need_credentials(void **state)
+{
+    static const char *const guarded[] = {
+        "password: hunter2",
+        "password: hunter2\nallow-anonymous: yes",
+        "password: hunter2\ncluster-spare-secret: hunter2",
+        "users: {a: {password: hunter2}}",
+        "users: {default: {publish: '*', subscribe: '*', queues: '*'}}",
+        "{port: off, tls-port: 1, tls-cert-file: a, tls-key-file: b, tls-ca-file: c}",
+    };
+    struct fixture *fixture = *state;
+    const char *const *with_bus = FLAGS("--config=f.yaml", "--cluster-port=7379");
+    for (size_t i = 0; i < COUNT_OF(guarded); i++) {
+        assert_int_equal(load_yaml(fixture, slice_of(guarded[i])), 0);
+        assert_refused(fixture, with_bus, "set a cluster-secret");
+        assert_int_equal(load(fixture, with_bus, LIST("FANBUS_CLUSTER_SECRET=hunter2")), 0);
+    }
+    write_file("f.yaml",
+               SLICE("users:\n a: {password: hunter2}\n"
+                     " default: {publish: '*', subscribe: '*', queues: '*', admin: yes}"));
+    assert_int_equal(load(fixture, with_bus, NO_VARIABLES), 0);
+}
+
 static void test_users_are_read_with_their_passwords_and_rights(void **state)
 {
     struct fixture *fixture = *state;
@@ -453,6 +476,7 @@ int main(void)
         cmocka_unit_test(test_secret_with_no_value_is_an_error),
         cmocka_unit_test(test_byte_order_mark_is_no_part_of_a_secret),
         cmocka_unit_test(test_bus_beyond_loopback_needs_a_long_secret),
+        cmocka_unit_test(test_bus_on_loopback_needs_a_secret_if_clients_need_credentials),
         cmocka_unit_test(test_users_are_read_with_their_passwords_and_rights),
         cmocka_unit_test(test_a_mistake_in_the_users_is_named_without_its_value),
     };

@@ -1,0 +1,54 @@
+"""scripts/run, in a network namespace, since its ports are fixed."""
+
+import shutil
+
+import pytest
+
+from harness.guarded import NOAUTH
+from harness.marks import needs_root
+from harness.network import Network
+from harness.process import LOOPBACK, REPOSITORY, Process, output_of
+from harness.resp import OK, Connection, as_dict
+from harness.waiting import wait_until
+
+pytestmark = needs_root
+
+
+@pytest.fixture
+def script(new_cluster, program, tmp_path):
+    """A copy that runs the binary under test, and so builds and installs nothing."""
+    scripts = shutil.copytree(REPOSITORY / "scripts", tmp_path / "scripts")
+    with (scripts / "lib.sh").open("a") as library:
+        library.write("build_tree() { :; }\nneed_packages() { :; }\n")
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/fanbus").symlink_to(program.path)
+    with Network(new_cluster(0), tmp_path):
+        output_of("ip", "link", "set", "lo", "up")
+        script = Process(tmp_path, [scripts / "run"])
+        yield script
+        if script.started:
+            script.stop()
+
+
+def test_a_password_needs_no_other_argument(script):
+    script.command += ["--password", "sesame"]
+
+    script.start()
+
+    script.wait_for_log("redis-cli --askpass -p 6381 subscribe news")
+    with Connection(LOOPBACK, 6379) as publisher, Connection(LOOPBACK, 6381) as subscriber:
+        assert publisher.call("PING") == NOAUTH
+        assert publisher.call("AUTH", "sesame") == subscriber.call("AUTH", "sesame") == OK
+        subscriber.subscribe("news")
+        wait_until(lambda: publisher.call("PUBLISH", "news", "hello") == 1, "the nodes have met")
+
+
+def test_an_argument_replaces_the_value_that_the_script_gives(script):
+    script.command += ["--log-level", "error"]
+
+    script.start()
+
+    script.wait_for_log("redis-cli -p 6381 subscribe news")
+    with Connection(LOOPBACK, 6380) as client:
+        assert as_dict(client.call("CONFIG", "GET", "log-level", "queue-node")) == {
+            "log-level": "error", "queue-node": "node-6379"}
