@@ -6,9 +6,9 @@
 
 #include "common/base.h"
 
-static bool is_ipv6(const char *host)
+bool address_is_ipv6(const struct address *address)
 {
-    return strchr(host, ':') != NULL;
+    return strchr(address->host, ':') != NULL;
 }
 
 static int set_host(struct address *address, struct slice host)
@@ -26,7 +26,7 @@ static int set_host(struct address *address, struct slice host)
     struct sockaddr_storage numeric;
     if (address_to_socket(address, &numeric) == 0)
         *address = address_from_socket((struct sockaddr *)&numeric);
-    else if (is_ipv6(address->host) || strspn(address->host, "0123456789.") == host.size)
+    else if (address_is_ipv6(address) || strspn(address->host, "0123456789.") == host.size)
         return -EINVAL;
     return 0;
 }
@@ -84,7 +84,7 @@ struct address address_from_socket(const struct sockaddr *socket_address)
 int address_to_socket(const struct address *address, struct sockaddr_storage *socket_address)
 {
     memset(socket_address, 0, sizeof(*socket_address));
-    if (is_ipv6(address->host)) {
+    if (address_is_ipv6(address)) {
         struct sockaddr_in6 *v6 = (struct sockaddr_in6 *)socket_address;
         v6->sin6_family = AF_INET6;
         v6->sin6_port = htons(address->port);
@@ -99,7 +99,7 @@ int address_to_socket(const struct address *address, struct sockaddr_storage *so
 struct address_text address_format(const struct address *address)
 {
     struct address_text formatted;
-    snprintf(formatted.text, sizeof(formatted.text), is_ipv6(address->host) ? "[%s]:%u" : "%s:%u",
+    snprintf(formatted.text, sizeof(formatted.text), address_is_ipv6(address) ? "[%s]:%u" : "%s:%u",
              address->host, address->port);
     return formatted;
 }

@@ -34,6 +34,8 @@ struct address_text address_format(const struct address *address);
 
 bool address_equal(const struct address *a, const struct address *b);
 
+bool address_is_ipv6(const struct address *address);
+
 /* Whether the host is 0.0.0.0 or ::. */
 bool address_is_wildcard(const struct address *address);
 

@@ -1,10 +1,10 @@
 # Settings for `fanbus --config FILE`. `man fanbus` lists them all.
 # As it stands, this is a single node for clients on this machine.
 
-bind: 127.0.0.1
+bind: localhost
 port: 6379
 
-# To serve other machines, make `bind` this machine's address and give a password.
+# To serve other machines, add this machine's address to `bind` and give a password.
 # password-file: /etc/fanbus/password
 
 # To form a cluster, give every node the same peers and the same secret.

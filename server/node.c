@@ -33,11 +33,13 @@ static size_t choose_worker_count(const struct settings *settings)
 static size_t choose_max_clients(const struct node *node)
 {
     size_t files = resources_raise_file_limit();
-    size_t reserved = 32 + 8 * node->worker_count + (node->settings->clustered ? 256 : 0) +
-                      (node->settings->http_port ? ADMIN_MAX_CONNECTIONS : 0);
+    const struct settings *settings = node->settings;
+    size_t reserved = 30 + 2 * settings->bind.count + 8 * node->worker_count +
+                      (settings->clustered ? 256 : 0) +
+                      (settings->http_port ? settings->http_bind.count * ADMIN_MAX_CONNECTIONS : 0);
     size_t fitting = files - MIN(reserved, files / 2);
-    if (fitting >= node->settings->max_clients)
-        return node->settings->max_clients;
+    if (fitting >= settings->max_clients)
+        return settings->max_clients;
     log_info(node->log, "the limit of %zu open files allows %zu clients", files, fitting);
     return fitting;
 }

@@ -56,10 +56,11 @@ static void on_connection(struct listener *listener, int fd)
 
 static int open_port(struct node *node, struct listener *listener, uint16_t port)
 {
-    struct address address = address_of(node->settings->bind, port);
     *listener =
         (struct listener){.on_connection = on_connection, .context = node, .log = node->log};
-    return port ? listener_open(listener, &node_first_worker(node)->loop, &address) : 0;
+    return port ? listener_open(listener, &node_first_worker(node)->loop, &node->settings->bind,
+                                port)
+                : 0;
 }
 
 int reception_open(struct reception *reception)
@@ -70,21 +71,18 @@ int reception_open(struct reception *reception)
                       : open_port(node, &reception->tls_listener, node->settings->tls_port);
 }
 
-static void start_port(struct node *node, struct listener *listener, uint16_t port,
-                       const char *kind)
+static void start_port(struct listener *listener, const char *kind)
 {
-    struct address address = address_of(node->settings->bind, port);
-    if (!port)
-        return;
     listener_start(listener);
-    log_info(node->log, "ready for %s on %s", kind, address_format(&address).text);
+    for (size_t i = 0; i < listener->count; i++)
+        log_info(listener->log, "ready for %s on %s", kind,
+                 address_format(&listener->sockets[i].address).text);
 }
 
 void reception_start(struct reception *reception)
 {
-    struct node *node = reception->node;
-    start_port(node, &reception->listener, node->settings->port, "clients");
-    start_port(node, &reception->tls_listener, node->settings->tls_port, "clients with TLS");
+    start_port(&reception->listener, "clients");
+    start_port(&reception->tls_listener, "clients with TLS");
 }
 
 void reception_close(struct reception *reception)

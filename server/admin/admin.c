@@ -17,7 +17,7 @@
 
 struct admin {
     struct node *node;
-    struct http *http;
+    struct http *servers[BIND_MAX_ADDRESSES];
     struct guard guard;
     struct health health;
     struct roundup roundup;
@@ -117,24 +117,37 @@ struct summary *admin_summary_of(struct worker *worker)
     return &worker->node->admin->summaries[worker - worker->node->workers];
 }
 
-int admin_start(struct admin *admin)
+static struct http *start_server(struct admin *admin, const struct bound_socket *socket)
 {
-    const struct settings *settings = admin->node->settings;
-    if (settings->http_port == 0)
-        return 0;
     struct http_options options = {
-        .address = address_of(settings->http_bind, settings->http_port),
+        .socket = *socket,
         .max_connections = ADMIN_MAX_CONNECTIONS,
         .log = admin->node->log,
         .serve = serve,
         .context = admin,
     };
-    admin->http = http_new(&options);
-    if (!admin->http)
-        return -EADDRNOTAVAIL;
-    log_info(options.log, "status page and metrics on http://%s/",
-             address_format(&options.address).text);
-    return 0;
+    struct http *http = http_new(&options);
+    if (http)
+        log_info(options.log, "status page and metrics on http://%s/",
+                 address_format(&socket->address).text);
+    return http;
+}
+
+int admin_start(struct admin *admin)
+{
+    const struct settings *settings = admin->node->settings;
+    if (settings->http_port == 0)
+        return 0;
+    struct bound_socket sockets[BIND_MAX_ADDRESSES];
+    int count =
+        bind_list_listen(&settings->http_bind, settings->http_port, admin->node->log, sockets);
+    int result = MIN(count, 0);
+    for (int i = 0; i < count; i++) {
+        admin->servers[i] = start_server(admin, &sockets[i]);
+        if (!admin->servers[i])
+            result = -EIO;
+    }
+    return result;
 }
 
 void admin_set_ready(struct admin *admin, bool is_ready)
@@ -146,8 +159,10 @@ void admin_stop(struct admin *admin)
 {
     inquiry_close(&admin->health.inquiry);
     inquiry_close(&admin->roundup.inquiry);
-    http_free(admin->http);
-    admin->http = NULL;
+    for (size_t i = 0; i < COUNT_OF(admin->servers); i++) {
+        http_free(admin->servers[i]);
+        admin->servers[i] = NULL;
+    }
 }
 
 void admin_free(struct admin *admin)

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* Each takes a thread and a file descriptor. */
+/* For each address. Each takes a thread and a file descriptor. */
 #define ADMIN_MAX_CONNECTIONS 64
 
 struct node;

@@ -132,21 +132,16 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 
 static struct MHD_Daemon *start_daemon(struct http *http)
 {
-    struct sockaddr_storage address;
-    CHECK(address_to_socket(&http->options.address, &address) == 0);
     unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC;
-    if (address.ss_family == AF_INET6)
-        flags |= MHD_USE_DUAL_STACK;
     struct MHD_OptionItem options[] = {
-        {MHD_OPTION_SOCK_ADDR, 0, &address},
+        {MHD_OPTION_LISTEN_SOCKET, http->options.socket.fd, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, http->options.max_connections, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_REQUEST_SIZE, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, MAX_SILENCE_S, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
-    return MHD_start_daemon(flags, http->options.address.port, NULL, NULL, on_request, http,
-                            MHD_OPTION_NOTIFY_CONNECTION, on_connection, http, MHD_OPTION_ARRAY,
-                            options, MHD_OPTION_END);
+    return MHD_start_daemon(flags, 0, NULL, NULL, on_request, http, MHD_OPTION_NOTIFY_CONNECTION,
+                            on_connection, http, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 }
 
 struct http *http_new(const struct http_options *options)
@@ -158,8 +153,8 @@ struct http *http_new(const struct http_options *options)
     if (http->daemon)
         return http;
     const char *cause = strerrordesc_np(errno);
-    log_error(options->log, "cannot listen for HTTP on %s: %s",
-              address_format(&options->address).text, cause);
+    log_error(options->log, "cannot serve HTTP on %s: %s",
+              address_format(&options->socket.address).text, cause);
     free(http);
     return NULL;
 }

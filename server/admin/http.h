@@ -2,9 +2,8 @@
  * its own for its single request, so that a request that waits holds up no other. */
 #pragma once
 
-#include "common/address.h"
 #include "common/buffer.h"
-#include "common/log.h"
+#include "server/net/bind_list.h"
 
 enum http_status {
     HTTP_OK = 200,
@@ -36,7 +35,7 @@ struct http_response {
 void http_say(struct http_response *response, enum http_status status, const char *line);
 
 struct http_options {
-    struct address address;
+    struct bound_socket socket; /* the server takes it over */
     unsigned max_connections;
     struct log *log;
     /* Called on several threads at once. */
@@ -45,7 +44,7 @@ struct http_options {
     void *context;
 };
 
-/* Logs the cause and returns NULL if it cannot listen. */
+/* Logs the cause and returns NULL if it cannot start. */
 struct http *http_new(const struct http_options *options);
 
 /* Waits for the calls of `serve` that are under way. Accepts NULL. */

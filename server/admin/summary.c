@@ -98,7 +98,7 @@ static json_t *describe_node(const struct node *node)
 {
     struct membership_view *view = membership_view(node->membership);
     uint16_t port = node->settings->port ? node->settings->port : node->settings->tls_port;
-    struct address address = address_of(node->settings->bind, port);
+    struct address address = address_of(bind_list_main(&node->settings->bind), port);
 
     json_t *object =
         json_pack("{so ss ss ss so}", "id", summary_node_id(view->status.incarnation), "name",

@@ -1,59 +1,23 @@
 #include "server/net/listener.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <unistd.h>
 
 #define ACCEPTS_PER_TURN 256
 #define RETRY_MS 100
 
-/* Load balancers drop a connection that has been idle for as little as four minutes. */
-#define KEEPALIVE_IDLE_S 60
-#define KEEPALIVE_INTERVAL_S 20
-#define KEEPALIVE_PROBES 3
-
-static int set_option(int fd, int level, int name, int value)
+int listener_open(struct listener *listener, uv_loop_t *loop, const struct bind_list *hosts,
+                  uint16_t port)
 {
-    return setsockopt(fd, level, name, &value, sizeof(value));
-}
-
-/* Accepted sockets inherit these options. */
-static int set_up(int fd, const struct sockaddr_storage *address)
-{
-    if (set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) < 0 ||
-        set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1) < 0 ||
-        set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) < 0 ||
-        set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_S) < 0 ||
-        set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S) < 0 ||
-        set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES) < 0 ||
-        bind(fd, (const struct sockaddr *)address, sizeof(*address)) < 0 ||
-        listen(fd, INT32_MAX) < 0)
-        return -errno;
-    return 0;
-}
-
-static int listen_on(const struct address *address, struct log *log)
-{
-    struct sockaddr_storage socket_address;
-    CHECK(address_to_socket(address, &socket_address) == 0);
-    int fd = socket(socket_address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    int result = fd < 0 ? -errno : set_up(fd, &socket_address);
-    if (result == 0)
-        return fd;
-    log_error(log, "cannot listen on %s: %s", address_format(address).text, uv_strerror(result));
-    if (fd >= 0)
-        close(fd);
-    return result;
-}
-
-int listener_open(struct listener *listener, uv_loop_t *loop, const struct address *address)
-{
-    listener->fd = listen_on(address, listener->log);
-    if (listener->fd < 0)
-        return listener->fd;
-    CHECK(uv_poll_init(loop, &listener->poll, listener->fd) == 0);
+    int count = bind_list_listen(hosts, port, listener->log, listener->sockets);
+    if (count < 0)
+        return count;
+    listener->count = (size_t)count;
+    for (size_t i = 0; i < listener->count; i++) {
+        CHECK(uv_poll_init(loop, &listener->polls[i], listener->sockets[i].fd) == 0);
+        listener->polls[i].data = listener;
+    }
     uv_timer_init(loop, &listener->retry_timer);
-    listener->is_open = true;
     return 0;
 }
 
@@ -64,9 +28,10 @@ static void on_retry(uv_timer_t *timer)
 
 static void on_readable(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 {
-    struct listener *listener = CONTAINER_OF(poll, struct listener, poll);
+    struct listener *listener = poll->data;
+    int listening_fd = listener->sockets[poll - listener->polls].fd;
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int fd = accept4(listening_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
             listener->on_connection(listener, fd);
             continue;
@@ -83,15 +48,18 @@ static void on_readable(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 
 void listener_start(struct listener *listener)
 {
-    uv_poll_start(&listener->poll, UV_READABLE, on_readable);
+    for (size_t i = 0; i < listener->count; i++)
+        uv_poll_start(&listener->polls[i], UV_READABLE, on_readable);
 }
 
 void listener_close(struct listener *listener)
 {
-    if (!listener->is_open)
+    if (listener->count == 0)
         return;
-    listener->is_open = false;
-    uv_close((uv_handle_t *)&listener->poll, NULL);
+    for (size_t i = 0; i < listener->count; i++) {
+        uv_close((uv_handle_t *)&listener->polls[i], NULL);
+        close(listener->sockets[i].fd);
+    }
     uv_close((uv_handle_t *)&listener->retry_timer, NULL);
-    close(listener->fd);
+    listener->count = 0;
 }

@@ -9,9 +9,9 @@ static void derive(struct settings *settings, const struct choices *choices)
 {
     settings->clustered = choices_has(choices, "cluster-port") || choices_has(choices, "peers");
     if (!settings->cluster_bind)
-        settings->cluster_bind = slice_to_string(slice_of(settings->bind));
-    if (!settings->http_bind)
-        settings->http_bind = slice_to_string(slice_of(settings->bind));
+        settings->cluster_bind = slice_to_string(slice_of(bind_list_main(&settings->bind)));
+    if (settings->http_bind.count == 0)
+        settings->http_bind = settings->bind;
     if (!settings->queue_node && !settings->clustered)
         settings->queue_node = slice_to_string(slice_of(settings->node_name));
     if (settings->cluster_advertise.port == 0)
@@ -70,6 +70,18 @@ static int check_tls(const struct settings *settings, struct choices *choices)
     if (!settings->tls_port || settings->tls.certificate)
         return 0;
     buffer_printf(choices_blame(choices, "tls-port"), "it needs tls-cert-file and tls-key-file");
+    return -EINVAL;
+}
+
+/* A guess could put the bus on a public address, or on one that the peers do not dial. */
+static int check_bus_address(const struct settings *settings, struct choices *choices)
+{
+    if (!settings->clustered || choices_has(choices, "cluster-bind") ||
+        !bind_list_beyond_loopback(&settings->bind, 1))
+        return 0;
+    buffer_printf(choices_blame(choices, "bind"),
+                  "it has several addresses beyond loopback, and the bus listens on one; choose "
+                  "it with cluster-bind");
     return -EINVAL;
 }
 
@@ -144,9 +156,10 @@ static int check_bus_is_closed(const struct settings *settings, struct choices *
 }
 
 static int check_anonymous(const struct settings *settings, struct choices *choices,
-                           const char *name, const char *host)
+                           const char *name, const struct bind_list *hosts)
 {
-    if (is_loopback(host) || settings->allow_anonymous || !users_anonymous(&settings->users))
+    const char *host = bind_list_beyond_loopback(hosts, 0);
+    if (!host || settings->allow_anonymous || !users_anonymous(&settings->users))
         return 0;
     buffer_printf(choices_blame(choices, name),
                   "anyone who can reach %s could use this node without a password; set password, "
@@ -157,10 +170,10 @@ static int check_anonymous(const struct settings *settings, struct choices *choi
 
 static int check_exposure(const struct settings *settings, struct choices *choices)
 {
-    if (check_anonymous(settings, choices, "bind", settings->bind) < 0)
+    if (check_anonymous(settings, choices, "bind", &settings->bind) < 0)
         return -EINVAL;
     return settings->http_port
-               ? check_anonymous(settings, choices, "http-bind", settings->http_bind)
+               ? check_anonymous(settings, choices, "http-bind", &settings->http_bind)
                : 0;
 }
 
@@ -188,8 +201,9 @@ int rules_apply(struct settings *settings, struct choices *choices)
 {
     derive(settings, choices);
     if (check_ports(settings, choices) < 0 || check_tls(settings, choices) < 0 ||
-        check_cluster_secret(settings, choices) < 0 || add_default_user(settings, choices) < 0 ||
-        check_bus_is_closed(settings, choices) < 0 || check_exposure(settings, choices) < 0)
+        check_bus_address(settings, choices) < 0 || check_cluster_secret(settings, choices) < 0 ||
+        add_default_user(settings, choices) < 0 || check_bus_is_closed(settings, choices) < 0 ||
+        check_exposure(settings, choices) < 0)
         return -EINVAL;
     if (check_queue_node(settings, choices) < 0)
         return -EINVAL;

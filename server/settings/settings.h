@@ -6,6 +6,7 @@
 #include "common/buffer.h"
 #include "common/log.h"
 #include "server/access/users.h"
+#include "server/net/bind_list.h"
 #include "server/net/tls_server.h"
 
 enum publish_ack {
@@ -22,7 +23,7 @@ struct address_list {
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered for the reader
 struct settings {
     char *config;
-    char *bind;        /* a numeric address */
+    struct bind_list bind;
     uint16_t port;     /* 0 when off */
     uint16_t tls_port; /* likewise */
     struct tls_files tls;
@@ -34,8 +35,8 @@ struct settings {
     char *cluster_secret;
     char *cluster_spare_secret;
     struct tls_files cluster_tls;
-    char *http_bind;    /* a numeric address, never NULL */
-    uint16_t http_port; /* 0 when off */
+    struct bind_list http_bind; /* never empty */
+    uint16_t http_port;         /* 0 when off */
     char *password;
     struct users users; /* with the default user, if there is one */
     bool allow_anonymous;

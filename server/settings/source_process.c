@@ -40,7 +40,12 @@ static enum settings_action action_of(const char *argument)
     return strcmp(argument, "--check-config") == 0 ? SETTINGS_CHECK : SETTINGS_RUN;
 }
 
-/* Reads the flag at `*index`, and moves on to the next argument if that is its value. */
+static bool is_value(const char *argument)
+{
+    return argument && !starts_with(argument, FLAG_PREFIX);
+}
+
+/* Reads the flag at `*index`, and moves on over the arguments that are its values. */
 static int read_flag(struct choices *choices, char *const *argv, size_t *index)
 {
     struct assignment flag = split(argv[*index], FLAG_PREFIX);
@@ -51,18 +56,23 @@ static int read_flag(struct choices *choices, char *const *argv, size_t *index)
         return -EINVAL;
     }
 
-    const char *next = argv[*index + 1];
     if (!flag.value && !key.setting->type->placeholder)
         flag.value = "yes";
-    else if (!flag.value && next && !starts_with(next, FLAG_PREFIX))
+    else if (!flag.value && is_value(argv[*index + 1]))
         flag.value = argv[++*index];
     if (!flag.value || !flag.value[0]) {
         buffer_append(choices->error, flag.label);
         buffer_append(choices->error, SLICE(": needs a value"));
         return -EINVAL;
     }
-    return choices_offer(choices,
-                         (struct offer){key, SOURCE_FLAG, flag.label, slice_of(flag.value)});
+    struct offer offer = {key, SOURCE_FLAG, flag.label, slice_of(flag.value)};
+    int result = choices_offer(choices, offer);
+    while (result == 0 && key.setting->type->is_list && is_value(argv[*index + 1]) &&
+           action_of(argv[*index + 1]) == SETTINGS_RUN) {
+        offer.text = slice_of(argv[++*index]);
+        result = choices_offer(choices, offer);
+    }
+    return result;
 }
 
 /* The argument is not shown, as it may be a secret that has come apart from its flag. */

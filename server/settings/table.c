@@ -11,12 +11,13 @@
 
 static const struct setting rows[] = {
     {"config", &value_path, FIELD(config), .help = "YAML file to read settings from."},
-    {"bind", &value_ip, FIELD(bind), .preset = "127.0.0.1",
-     .help = "Address that clients connect to."},
+    {"bind", &value_bind_list, FIELD(bind), .preset = "localhost", RANGE(1, BIND_MAX_ADDRESSES),
+     .help = "Addresses that clients connect to."},
     {"port", &value_port_or_off, FIELD(port), .preset = "6379", RANGE(1, UINT16_MAX),
      .help = "Port that clients connect to without TLS; off closes it."},
     {"cluster-bind", &value_ip, FIELD(cluster_bind),
-     .help = "Address that the bus listens on; that of bind unless given."},
+     .help = "Address that the bus listens on. Unless given, the one of bind that is beyond "
+             "loopback, or else its first."},
     {"cluster-port", &value_port, FIELD(cluster_port), .preset = "7379", RANGE(1, UINT16_MAX),
      .help = "Port of the bus. Giving it turns the bus on."},
     {"cluster-advertise", &value_address, FIELD(cluster_advertise),
@@ -26,8 +27,8 @@ static const struct setting rows[] = {
     {"cluster-secret", &value_secret, FIELD(cluster_secret), RANGE(1, 1024), .secret = true,
      .help = "Shared by all nodes. A bus needs one if clients need a password. Beyond loopback it "
              "always does, of 16 characters or more."},
-    {"http-bind", &value_ip, FIELD(http_bind),
-     .help = "Address that http-port listens on; that of bind unless given."},
+    {"http-bind", &value_bind_list, FIELD(http_bind), RANGE(1, BIND_MAX_ADDRESSES),
+     .help = "Addresses that http-port listens on; those of bind unless given."},
     {"http-port", &value_port, FIELD(http_port), RANGE(1, UINT16_MAX),
      .help = "Port for health checks, metrics and the status page; off unless given."},
     {"cluster-spare-secret", &value_secret, FIELD(cluster_spare_secret), RANGE(1, 1024),

@@ -9,6 +9,7 @@
 #include "server/settings/settings.h"
 
 #define USUAL_BUS_PORT 7379
+#define TOO_MANY "that is one too many"
 
 static int store_text(const struct setting *setting UNUSED, struct value_input *input, void *field)
 {
@@ -120,18 +121,25 @@ const struct value_type value_secret = {
     .fini = free_text,
 };
 
-static int parse_ip(const struct setting *setting UNUSED, struct value_input *input, void *field)
+static int read_ip(struct value_input *input, struct slice text, struct address *address)
 {
-    struct slice text = slice_is_word(input->text, "localhost") ? SLICE("127.0.0.1") : input->text;
-    struct address address;
     struct sockaddr_storage numeric;
-    if (address_parse(&address, text, 1) < 0 || address_to_socket(&address, &numeric) < 0)
+    if (address_parse(address, text, 1) < 0 || address_to_socket(address, &numeric) < 0)
         return -EINVAL;
     /* Only a text with a port of its own can do without a default. */
     if (address_parse(&(struct address){0}, text, 0) == 0) {
         input->cause = "the port is a setting of its own";
         return -EINVAL;
     }
+    return 0;
+}
+
+static int parse_ip(const struct setting *setting UNUSED, struct value_input *input, void *field)
+{
+    struct slice text = slice_is_word(input->text, "localhost") ? SLICE("127.0.0.1") : input->text;
+    struct address address;
+    if (read_ip(input, text, &address) < 0)
+        return -EINVAL;
     *(char **)field = slice_to_string(slice_of(address.host));
     return 0;
 }
@@ -203,7 +211,7 @@ static int parse_address_list(const struct setting *setting, struct value_input 
     for (struct slice item = take_item(&rest); item.size > 0; item = take_item(&rest)) {
         input->text = item;
         if (list->count == setting->most) {
-            input->cause = "that is one too many";
+            input->cause = TOO_MANY;
             return -EINVAL;
         }
         list->items = memory_resize(list->items, list->count + 1, sizeof(*list->items));
@@ -239,6 +247,65 @@ const struct value_type value_address_list = {
     .write = write_address_list,
     .describe = describe_length,
     .fini = free_address_list,
+};
+
+static int add_bind_host(struct bind_list *list, struct value_input *input, struct slice text,
+                         bool is_optional)
+{
+    struct address address;
+    if (read_ip(input, text, &address) < 0)
+        return -EINVAL;
+    if (bind_list_add(list, address.host, is_optional) == 0)
+        return 0;
+    input->cause = TOO_MANY;
+    return -EINVAL;
+}
+
+/* The '-' and the stars are Redis's. */
+static int add_bind_item(struct bind_list *list, struct value_input *input)
+{
+    struct slice text = input->text;
+    bool is_optional = drop_prefix(&text, SLICE("-"));
+    if (slice_is_word(text, "localhost"))
+        return add_bind_host(list, input, SLICE("127.0.0.1"), is_optional) < 0
+                   ? -EINVAL
+                   : add_bind_host(list, input, SLICE("::1"), true);
+    if (slice_is_word(text, "*"))
+        text = SLICE("0.0.0.0");
+    else if (slice_is_word(text, "::*"))
+        text = SLICE("::");
+    return add_bind_host(list, input, text, is_optional);
+}
+
+static int parse_bind_list(const struct setting *setting, struct value_input *input, void *field)
+{
+    struct bind_list *list = field;
+    struct slice rest = input->text;
+    for (struct slice item = take_item(&rest); item.size > 0; item = take_item(&rest)) {
+        input->text = item;
+        if (add_bind_item(list, input) < 0)
+            return -EINVAL;
+    }
+    return value_is_in_range(setting, list->count) ? 0 : -EINVAL;
+}
+
+/* As Redis shows it. */
+static void write_bind_list(const struct setting *setting UNUSED, const void *field,
+                            struct buffer *out)
+{
+    const struct bind_list *list = field;
+    for (size_t i = 0; i < list->count; i++)
+        buffer_printf(out, "%s%s%s", i > 0 ? " " : "", list->items[i].is_optional ? "-" : "",
+                      list->items[i].host);
+}
+
+const struct value_type value_bind_list = {
+    .placeholder = "IP,...",
+    .is_list = true,
+    .noun = "IPv4 or IPv6 addresses, or localhost",
+    .parse = parse_bind_list,
+    .write = write_bind_list,
+    .describe = describe_length,
 };
 
 static int refuse_users(const struct setting *setting UNUSED, struct value_input *input UNUSED,

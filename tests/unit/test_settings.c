@@ -110,7 +110,9 @@ static void test_defaults_make_one_node_on_loopback(void **state)
 
     assert_int_equal(load(fixture, NO_FLAGS, NO_VARIABLES), 0);
     assert_int_equal(fixture->action, SETTINGS_RUN);
-    assert_string_equal(settings->bind, "127.0.0.1");
+    assert_says(fixture, "\nbind=127.0.0.1 -::1\n");
+    assert_says(fixture, "\nhttp-bind=127.0.0.1 -::1\n");
+    assert_string_equal(settings->cluster_bind, "127.0.0.1");
     assert_int_equal(settings->port, 6379);
     assert_false(settings->clustered);
     assert_null(settings->config);
@@ -185,10 +187,16 @@ static void test_files_read_as_people_write_them(void **state)
     static const struct example examples[] = {
         {"", "\nport=6379\n"},
         {"# nothing\n---\n", "\nport=6379\n"},
-        {"port:\nbind: ~\n", "\nbind=127.0.0.1\nport=6379\n"},
+        {"port:\nbind: ~\n", "\nbind=127.0.0.1 -::1\nport=6379\n"},
         {"\xef\xbb\xbfPort: '1' # one\r\nCLUSTER_BIND: \"[0::1]\"\r\n", "=1\ncluster-bind=::1\n"},
         {"---\nbind: &ip 127.0.0.2\ncluster-bind: *ip\n---\n", "\ncluster-bind=127.0.0.2\n"},
-        {"bind: LocalHost", "\nbind=127.0.0.1\n"},
+        {"bind: LocalHost", "\nbind=127.0.0.1 -::1\n"},
+        {"bind: 127.0.0.1 -::1", "\nbind=127.0.0.1 -::1\n"},
+        {"bind: 127.0.0.2, 0::1", "\nbind=127.0.0.2 ::1\n"},
+        {"bind: [localhost, '[::1]', 127.0.0.1]", "\nbind=127.0.0.1 ::1\n"},
+        {"bind: '* -::*'\nallow-anonymous: yes", "\nbind=0.0.0.0 -::\n"},
+        {"bind:\n- ::1\n- 127.0.0.2", "\nhttp-bind=::1 127.0.0.2\n"},
+        {"bind: localhost 192.0.2.1\nallow-anonymous: yes", "\ncluster-bind=192.0.2.1\n"},
         {"bind: 127.0.0.3", "\ncluster-bind=127.0.0.3\n"},
         {"cluster-advertise: a\ncluster-port: 9", "\ncluster-advertise=a:9\n"},
         {"cluster-advertise: a:1", "\ncluster-advertise=a:1\n"},
@@ -226,7 +234,9 @@ static void test_mistakes_in_files_name_place_and_cause(void **state)
         {"port: 1\n\nPORT: 1", "line 3: PORT: already given on line 1"},
         {"\npers: a", "line 2: unknown setting \"pers\"; did you mean peers?"},
         {"config: f.yaml", "cannot name another"},
-        {"bind: example.org", "expected one IPv4 or IPv6 address"},
+        {"bind: ::1 example.org", "IPv6 addresses, or localhost, got \"example.org\""},
+        {"bind: ','", "expected 1 to 16"},
+        {"cluster-bind: 127.0.0.1 ::1", "expected one IPv4 or IPv6 address"},
         {"bind: 127.0.0.1:1", "the port is a setting of its own"},
         {"peers: [a, 'b:x', c]", "got \"b:x\""},
         {"peers:\n- a: 1", "got a mapping"},
@@ -387,6 +397,39 @@ static void test_bus_beyond_loopback_needs_a_long_secret(void **state)
         load(fixture, FLAGS("--bind=::", "--port=7379", "--allow-anonymous"), NO_VARIABLES), 0);
 }
 
+static void test_bind_takes_a_list_from_flags(void **state)
+{
+    struct fixture *fixture = *state;
+    const char *const *flags = FLAGS("--bind", "127.0.0.2", "-::1", "--bind=127.0.0.3,127.0.0.4");
+    assert_int_equal(load(fixture, flags, LIST("FANBUS_BIND=127.0.0.9")), 0);
+    assert_says(fixture, "\nbind=127.0.0.2 -::1 127.0.0.3 127.0.0.4\n");
+
+    struct buffer many = {0};
+    buffer_append(&many, SLICE("bind:"));
+    for (int i = 1; i <= BIND_MAX_ADDRESSES + 1; i++) {
+        buffer_printf(&many, " 127.0.0.%d", i);
+        assert_int_equal(load_yaml(fixture, buffer_slice(&many)),
+                         i <= BIND_MAX_ADDRESSES ? 0 : -EINVAL);
+    }
+    assert_says(fixture, "one too many");
+    buffer_fini(&many);
+}
+
+static void test_every_address_of_a_list_meets_the_rules(void **state)
+{
+    static const struct example examples[] = {
+        {"bind: localhost 192.0.2.1", "anyone who can reach 192.0.2.1"},
+        {"bind: -2001:db8::1 localhost", "anyone who can reach 2001:db8::1"},
+        {"http-port: 1\nhttp-bind: ::1 0.0.0.0", "http-bind: anyone who can reach 0.0.0.0"},
+        {"bind: localhost 192.0.2.1\npeers: a", "a bus on 192.0.2.1 needs a cluster-secret"},
+        {"bind: 192.0.2.1 192.0.2.2\npeers: a", "choose it with cluster-bind"},
+    };
+    assert_files(*state, examples, COUNT_OF(examples), -EINVAL);
+    assert_int_equal(load_yaml(*state, SLICE("bind: 192.0.2.1 192.0.2.2\npeers: a\n"
+                                             "cluster-bind: ::1\nallow-anonymous: yes")),
+                     0);
+}
+
 static void test_bus_on_loopback_needs_a_secret_if_clients_need_credentials(void **state)
 {
     static const char *const guarded[] = {
@@ -476,6 +519,8 @@ int main(void)
         cmocka_unit_test(test_secret_with_no_value_is_an_error),
         cmocka_unit_test(test_byte_order_mark_is_no_part_of_a_secret),
         cmocka_unit_test(test_bus_beyond_loopback_needs_a_long_secret),
+        cmocka_unit_test(test_bind_takes_a_list_from_flags),
+        cmocka_unit_test(test_every_address_of_a_list_meets_the_rules),
         cmocka_unit_test(test_bus_on_loopback_needs_a_secret_if_clients_need_credentials),
         cmocka_unit_test(test_users_are_read_with_their_passwords_and_rights),
         cmocka_unit_test(test_a_mistake_in_the_users_is_named_without_its_value),
