@@ -2,14 +2,21 @@
 
 #include <unistd.h>
 
+#include "common/crypto.h"
 #include "common/memory.h"
 #include "server/node.h"
+
+/* Each process counts from a random point below this, so that CLIENT KILL ID on the wrong node
+ * finds nobody. As many ids again fit below 2^53, up to which JavaScript's numbers are exact. */
+#define CLIENT_ID_STARTS (UINT64_C(1) << 52)
 
 void reception_init(struct reception *reception, struct node *node)
 {
     *reception = (struct reception){
         .node = node,
         .adopted = memory_new_zeroed(node->worker_count, sizeof(*reception->adopted))};
+    crypto_random(&reception->last_client_id, sizeof(reception->last_client_id));
+    reception->last_client_id %= CLIENT_ID_STARTS;
 }
 
 void reception_fini(struct reception *reception)
@@ -50,8 +57,7 @@ static void on_connection(struct listener *listener, int fd)
     size_t chosen = least_loaded_worker(node);
     node->reception.adopted[chosen]++;
     stats_add(stats, STAT_CONNECTIONS_ACCEPTED, 1);
-    worker_adopt(&node->workers[chosen], fd, tls_server,
-                 stats_get(stats, STAT_CONNECTIONS_ACCEPTED));
+    worker_adopt(&node->workers[chosen], fd, tls_server, ++node->reception.last_client_id);
 }
 
 static int open_port(struct node *node, struct listener *listener, uint16_t port)

@@ -11,6 +11,7 @@ struct reception {
     struct listener listener;
     struct listener tls_listener;
     uint64_t *adopted; /* by each worker, ever */
+    uint64_t last_client_id;
 };
 
 void reception_init(struct reception *reception, struct node *node);

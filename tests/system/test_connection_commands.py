@@ -86,8 +86,22 @@ def test_select_knows_sixteen_databases(node, database, reply):
     assert node.call("SELECT", database) == reply
 
 
-def test_client_ids_are_not_reused(node):
-    assert len({node.call("CLIENT", "ID") for _ in range(10)}) == 10
+def test_client_ids_rise_and_are_exact_as_doubles(node):
+    ids = [node.call("CLIENT", "ID") for _ in range(10)]
+
+    assert ids == sorted(set(ids))
+    assert 0 < ids[0] and ids[-1] < 2**53
+
+
+def test_an_id_names_no_client_of_another_node_or_after_a_restart(new_cluster):
+    a, b = new_cluster(2)
+    ids = [a.call("CLIENT", "ID") for _ in range(50)]
+    a.restart()
+
+    for node in a, b:
+        bystanders = [node.connect() for _ in range(50)]
+        assert not {client.call("CLIENT", "ID") for client in bystanders} & set(ids)
+        assert [node.call("CLIENT", "KILL", "ID", each) for each in ids] == [0] * 50
 
 
 def test_a_client_name_is_one_printable_word_and_the_empty_name_removes_it(node):
