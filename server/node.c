@@ -19,8 +19,6 @@
 #define MOST_AUTO_WORKERS 8
 #define EXIT_PATIENCE_MS 1000
 
-static const int watched_signals[NODE_SIGNAL_COUNT] = {SIGTERM, SIGINT, SIGHUP};
-
 static size_t choose_worker_count(const struct settings *settings)
 {
     if (settings->threads > 0)
@@ -72,7 +70,7 @@ static void on_signal(uv_signal_t *signal, int number)
     }
     node->is_draining = true;
     admin_set_ready(node->admin, false);
-    log_info(node->log, "shutting down on SIG%s", sigabbrev_np(number));
+    signals_log_shutdown(node->log, number);
     reception_close(&node->reception);
     for (size_t i = 0; i < node->worker_count; i++)
         worker_drain(&node->workers[i]);
@@ -139,10 +137,10 @@ static void node_init(struct node *node)
 /* These handles keep nothing running, and so can stay until the very end. */
 static void watch_signals(struct node *node, uv_loop_t *loop)
 {
-    for (size_t i = 0; i < COUNT_OF(watched_signals); i++) {
+    for (size_t i = 0; i < COUNT_OF(signals_handled); i++) {
         uv_signal_init(loop, &node->signals[i]);
         node->signals[i].data = node;
-        uv_signal_start(&node->signals[i], on_signal, watched_signals[i]);
+        uv_signal_start(&node->signals[i], on_signal, signals_handled[i]);
         uv_unref((uv_handle_t *)&node->signals[i]);
     }
     uv_timer_init(loop, &node->exit_timer);
@@ -171,6 +169,15 @@ static void node_fini(struct node *node, uv_loop_t *loop)
     free(node->stats.each);
 }
 
+/* Checking a large store takes long, and this thread's loop does not run meanwhile. */
+static int start_queue(struct node *node)
+{
+    pthread_t waiter = signals_begin_exit_on_stop(node->log);
+    int result = queue_start(node->queue);
+    signals_end_exit_on_stop(waiter);
+    return result;
+}
+
 static int start(struct node *node)
 {
     const struct settings *settings = node->settings;
@@ -185,33 +192,23 @@ static int start(struct node *node)
     if (result == 0)
         result = reception_open(&node->reception);
     if (result == 0)
-        result = queue_start(node->queue);
-    if (result == 0)
         result = admin_start(node->admin);
+    if (result == 0)
+        result = start_queue(node);
     if (result < 0)
         return result;
+    admin_on_started(node->admin);
     if (node->membership)
         return membership_start(node->membership);
     node_on_joined(node);
     return 0;
 }
 
-static void mask_signals(int how)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT_OF(watched_signals); i++)
-        sigaddset(&signals, watched_signals[i]);
-    pthread_sigmask(how, &signals, NULL);
-}
-
 int node_run(const struct settings *settings, const struct launch *launch, struct log *log)
 {
     struct node node = {.settings = settings, .launch = launch, .log = log};
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     /* Threads inherit the mask, so only this one will be interrupted. */
-    mask_signals(SIG_BLOCK);
+    signals_init();
     node_init(&node);
     uv_loop_t *loop = &node_first_worker(&node)->loop;
     watch_signals(&node, loop);
@@ -220,9 +217,9 @@ int node_run(const struct settings *settings, const struct launch *launch, struc
     if (result < 0)
         node_on_left(&node);
     else
-        mask_signals(SIG_UNBLOCK);
+        signals_set_blocked(false);
     uv_run(loop, UV_RUN_DEFAULT);
-    mask_signals(SIG_BLOCK);
+    signals_set_blocked(true);
     node_fini(&node, loop);
     if (result == 0)
         log_info(log, "stopped");

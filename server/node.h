@@ -7,12 +7,11 @@
 #include "server/reception.h"
 #include "server/settings/launch.h"
 #include "server/shedder.h"
+#include "server/signals.h"
 #include "server/worker.h"
 
 /* The Redis release whose replies we give, for clients that ask. */
 #define REDIS_VERSION "8.0.0"
-
-#define NODE_SIGNAL_COUNT 3
 
 struct node {
     const struct settings *settings;
@@ -37,7 +36,7 @@ struct node {
     /* For the first worker's thread alone. */
     struct reception reception;
     struct certificates certificates;
-    uv_signal_t signals[NODE_SIGNAL_COUNT];
+    uv_signal_t signals[SIGNALS_HANDLED_COUNT];
     uv_timer_t exit_timer;
     bool is_draining;
     size_t drained_workers;

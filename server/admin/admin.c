@@ -13,7 +13,7 @@
 #include "server/admin/summary.h"
 #include "server/node.h"
 
-#define NOT_READY "this node is joining or draining"
+#define NOT_READY "this node is starting, joining or draining"
 
 struct admin {
     struct node *node;
@@ -22,13 +22,15 @@ struct admin {
     struct health health;
     struct roundup roundup;
     struct summary *summaries;
+    atomic_bool has_started;
     atomic_bool is_ready;
 };
 
 static void serve_health(struct admin *admin, struct http_response *response)
 {
-    struct blob *answer = inquiry_ask(&admin->health.inquiry);
-    if (answer)
+    bool has_started = admin->has_started;
+    struct blob *answer = has_started ? inquiry_ask(&admin->health.inquiry) : NULL;
+    if (answer || !has_started)
         http_say(response, HTTP_OK, "ok");
     else
         http_say(response, HTTP_UNAVAILABLE, "a worker does not answer");
@@ -46,7 +48,7 @@ static void serve_readiness(struct admin *admin, struct http_response *response)
 static void serve_metrics(struct admin *admin, struct http_response *response)
 {
     response->content_type = METRICS_CONTENT_TYPE;
-    metrics_write(&response->body, admin->node, admin->is_ready);
+    metrics_write(&response->body, admin->node, admin->has_started, admin->is_ready);
 }
 
 static void serve_status(struct admin *admin, struct http_response *response)
@@ -148,6 +150,11 @@ int admin_start(struct admin *admin)
             result = -EIO;
     }
     return result;
+}
+
+void admin_on_started(struct admin *admin)
+{
+    admin->has_started = true;
 }
 
 void admin_set_ready(struct admin *admin, bool is_ready)

@@ -13,8 +13,12 @@ struct admin;
 
 struct admin *admin_new(struct node *node);
 
-/* Listens if http-port is set, once every worker can be posted to. Logs the cause of a failure. */
+/* Listens if http-port is set. Logs the cause of a failure. */
 int admin_start(struct admin *admin);
+
+/* The store is open, and the first worker's loop is about to run. Until then /healthz says 200
+ * without asking the workers, and /metrics leaves out the queues. */
+void admin_on_started(struct admin *admin);
 
 /* What /readyz says; at first, no. */
 void admin_set_ready(struct admin *admin, bool is_ready);

@@ -180,13 +180,14 @@ static void write_queues(struct buffer *out, const struct node *node)
     free(view);
 }
 
-void metrics_write(struct buffer *out, const struct node *node, bool is_ready)
+void metrics_write(struct buffer *out, const struct node *node, bool has_started, bool is_ready)
 {
     write_process(out, node, is_ready);
     write_clients(out, node);
     write_stats(out, &node->stats);
     write_latency(out, &node->stats);
-    write_queues(out, node);
+    if (has_started)
+        write_queues(out, node);
 
     struct membership_view *view = membership_view(node->membership);
     drop_former_selves(view);

@@ -8,5 +8,6 @@
 
 struct node;
 
-/* For any thread. It asks nothing of the workers, and so works when they are stuck. */
-void metrics_write(struct buffer *out, const struct node *node, bool is_ready);
+/* For any thread. It asks nothing of the workers, and so works when they are stuck. It leaves
+ * out the queues until the node has started. */
+void metrics_write(struct buffer *out, const struct node *node, bool has_started, bool is_ready);
