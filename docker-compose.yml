@@ -20,14 +20,27 @@ x-settings: &settings
   FANBUS_CLUSTER_SECRET_FILE: /run/fanbus/cluster-secret
   FANBUS_QUEUE_NODE: queue-node
   FANBUS_HTTP_PORT: 8379
-  # Anonymous clients are let in only while there is no password.
-  FANBUS_ALLOW_ANONYMOUS: "true"
   FANBUS_PASSWORD: ${FANBUS_PASSWORD:-}
 
 x-node: &node
   <<: *confined
   build: *image
   environment: *settings
+  # Anonymous clients are let in only if no password has ever been set.
+  entrypoint:
+    - sh
+    - -ec
+    - |
+      if [ -z "$$FANBUS_PASSWORD" ]; then
+        unset FANBUS_PASSWORD
+        if [ -e /run/fanbus/password ]; then
+          export FANBUS_PASSWORD_FILE=/run/fanbus/password
+        else
+          export FANBUS_ALLOW_ANONYMOUS=yes
+        fi
+      fi
+      exec fanbus "$$@"
+    - fanbus
   networks:
     cluster:
       aliases: [nodes]
@@ -75,16 +88,24 @@ services:
     volumes:
       - secret:/run/fanbus:ro
 
-  # Makes the cluster secret at the first start.
+  # Makes the cluster secret at the first start, and stores the password so that it outlasts .env.
   secret:
     <<: *confined
     build: *image
     network_mode: none
     working_dir: /run/fanbus
+    environment:
+      FANBUS_PASSWORD: ${FANBUS_PASSWORD:-}
     entrypoint:
       - sh
       - -ec
-      - umask 077; [ -s cluster-secret ] || head -c 32 /dev/urandom | base64 >cluster-secret
+      - |
+        umask 077
+        [ -s cluster-secret ] || head -c 32 /dev/urandom | base64 >cluster-secret
+        if [ -n "$$FANBUS_PASSWORD" ]; then
+          printf %s "$$FANBUS_PASSWORD" >password.new
+          mv password.new password
+        fi
     volumes:
       - secret:/run/fanbus
 

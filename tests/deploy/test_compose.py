@@ -1,6 +1,8 @@
 """docker-compose.yml and the image, as a user of the published ports sees them."""
 
 import json
+import re
+import shlex
 import time
 
 import pytest
@@ -11,6 +13,7 @@ from harness.streams import Stream
 from harness.waiting import wait_until
 from rig.compose import Compose, is_healthy
 from rig.containers import address_of, inspect, podman
+from rig.docs import commands
 from rig.endpoint import Endpoint, assert_one_redis, wait_until_formed
 
 BALANCER = Endpoint("127.0.0.1")
@@ -161,6 +164,38 @@ def test_password_shuts_out_anonymous_clients(compose):
     assert member.http_status("/") == 200
     assert_one_redis([member] * 3)
     assert all(is_healthy(container) for container in compose.containers())
+
+
+def test_password_lasts_until_it_is_changed_or_removed(compose):
+    for password in "first", "it's $2 #\\n":
+        compose.up(env={"FANBUS_PASSWORD": password})
+        wait_for_nodes(compose, 3, password)
+        compose.up()
+        wait_for_nodes(compose, 3, password)
+    compose("down")
+    compose.up(env={"FANBUS_PASSWORD": ""})
+    wait_for_nodes(compose, 3, password)
+    assert BALANCER.call("PING") == Error("NOAUTH Authentication required.")
+
+    for line in commands("compose.md", "--entrypoint rm").splitlines():
+        compose(*shlex.split(line.removeprefix("docker compose")))
+    wait_for_nodes(compose, 3)
+    assert_one_redis([BALANCER] * 3)
+
+
+def test_balancer_probes_a_silent_connection_within_a_minute(compose):
+    (balancer,) = compose.containers("balancer")
+    sockets = ["nsenter", "--net", "--target", inspect(balancer)["State"]["Pid"],
+               "ss", "-Hton", "state", "established", "( sport 6379 or dport 6379 )"]
+
+    def timers_if_both_sides_idle():
+        timers = re.findall(r"timer:\(keepalive,([^,]+)", output_of(*sockets))
+        return len(timers) == 2 and timers
+
+    with BALANCER.connect() as subscriber:
+        subscriber.subscribe("news")
+        for timer in wait_until(timers_if_both_sides_idle, "the connection is idle"):
+            assert timer == "1min" or "min" not in timer
 
 
 def test_image_does_not_start_without_a_password():
