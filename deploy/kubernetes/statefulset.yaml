@@ -6,6 +6,8 @@ spec:
   replicas: 3
   serviceName: fanbus-peers
   podManagementPolicy: Parallel
+  # A rolling update goes on only once the new pod has stayed ready this long.
+  minReadySeconds: 10
   selector: &pods
     matchLabels:
       app.kubernetes.io/name: fanbus
@@ -40,6 +42,12 @@ spec:
             - {name: redis, containerPort: 6379}
             - {name: bus, containerPort: 7379}
             - {name: http, containerPort: 8379}
+          # /healthz answers while the store is checked, so this need not grow with the store.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 30
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2

@@ -1,6 +1,7 @@
 """deploy/kubernetes under real controllers, in a namespace that enforces `restricted`."""
 
 import urllib.error
+from datetime import datetime
 
 import pytest
 
@@ -95,6 +96,10 @@ def test_ready_pods_are_one_redis_all_through_a_rolling_update(fanbus):
     after = fanbus.wait_for_nodes(3)
     assert not set(before) & set(after)
     assert after[0].call("RPOP", "jobs") == "kept"
+    made = sorted(datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
+                  for pod in fanbus.pods())
+    # Each step is minReadySeconds and the next pod's pre-stop delay.
+    assert all((later - earlier).seconds >= 10 + 5 for earlier, later in zip(made, made[1:]))
 
 
 def test_scaling_up_and_down_disturbs_no_client_of_the_other_pods(fanbus):

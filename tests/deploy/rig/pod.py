@@ -8,6 +8,8 @@ import urllib.error
 from pathlib import Path
 from typing import Any, Sequence
 
+from harness.waiting import wait_until
+
 from .containers import inspect, podman
 from .control_plane import ControlPlane
 from .endpoint import Endpoint
@@ -33,6 +35,9 @@ class Pod:
         assert self._container["image"].startswith("fanbus:")
         container = podman("run", "--detach", "--pull=never", f"--hostname={self.name}", *network,
                            *mounts, *self._confinement(), "fanbus", *self._container["args"])
+        startup = self._container["startupProbe"]
+        wait_until(lambda: self._probe("startupProbe"), f"{self.name} has started",
+                   startup["periodSeconds"] * startup["failureThreshold"])
         was_ready = None
         while "deletionTimestamp" not in self.manifest["metadata"]:
             is_ready = self._probe("readinessProbe")
@@ -56,9 +61,10 @@ class Pod:
         return Endpoint(self.address).http_status(probe["path"], ports[probe["port"]]) == 200
 
     def _report(self, is_ready: bool) -> None:
+        now = time.strftime("%FT%TZ", time.gmtime())
         self._plane.core("PATCH", f"pods/{self.name}/status", {"status": {
             "phase": "Running", "podIP": self.address, "podIPs": [{"ip": self.address}],
-            "conditions": [{"type": "Ready", "status": str(is_ready)}]}})
+            "conditions": [{"type": "Ready", "status": str(is_ready), "lastTransitionTime": now}]}})
 
     def _confinement(self) -> list[str]:
         pod, container = self._spec["securityContext"], self._container["securityContext"]
