@@ -130,6 +130,13 @@ def test_upgrade_restarts_the_service_and_removal_stops_it(machine):
     assert machine("find /etc /lib/systemd /usr/bin /var/lib -name 'fanbus*'") == "/var/lib/fanbus"
 
 
+def test_upgrade_obeys_a_policy_against_restarts(machine):
+    before = machine.service("MainPID")
+    machine("printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d; "
+            "chmod +x /usr/sbin/policy-rc.d; dpkg --install /root/fanbus.deb")
+    assert machine.service("MainPID") == before
+
+
 def test_three_machines_form_a_cluster_as_the_docs_say(new_machine):
     machines = [new_machine(number) for number in range(3)]
     first = machines[0]
@@ -143,6 +150,7 @@ def test_three_machines_form_a_cluster_as_the_docs_say(new_machine):
     nodes = [Endpoint(address, first("cat /etc/fanbus/password")) for address in ADDRESSES]
     wait_until_formed(nodes)
     assert_one_redis(nodes)
+    assert [node.http_status("/readyz") for node in nodes] == [200] * 3
 
     assert nodes[2].call("LPUSH", "jobs", "kept") == 1
     first("systemctl restart fanbus")
