@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -34,6 +35,14 @@ static int check_files(const struct settings *settings, struct buffer *error)
     return result;
 }
 
+/* A socket or a file would otherwise get a closed stream's number, and with it the log's lines. */
+static void open_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            CHECK(open("/dev/null", O_RDWR) == fd);
+}
+
 int main(int argc UNUSED, char **argv)
 {
     struct launch launch;
@@ -41,6 +50,7 @@ int main(int argc UNUSED, char **argv)
     enum settings_action action;
     struct buffer text = {0};
 
+    open_closed_streams();
     launch_init(&launch, argv, environ);
     int result = launch_load(&launch, &settings, &action, &text);
     if (result == 0 && action == SETTINGS_CHECK)

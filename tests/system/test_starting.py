@@ -1,4 +1,4 @@
-"""A node's start: while it checks its store, and with the signal state that it inherits."""
+"""A node's start: while it checks its store, and with whatever state it inherits."""
 
 import fcntl
 import signal
@@ -82,3 +82,12 @@ def test_a_node_starts_reloads_and_stops_whatever_signal_state_it_inherits(new_c
     assert contents(node, "jobs") == ["kept"]
     reload(node)
     node.stop(signal.SIGINT)
+
+
+def test_a_node_runs_and_stops_with_its_standard_streams_closed(new_cluster):
+    node = new_cluster(0).new_node(prefix=["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"])
+
+    node.start()
+
+    assert node.call("RPUSH", "jobs", "kept") == 1
+    node.stop()
