@@ -30,8 +30,8 @@ def abort(connection):
 
 
 def nng_version(node):
-    libraries = Path(f"/proc/{node.pid}/maps").read_text()
-    return tuple(map(int, re.search(r"libnng\.so\.(\d+)\.(\d+)", libraries).groups()))
+    cache = Path(f"/proc/{node.pid}/exe").resolve().with_name("CMakeCache.txt").read_text()
+    return tuple(map(int, re.search(r"NNG_VERSION:INTERNAL=(\d+)\.(\d+)", cache).groups()))
 
 
 def assert_a_node_can_join(cluster, seed):
