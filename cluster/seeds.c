@@ -10,7 +10,8 @@
 struct seed {
     struct list link;
     struct address address;
-    bool is_listed; /* in the settings, as opposed to where a member was lost */
+    bool is_listed; /* in the settings */
+    bool is_lost;   /* a member was given up there; a seed is this or listed, or both */
     bool has_failed;
     unsigned refusals;    /* of our knocks, in a row */
     uint64_t incarnation; /* of whoever last answered */
@@ -56,11 +57,12 @@ static struct seed *find_or_add(struct cluster *cluster, const struct address *a
 void seeds_replace(struct cluster *cluster, const struct address *addresses, size_t count)
 {
     LIST_FOR_EACH (link, &cluster->seeds) {
-        bool stays = !seed_of(link)->is_listed;
-        for (size_t i = 0; i < count && !stays; i++)
-            stays = address_equal(&seed_of(link)->address, &addresses[i]);
-        if (!stays)
-            seed_free(cluster, seed_of(link));
+        struct seed *seed = seed_of(link);
+        seed->is_listed = false;
+        for (size_t i = 0; i < count && !seed->is_listed; i++)
+            seed->is_listed = address_equal(&seed->address, &addresses[i]);
+        if (!seed->is_listed && !seed->is_lost)
+            seed_free(cluster, seed);
     }
     for (size_t i = 0; i < count; i++)
         find_or_add(cluster, &addresses[i])->is_listed = true;
@@ -68,7 +70,7 @@ void seeds_replace(struct cluster *cluster, const struct address *addresses, siz
 
 void seeds_add_lost(struct cluster *cluster, const struct address *address)
 {
-    find_or_add(cluster, address);
+    find_or_add(cluster, address)->is_lost = true;
     struct seed *oldest = NULL;
     size_t lost = 0;
     LIST_FOR_EACH (link, &cluster->seeds)
@@ -189,9 +191,12 @@ void seeds_tick(struct cluster *cluster)
 {
     LIST_FOR_EACH (link, &cluster->seeds) {
         struct seed *seed = seed_of(link);
-        if (cluster->phase < PHASE_FLUSHING && !is_found(cluster, seed))
+        if (cluster->phase < PHASE_FLUSHING && !is_found(cluster, seed)) {
             pursue(cluster, seed);
-        else if (seed->is_listed)
+            continue;
+        }
+        seed->is_lost = false;
+        if (seed->is_listed)
             handshake_drop_link(cluster, &seed->dialed);
         else
             seed_free(cluster, seed);

@@ -8,7 +8,8 @@ void seeds_fini(struct cluster *cluster);
 
 void seeds_replace(struct cluster *cluster, const struct address *addresses, size_t count);
 
-/* Keeps trying a silent member's address, which may be the only way back after a long partition. */
+/* Keeps trying a silent member's address, which may be the only way back after a long partition,
+ * or the only way to learn that it has ended. */
 void seeds_add_lost(struct cluster *cluster, const struct address *address);
 
 /* Both ignore the id of a link that is no seed's. */

@@ -130,6 +130,7 @@ static void test_origin_that_dies_after_it_was_given_up_closes_later_subscribers
     struct sim_client *reader = sim_subscribe(sim, NODE_B);
     sim_publish_and_wait(sim, NODE_A);
     sim_crash(sim, NODE_A);
+    sim_move(sim, NODE_A);
 
     heal_and_settle(sim);
 
