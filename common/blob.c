@@ -6,6 +6,7 @@ struct blob *blob_from_buffer(struct buffer *buffer)
 {
     struct blob *blob = memory_new(sizeof(*blob));
     atomic_init(&blob->references, 1);
+    atomic_init(&blob->charges, 0);
     blob->bytes = (struct slice){memory_resize(buffer->data, buffer->size, 1), buffer->size};
     *buffer = (struct buffer){0};
     return blob;

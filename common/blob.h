@@ -8,6 +8,7 @@
 struct blob {
     atomic_size_t references;
     struct slice bytes;
+    atomic_uint charges; /* for holders that count its memory, of whom only the first should */
 };
 
 /* Takes over the buffer's memory, trimmed to its contents, and leaves the buffer empty.

@@ -16,6 +16,11 @@ uint64_t clock_now_us(void)
     return read_us(CLOCK_BOOTTIME);
 }
 
+uint64_t clock_coarse_us(void)
+{
+    return read_us(CLOCK_MONOTONIC_COARSE);
+}
+
 uint64_t clock_wall_us(void)
 {
     return read_us(CLOCK_REALTIME);

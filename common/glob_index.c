@@ -42,6 +42,16 @@ struct glob_index *glob_index_new(const struct hash_key *key)
     return index;
 }
 
+size_t glob_index_cost(struct slice pattern)
+{
+    /* A node for each star, one for the end, and one for the fork that leads to it. */
+    size_t nodes = 2;
+    for (size_t i = 0; i < pattern.size && nodes < 2 + MAX_INDEXED_STARS; i++)
+        nodes += pattern.data[i] == '*';
+    return sizeof(struct entry) + pattern.size +
+           nodes * (sizeof(struct glob_node) + 4 * sizeof(struct map_slot));
+}
+
 static void entry_free(struct entry *entry)
 {
     list_remove(&entry->link);

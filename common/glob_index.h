@@ -18,6 +18,9 @@ struct glob_index *glob_index_new(const struct hash_key *key);
 /* The index need not be empty. Accepts NULL. */
 void glob_index_free(struct glob_index *index);
 
+/* About the most memory that adding `pattern` takes. */
+size_t glob_index_cost(struct slice pattern);
+
 /* `pattern` must not be in the index yet. Its bytes stay valid and in place until it is removed. */
 void glob_index_add(struct glob_index *index, struct slice pattern, void *value);
 

@@ -8,11 +8,11 @@ add_layer(server fanbus_cluster m PkgConfig::crypt PkgConfig::lmdb PkgConfig::mi
           PkgConfig::ssl PkgConfig::yaml)
 include(admin/page.cmake)
 
-add_executable(fanbus main.c)
+add_executable(fanbus main.c allocator.c)
 target_link_libraries(fanbus fanbus_server)
 # A sanitizer brings its own allocator.
 if(NOT FANBUS_SANITIZE)
   pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
-  target_sources(fanbus PRIVATE allocator.c)
+  target_compile_definitions(fanbus PRIVATE FANBUS_JEMALLOC)
   target_link_libraries(fanbus PkgConfig::jemalloc)
 endif()

@@ -1,7 +1,15 @@
-/* Sets up jemalloc. Only the program has this file: the tests, and the sanitizers, which bring an
- * allocator of their own, do without. */
+#include "server/allocator.h"
+
+#include "common/base.h"
+
+#ifdef FANBUS_JEMALLOC
+
 #include <jemalloc/jemalloc.h>
 #include <string.h>
+#include <unistd.h>
+
+#define ALL_ARENAS "4096"
+_Static_assert(MALLCTL_ARENAS_ALL == 4096, "jemalloc's number for all arenas");
 
 /* A thread of its own gives freed memory back within seconds, even when we are idle. Nothing goes
  * back sooner, however large, or a stream of large messages would fault each page in anew. */
@@ -19,3 +27,22 @@ void *calloc(size_t count, size_t size)
         explicit_bzero(memory, total); /* the compiler would make memset() a calloc() again */
     return memory;
 }
+
+void allocator_purge_above(size_t size)
+{
+    uint64_t epoch = 1;
+    size_t pages;
+    size_t width = sizeof(pages);
+    CHECK(mallctl("epoch", NULL, NULL, &epoch, sizeof(epoch)) == 0);
+    CHECK(mallctl("stats.arenas." ALL_ARENAS ".pdirty", &pages, &width, NULL, 0) == 0);
+    if (pages * (size_t)getpagesize() > size)
+        CHECK(mallctl("arena." ALL_ARENAS ".purge", NULL, NULL, NULL, 0) == 0);
+}
+
+#else
+
+void allocator_purge_above(size_t size UNUSED)
+{
+}
+
+#endif

@@ -3,11 +3,17 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "common/clock.h"
 #include "common/memory.h"
 #include "common/quote.h"
 #include "server/commands/command.h"
 #include "server/commands/transaction.h"
 #include "server/node.h"
+
+/* How long one client's commands may keep the others waiting. The command under way is finished. */
+#define TURN_US (2 * MILLISECOND_US)
+/* What OpenSSL keeps for a connection. */
+#define TLS_SESSION_SIZE (16 * KIB)
 
 static struct client *owner_of(struct connection *connection)
 {
@@ -23,6 +29,35 @@ void client_open(struct worker *worker, int fd, struct tls *tls, uint64_t id)
     list_init(&client->parked_link);
     connection_open(&client->connection, &worker->net, fd, tls);
     gate_enter(client);
+    client_count_memory(client);
+}
+
+static size_t label_size(const char *label)
+{
+    return label ? strlen(label) : 0;
+}
+
+void client_count_memory(struct client *client)
+{
+    size_t buffers = transaction_memory(client) +
+                     client->progress.arguments * sizeof(struct slice) +
+                     (client->blocked_on ? client->blocked_on->operations.size : 0);
+    size_t names = sizeof(*client) + (client->connection.tls ? TLS_SESSION_SIZE : 0) +
+                   client->subscriber.memory + label_size(client->name) +
+                   label_size(client->library_name) + label_size(client->library_version);
+    connection_charge(&client->connection, buffers, names);
+}
+
+bool client_admit_names(struct client *client, size_t size, enum stat_id refusal)
+{
+    const struct budget *budget = &client->worker->node->budget;
+    if (budget_has_room_for_names(budget, size, client->connection.name_memory + size))
+        return true;
+    stats_add(client->worker->stats, refusal, 1);
+    reply_error(client_reply(client),
+                "OOM there is no room for more names within max-client-memory, which is %zu",
+                budget->limit);
+    return false;
 }
 
 static void client_free(struct client *client)
@@ -55,6 +90,7 @@ void client_finish(struct client *client)
     client->is_finishing = true;
     registry_unsubscribe_all(&client->worker->registry, &client->subscriber);
     orders_abandon(client);
+    client_count_memory(client);
     connection_pause(&client->connection);
     if (client->deferred == 0 && !client->is_running)
         connection_finish(&client->connection);
@@ -93,8 +129,7 @@ static void send_reply(struct client *client)
 {
     struct worker *worker = client->worker;
     if (worker->reply.size > 0)
-        connection_reply(&client->connection, buffer_slice(&worker->reply));
-    worker->reply.size = 0;
+        connection_reply(&client->connection, &worker->reply);
     worker->muted_reply.size = 0;
 }
 
@@ -147,12 +182,29 @@ static bool refuse_input(struct client *client, const struct request *request, s
 {
     if (!client_await_replies(client))
         return false;
-    reply_error(client_push(client), "ERR Protocol error: %s%s", request->error,
-                error == -E2BIG && !client->identity.user ? " (unauthenticated)" : "");
+    reply_error(client_push(client), "ERR Protocol error: %s", request->error);
     client_note_cut(client, error == -E2BIG ? STAT_CUT_OVERSIZE : STAT_CUT_PROTOCOL,
                     quote(slice_of(request->error)).text);
     client_finish(client);
     return true;
+}
+
+/* Like command_dispatch(). A large request waits until there is memory for its copies. */
+static bool run_request(struct client *client, size_t size, struct slice *following)
+{
+    struct worker *worker = client->worker;
+    struct budget *budget = &worker->node->budget;
+    if (client->transaction)
+        size += client->connection.owner_memory;
+    if (size < BUDGET_SMALL_SIZE)
+        return command_dispatch(client, &worker->request, following);
+
+    size_t admitted = budget_admit(budget, size);
+    if (admitted == 0)
+        return client_park(client, &worker->memory_waiters);
+    bool has_run = command_dispatch(client, &worker->request, following);
+    budget_release(budget, admitted);
+    return has_run;
 }
 
 static size_t on_input(struct connection *connection, struct slice input)
@@ -162,6 +214,7 @@ static size_t on_input(struct connection *connection, struct slice input)
     struct request *request = &worker->request;
     struct slice rest = input;
 
+    uint64_t turn_ends_us = clock_coarse_us() + TURN_US;
     client->is_running = true;
     while (client_is_live(client)) {
         bool is_stranger = !client->identity.user;
@@ -172,7 +225,7 @@ static size_t on_input(struct connection *connection, struct slice input)
         struct slice following = rest;
         slice_take(&following, (size_t)MAX(size, 0));
         if (size < 0 ? !refuse_input(client, request, size)
-                     : !command_dispatch(client, request, &following)) {
+                     : !run_request(client, (size_t)size, &following)) {
             connection_pause(connection);
             break;
         }
@@ -181,8 +234,14 @@ static size_t on_input(struct connection *connection, struct slice input)
         if (is_stranger && !client->identity.user)
             gate_limit_stranger(client);
         batcher_start_if_full(&worker->batcher);
+        if (rest.size > 0 && clock_coarse_us() > turn_ends_us) {
+            connection_pause(connection);
+            connection_resume(connection);
+            break;
+        }
     }
     client->is_running = false;
+    client_count_memory(client);
     if (client->is_finishing)
         proceed(client);
     return input.size - rest.size;
@@ -211,7 +270,7 @@ static void on_limit(struct connection *connection, enum stat_id limit)
     client_note_cut(owner_of(connection), limit,
                     limit == STAT_CUT_OUTBOX
                         ? "it reads too slowly, and its backlog passed max-outbox-size"
-                        : "all client buffers passed max-client-memory, and its were the largest");
+                        : "clients passed max-client-memory, and it held the most");
 }
 
 static void on_closed(struct connection *connection)

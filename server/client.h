@@ -85,6 +85,13 @@ static inline uint64_t client_seconds_since(const struct client *client, uint64_
     return (client->connection.net->now_us - then_us) / SECOND_US;
 }
 
+/* Counts what it holds now towards max-client-memory. */
+void client_count_memory(struct client *client);
+
+/* Replies with an error, counts it as `refusal` and returns false if there is no room for `size`
+ * more bytes of its names. */
+bool client_admit_names(struct client *client, size_t size, enum stat_id refusal);
+
 /* Logs and counts that it is being disconnected. `reason` is our own text. */
 void client_note_cut(struct client *client, enum stat_id stat, const char *reason);
 

@@ -40,7 +40,7 @@ void client_describe(const struct client *client, struct buffer *out)
     buffer_printf(out, " qbuf=%zu qbuf-free=0 argv-mem=0 multi-mem=%zu obl=0 oll=0 omem=%zu",
                   connection->input.size, connection->owner_memory, connection->outbox.size);
     buffer_printf(out, " tot-mem=%zu cmd=%s user=%s resp=%d lib-name=%s lib-ver=%s\n",
-                  sizeof(*client) + connection_memory(connection),
+                  connection_memory(connection),
                   client->last_command ? client->last_command->name : "NULL",
                   client_user_name(client), client->protocol == RESP3 ? 3 : 2,
                   or_empty(client->library_name), or_empty(client->library_version));

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "server/node.h"
+#include "server/resources.h"
 #include "server/settings/value.h"
 
 static int serve(const struct settings *settings, const struct launch *launch)
@@ -51,7 +52,7 @@ int main(int argc UNUSED, char **argv)
     struct buffer text = {0};
 
     open_closed_streams();
-    launch_init(&launch, argv, environ);
+    launch_init(&launch, argv, environ, resources_memory_share());
     int result = launch_load(&launch, &settings, &action, &text);
     if (result == 0 && action == SETTINGS_CHECK)
         result = check_files(&settings, &text);

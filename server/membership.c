@@ -193,8 +193,11 @@ void membership_advance(struct membership *membership)
     cluster_advance(membership->cluster, clock_now_us());
     if (cluster_is_gathering(membership->cluster))
         worker_wake_in(&membership->gather_timer, 1);
-    if (cluster_status(membership->cluster).members_in_step !=
-        membership->view.status.members_in_step)
+    struct cluster_status status = cluster_status(membership->cluster);
+    if (status.buffered_bytes / BUDGET_SMALL_SIZE !=
+        membership->node->budget.on_bus / BUDGET_SMALL_SIZE)
+        membership->node->budget.on_bus = status.buffered_bytes;
+    if (status.members_in_step != membership->view.status.members_in_step)
         update_view(membership);
     if (!membership->has_joined && cluster_has_joined(membership->cluster)) {
         membership->has_joined = true;

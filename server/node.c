@@ -126,6 +126,8 @@ static void node_init(struct node *node)
 
     size_t count = node->worker_count;
     node->stats = (struct stats_set){memory_new_zeroed(count, sizeof(struct stats)), count};
+    node->budget.limit = node->settings->max_client_memory;
+    node->budget.stats = &node->stats;
     reception_init(&node->reception, node);
     node->workers = memory_new_zeroed(count, sizeof(*node->workers));
     for (size_t i = 0; i < count; i++)

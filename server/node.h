@@ -28,6 +28,7 @@ struct node {
     size_t worker_count;
     struct stats_set stats;
     struct census census[TOPIC_KINDS];
+    struct budget budget;   /* changes; for any thread */
     struct shedder shedder; /* changes; for any worker */
     struct queue *queue;
     struct membership *membership; /* NULL without a bus */

@@ -39,19 +39,31 @@ static size_t least_loaded_worker(const struct node *node)
     return best;
 }
 
+/* Returns why there is no room for another client, or NULL. */
+static const char *find_shortage(const struct node *node)
+{
+    if (node_client_count(node) >= node->max_clients)
+        return "max-clients is reached";
+    if (!budget_has_room_for_names(&node->budget, 0, 0))
+        return "clients and their names fill their share of max-client-memory";
+    return NULL;
+}
+
 static void on_connection(struct listener *listener, int fd)
 {
     struct node *node = listener->context;
     struct stats *stats = node_first_worker(node)->stats;
     SSL_CTX *tls_server =
         listener == &node->reception.tls_listener ? node->certificates.for_clients : NULL;
-    if (node_client_count(node) >= node->max_clients) {
+    const char *shortage = find_shortage(node);
+    if (shortage) {
         struct slice refusal = SLICE("-ERR max number of clients reached\r\n");
         if (!tls_server)
             send(fd, refusal.data, refusal.size, 0);
         close(fd);
         stats_add(stats, STAT_REFUSED_CONNECTIONS, 1);
-        log_warning(node->log, "refusing a client: there are %zu already", node->max_clients);
+        log_warning(node->log, "refusing a client: %s, with %zu clients", shortage,
+                    node_client_count(node));
         return;
     }
     size_t chosen = least_loaded_worker(node);

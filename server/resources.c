@@ -32,40 +32,70 @@ static size_t within_quota(size_t cpus, long quota, long period)
     return quota > 0 && period > 0 ? MIN(cpus, (size_t)((quota + period - 1) / period)) : cpus;
 }
 
-static size_t within_version_1_quota(size_t cpus)
+static size_t within_version_1_quota(const char *folder, size_t cpus)
 {
     long quota;
     long period;
-    read_numbers(CGROUP_ROOT "/cpu", "cpu.cfs_quota_us", &quota, NULL);
-    read_numbers(CGROUP_ROOT "/cpu", "cpu.cfs_period_us", &period, NULL);
+    read_numbers(folder, "cpu.cfs_quota_us", &quota, NULL);
+    read_numbers(folder, "cpu.cfs_period_us", &period, NULL);
     return within_quota(cpus, quota, period);
 }
 
-/* Any group above ours may be the one with the quota. */
-static size_t within_version_2_quota(size_t cpus)
+static size_t within_version_2_quota(const char *folder, size_t cpus)
 {
-    char folder[PATH_MAX] = CGROUP_ROOT "/";
-    char line[PATH_MAX - sizeof(CGROUP_ROOT)];
+    long quota;
+    long period;
+    read_numbers(folder, "cpu.max", &quota, &period);
+    return within_quota(cpus, quota, period);
+}
+
+/* Either version's file. */
+static size_t within_memory_limit(const char *folder, size_t size)
+{
+    static const char *const files[] = {"memory.max", "memory.high", "memory.limit_in_bytes"};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        long limit;
+        read_numbers(folder, files[i], &limit, NULL);
+        if (limit > 0)
+            size = MIN(size, (size_t)limit);
+    }
+    return size;
+}
+
+/* Lets our group and each above it lower `amount`. `hierarchy` is its line's mark in
+ * /proc/self/cgroup, and `root` is where it is mounted. */
+static size_t within_groups(const char *hierarchy, const char *root, size_t amount,
+                            size_t (*within)(const char *folder, size_t amount))
+{
+    char folder[PATH_MAX];
+    char line[PATH_MAX / 2];
+    snprintf(folder, sizeof(folder), "%s/", root);
     FILE *groups = fopen("/proc/self/cgroup", "re");
-    while (groups && fgets(line, sizeof(line), groups))
-        if (strncmp(line, "0::", 3) == 0)
-            snprintf(folder, sizeof(folder), CGROUP_ROOT "%.*s", (int)strcspn(line + 3, "\n"),
-                     line + 3);
+    while (groups && fgets(line, sizeof(line), groups)) {
+        const char *path = strstr(line, hierarchy) ? strchr(line, '/') : NULL;
+        if (path)
+            snprintf(folder, sizeof(folder), "%s%.*s", root, (int)strcspn(path, "\n"), path);
+    }
     if (groups)
         fclose(groups);
 
-    for (; strlen(folder) >= strlen(CGROUP_ROOT); *strrchr(folder, '/') = '\0') {
-        long quota;
-        long period;
-        read_numbers(folder, "cpu.max", &quota, &period);
-        cpus = within_quota(cpus, quota, period);
-    }
-    return cpus;
+    for (; strlen(folder) >= strlen(root); *strrchr(folder, '/') = '\0')
+        amount = within(folder, amount);
+    return amount;
 }
 
 size_t resources_cpu_count(void)
 {
-    return within_version_1_quota(within_version_2_quota(uv_available_parallelism()));
+    size_t cpus = within_version_1_quota(CGROUP_ROOT "/cpu", uv_available_parallelism());
+    return within_groups("0::/", CGROUP_ROOT, cpus, within_version_2_quota);
+}
+
+size_t resources_memory_share(void)
+{
+    size_t machine = uv_get_total_memory();
+    size_t limit = within_groups("0::/", CGROUP_ROOT, machine, within_memory_limit);
+    limit = within_groups(":memory:/", CGROUP_ROOT "/memory", limit, within_memory_limit);
+    return limit < machine ? limit / 2 : machine / 4;
 }
 
 size_t resources_raise_file_limit(void)

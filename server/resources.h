@@ -7,6 +7,10 @@
 /* The CPUs in its affinity mask, or its control group's quota if that is less. At least 1. */
 size_t resources_cpu_count(void);
 
+/* The memory that clients may take by default: half of its control group's limit, or else a quarter
+ * of the machine's, which others share. */
+size_t resources_memory_share(void);
+
 /* Raises the limit on open files as far as is allowed, and returns it. */
 size_t resources_raise_file_limit(void);
 

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
+#include "server/allocator.h"
 #include "server/client.h"
 #include "server/membership.h"
 #include "server/node.h"
@@ -10,6 +11,7 @@
 /* Messages come more slowly when each call waits for the bus or for other workers, so a write takes
  * longer to fill. */
 #define SHARED_CALL_HOLD_FACTOR 4
+#define MEMORY_RETRY_MS 2
 #define DRAIN_STEP_MS 10
 /* After the drain, for the last replies to come and the last bytes to be read. */
 #define DRAIN_GRACE_US (2 * SECOND_US)
@@ -69,6 +71,31 @@ static void on_memory_full(struct net *net)
     shedder_start(&worker->node->shedder, worker);
 }
 
+/* Nothing tells us when the other threads release memory. */
+static void resume_memory_waiters(struct worker *worker)
+{
+    if (list_is_empty(&worker->memory_waiters))
+        return;
+    if (budget_is_admitting(&worker->node->budget))
+        client_resume_parked(&worker->memory_waiters);
+    else
+        worker_wake_in(&worker->memory_timer, MEMORY_RETRY_MS);
+}
+
+/* What one thread has freed is of no use to the others until the allocator gives it back. Looking
+ * is costly, so it is done each time that a fair amount of memory may have changed hands. */
+static void limit_freed_memory(struct worker *worker)
+{
+    size_t limit = worker->node->budget.limit;
+    uint64_t turnover = stats_get(worker->stats, STAT_BYTES_IN) +
+                        stats_get(worker->stats, STAT_BYTES_OUT) +
+                        stats_get(worker->stats, STAT_CLIENT_MEMORY);
+    if ((uint64_t)llabs((int64_t)(turnover - worker->checked_turnover)) < MAX(limit / 128, MIB))
+        return;
+    worker->checked_turnover = turnover;
+    allocator_purge_above(limit / 8);
+}
+
 /* Its being active is what keeps the loop from sleeping. */
 static void on_busy(uv_idle_t *busy UNUSED)
 {
@@ -90,10 +117,12 @@ static void on_turn_end(uv_prepare_t *turn_end)
     }
     net_write_replies(&worker->net);
 
-    if (net_is_over_memory(&worker->net))
+    resume_memory_waiters(worker);
+    if (budget_is_exceeded(&node->budget))
         on_memory_full(&worker->net);
     if (scratch_size(worker) > MAX_KEPT_SCRATCH_SIZE)
         free_scratch(worker);
+    limit_freed_memory(worker);
     if (net_has_work(&worker->net) || desk_has_work(&worker->orders.desk))
         uv_idle_start(&worker->busy, on_busy);
     else
@@ -110,10 +139,9 @@ void worker_init(struct worker *worker, struct node *node, struct stats *stats)
         .handlers = &client_handlers,
         .on_memory_full = on_memory_full,
         .stats = stats,
-        .all_stats = &node->stats,
+        .budget = &node->budget,
         .max_outbox_size = node->settings->max_outbox_size,
         .handshake_timeout_us = node->settings->auth_timeout_us,
-        .max_memory = node->settings->max_client_memory,
         .hold_factor =
             node->settings->clustered || node->worker_count > 1 ? SHARED_CALL_HOLD_FACTOR : 1,
     };
@@ -127,6 +155,8 @@ void worker_init(struct worker *worker, struct node *node, struct stats *stats)
 
     mailbox_init(&worker->mailbox, &worker->loop);
     uv_idle_init(&worker->loop, &worker->busy);
+    list_init(&worker->memory_waiters);
+    uv_timer_init(&worker->loop, &worker->memory_timer);
     uv_timer_init(&worker->loop, &worker->drain_timer);
     uv_prepare_init(&worker->loop, &worker->turn_end);
     uv_prepare_start(&worker->turn_end, on_turn_end);
@@ -227,6 +257,7 @@ static void on_stop(struct task *task)
     orders_close(&worker->orders);
     uv_close((uv_handle_t *)&worker->turn_end, NULL);
     uv_close((uv_handle_t *)&worker->busy, NULL);
+    uv_close((uv_handle_t *)&worker->memory_timer, NULL);
     uv_close((uv_handle_t *)&worker->drain_timer, NULL);
 }
 

@@ -32,6 +32,10 @@ struct worker {
     uv_idle_t busy;
     struct task control; /* for each step of the shutdown in turn */
 
+    struct list memory_waiters; /* clients whose large requests wait for the budget */
+    uv_timer_t memory_timer;
+    uint64_t checked_turnover;
+
     uv_timer_t drain_timer;
     uint64_t drain_started_us;
     size_t drain_total;

@@ -62,7 +62,7 @@ groups:
           summary: "{{ $labels.instance }} is near max-clients or its limit on open files."
 
       - alert: FanbusClientMemoryNear
-        expr: fanbus_client_memory_bytes / fanbus_max_client_memory_bytes > 0.8
+        expr: fanbus_used_client_memory_bytes / fanbus_max_client_memory_bytes > 0.8
         for: 5m
         labels: {severity: warning}
         annotations:

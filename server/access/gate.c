@@ -8,8 +8,10 @@
 
 #define MAX_STRANGER_BACKLOG (16 * KIB)
 
-const struct resp_limits gate_stranger_limits = {
-    .max_arguments = 10, .max_argument_size = 16 * KIB, .max_request_size = 16 * KIB};
+const struct resp_limits gate_stranger_limits = {.max_arguments = 10,
+                                                 .max_argument_size = 16 * KIB,
+                                                 .max_request_size = 16 * KIB,
+                                                 .is_unauthenticated = true};
 
 static void on_verdict(void *client)
 {

@@ -66,7 +66,9 @@ static void write_clients(struct buffer *out, const struct node *node)
     add_number(out, "clients", node_client_count(node), "Connected clients.");
     add_number(out, "max_clients", node->max_clients, "The limit on clients.");
     add_number(out, "max_client_memory_bytes", node->settings->max_client_memory,
-               "The limit on bytes in client buffers.");
+               "The limit on bytes that clients can make the node hold.");
+    add_number(out, "used_client_memory_bytes", budget_used(&node->budget),
+               "Bytes that count towards that limit: buffers, names, and what is in flight.");
 }
 
 static void write_stats(struct buffer *out, const struct stats_set *stats)

@@ -20,6 +20,8 @@ enum command_flag {
     COMMAND_BLOCKS = 1 << 6,
     /* A client that has not signed in may use it. */
     COMMAND_FOR_STRANGERS = 1 << 7,
+    /* It takes long for its size, so a transaction may have only so many. */
+    COMMAND_REPORTS = 1 << 8,
 
     /* A handler with one of these that replies at once must do nothing else: if replies are still
      * deferred, it is run again after them. */

@@ -49,12 +49,13 @@ static void write_clients(struct buffer *out, struct worker *worker)
     add_number(out, "maxclients", worker->node->max_clients);
 }
 
-static void write_memory(struct buffer *out, struct worker *worker UNUSED)
+static void write_memory(struct buffer *out, struct worker *worker)
 {
     size_t resident = resources_resident_size();
     add_number(out, "used_memory", resident);
     buffer_printf(out, "used_memory_human:%.2fM\r\n", (double)resident / MIB);
     add_number(out, "used_memory_rss", resident);
+    add_number(out, "fanbus_used_client_memory", budget_used(&worker->node->budget));
 }
 
 static void write_persistence(struct buffer *out, struct worker *worker UNUSED)

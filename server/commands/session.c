@@ -8,6 +8,8 @@
 #include "server/queue/store/lists.h"
 
 #define MAX_LABEL_SIZE KIB
+/* Libraries set labels as they connect, so the usual ones are never refused. */
+#define SHORT_LABEL_SIZE 128
 
 static void reply_ok(const struct invocation *call)
 {
@@ -32,7 +34,8 @@ static bool check_label(struct client *client, struct slice subject, struct slic
             return false;
         }
     }
-    return true;
+    return label.size <= SHORT_LABEL_SIZE ||
+           client_admit_names(client, label.size, STAT_REFUSED_NAMES);
 }
 
 static bool check_name(struct client *client, struct slice name)

@@ -46,6 +46,14 @@ static bool has_room(const struct invocation *call)
     return false;
 }
 
+static bool has_memory(const struct invocation *call)
+{
+    size_t size = 0;
+    for (size_t i = 1; i < call->count; i++)
+        size += registry_cost(call->command->kind, call->arguments[i]);
+    return client_admit_names(call->client, size, STAT_REFUSED_SUBSCRIPTIONS);
+}
+
 void subscribe_command(const struct invocation *call)
 {
     struct client *client = call->client;
@@ -55,7 +63,7 @@ void subscribe_command(const struct invocation *call)
                     "ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client");
         return;
     }
-    if (!has_room(call))
+    if (!has_room(call) || !has_memory(call))
         return;
     for (size_t i = 1; i < call->count; i++) {
         registry_subscribe(&worker->registry, &client->subscriber, call->command->kind,
@@ -63,6 +71,7 @@ void subscribe_command(const struct invocation *call)
         begin_confirmation(call, &call->arguments[i]);
         end_confirmation(call);
     }
+    client_count_memory(client);
 }
 
 /* `name` may be the topic's own, which leaving it can free. */

@@ -11,6 +11,7 @@
 #define BLOCKS (COMMAND_ORDERS | COMMAND_BLOCKS)
 #define PARENT COMMAND_PARENT
 #define UNQUEUED COMMAND_UNQUEUED
+#define REPORTS COMMAND_REPORTS
 #define STRANGERS COMMAND_FOR_STRANGERS
 #define NEEDS(right_) .right = RIGHT_##right_
 
@@ -56,7 +57,7 @@ static const struct command rows[] = {
     {"pubsub|shardnumsub", -2, pubsub_numsub_command, PIPELINES, .kind = TOPIC_SHARD,
      .names = {2, -1}, NEEDS(SUBSCRIBE),
      PUBSUB("[shardchannel...]", "Counts each shard channel's subscribers.")},
-    {"pubsub|help", 2, help_command, 0, PUBSUB("", HELP_SUMMARY)},
+    {"pubsub|help", 2, help_command, REPORTS, PUBSUB("", HELP_SUMMARY)},
 
     {"lpush", -3, list_push_command, ORDERS, .names = {1, 1}, DOES(PUSH, LEFT),
      LIST("key element...", "Adds jobs at the left end.")},
@@ -118,31 +119,31 @@ static const struct command rows[] = {
     {"client|setinfo", 4, client_setinfo_command, 0,
      SESSION("LIB-NAME|LIB-VER value", "Says which library is connected.")},
     {"client|reply", 3, client_reply_command, 0, SESSION("ON|OFF|SKIP", "Turns replies off or on.")},
-    {"client|info", 2, client_info_command, 0, SESSION("", "Describes the connection.")},
+    {"client|info", 2, client_info_command, REPORTS, SESSION("", "Describes the connection.")},
     {"client|list", -2, client_list_command, CALLS, NEEDS(ADMIN),
      SESSION("[TYPE NORMAL|PUBSUB] [ID id...]", "Describes this node's connections.")},
     {"client|kill", -3, client_kill_command, CALLS, NEEDS(ADMIN),
      SESSION("[ip:port] [ID id] [TYPE NORMAL|PUBSUB] [USER username] [ADDR ip:port] "
              "[LADDR ip:port] [SKIPME YES|NO] [MAXAGE seconds]", "Closes connections to this node.")},
-    {"client|help", 2, help_command, 0, SESSION("", HELP_SUMMARY)},
+    {"client|help", 2, help_command, REPORTS, SESSION("", HELP_SUMMARY)},
 
-    {"info", -1, info_command, 0, SERVER("[section...]", "Reports on this node.")},
+    {"info", -1, info_command, REPORTS, SERVER("[section...]", "Reports on this node.")},
     {"role", 1, role_command, 0, SERVER("", "Replies that this is a master with no replicas.")},
     {"time", 1, time_command, 0, SERVER("", "Gives this node's time.")},
     {"config", -2, NULL, PARENT, SERVER("", "Reads this node's settings.")},
-    {"config|get", -3, config_get_command, 0, .names = {2, -1}, NEEDS(ADMIN),
+    {"config|get", -3, config_get_command, REPORTS, .names = {2, -1}, NEEDS(ADMIN),
      SERVER("pattern...", "Gives the settings whose names match.")},
-    {"config|help", 2, help_command, 0, SERVER("", HELP_SUMMARY)},
+    {"config|help", 2, help_command, REPORTS, SERVER("", HELP_SUMMARY)},
     {"acl", -2, NULL, PARENT, SERVER("", "Asks about users.")},
     {"acl|whoami", 2, acl_whoami_command, 0, SERVER("", "Gives the connection's user.")},
-    {"acl|help", 2, help_command, 0, SERVER("", HELP_SUMMARY)},
-    {"command", -1, command_info_command, PARENT, SERVER("", "Describes every command.")},
+    {"acl|help", 2, help_command, REPORTS, SERVER("", HELP_SUMMARY)},
+    {"command", -1, command_info_command, PARENT | REPORTS, SERVER("", "Describes every command.")},
     {"command|count", 2, command_count_command, 0, SERVER("", "Counts the commands.")},
-    {"command|info", -2, command_info_command, 0, SERVER("[name...]", "Describes commands.")},
-    {"command|docs", -2, command_docs_command, 0, SERVER("[name...]", "Documents commands.")},
-    {"command|list", -2, command_list_command, 0, .names = {4, 4},
+    {"command|info", -2, command_info_command, REPORTS, SERVER("[name...]", "Describes commands.")},
+    {"command|docs", -2, command_docs_command, REPORTS, SERVER("[name...]", "Documents commands.")},
+    {"command|list", -2, command_list_command, REPORTS, .names = {4, 4},
      SERVER("[FILTERBY PATTERN|ACLCAT|MODULE value]", "Names the commands.")},
-    {"command|help", 2, help_command, 0, SERVER("", HELP_SUMMARY)},
+    {"command|help", 2, help_command, REPORTS, SERVER("", HELP_SUMMARY)},
 };
 // clang-format on
 

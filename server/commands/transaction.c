@@ -7,6 +7,10 @@
 
 /* A transaction's listings share one tally, and each of their replies searches all of it. */
 #define MAX_LISTINGS 32
+/* EXEC cannot give way to other clients, so these bound its time, as its size does. A report takes
+ * a hundred times as long as most commands, and may take that long for each of its arguments. */
+#define MAX_COMMANDS (2 * KIB * KIB)
+#define MAX_REPORT_WORDS 2048
 /* With one message added, more than list results can take as RESP. */
 #define REPLY_ALLOWANCE (2 * OPERATIONS_MAX_RESULTS_SIZE)
 
@@ -14,6 +18,7 @@ struct transaction {
     struct buffer queued; /* for each: its row in the table, a count, and the arguments */
     size_t count;
     size_t listings;
+    size_t report_words;
     bool is_spoiled;
     bool has_orders;
 };
@@ -29,6 +34,9 @@ struct exec_reply {
     struct slice results;     /* of those, while running */
     struct user *user;        /* likewise: gate_current_user() */
 
+    size_t results_size; /* for which there is room already */
+
+    struct reservation room;
     bool is_too_large; /* the client has been closed, and nothing is kept */
     size_t holes;
     struct buffer immediate; /* what the commands replied at once */
@@ -42,18 +50,25 @@ void transaction_spoil(struct client *client)
         client->transaction->is_spoiled = true;
 }
 
-static void transaction_free(struct client *client, struct transaction *transaction)
+static void transaction_free(struct transaction **transaction)
 {
-    buffer_fini(&transaction->queued);
-    free(transaction);
-    connection_charge(&client->connection, 0);
+    buffer_fini(&(*transaction)->queued);
+    free(*transaction);
+    *transaction = NULL;
+}
+
+size_t transaction_memory(const struct client *client)
+{
+    const struct exec_reply *exec = client->exec_reply;
+    const struct transaction *transaction = exec ? exec->transaction : client->transaction;
+    return (transaction ? transaction->queued.size : 0) +
+           (exec ? exec->immediate.size + exec->whole.size : 0);
 }
 
 void transaction_discard(struct client *client)
 {
     if (client->transaction)
-        transaction_free(client, client->transaction);
-    client->transaction = NULL;
+        transaction_free(&client->transaction);
 }
 
 int64_t transaction_count(const struct client *client)
@@ -88,13 +103,17 @@ void transaction_queue(const struct invocation *call)
     size_t limit = client->worker->node->limits.max_request_size;
     if (queued->size > limit)
         refuse_excess(client, limit, "bytes");
+    else if (client->transaction->count > MAX_COMMANDS)
+        refuse_excess(client, MAX_COMMANDS, "commands");
+    else if (call->command->flags & COMMAND_REPORTS &&
+             (client->transaction->report_words += call->count) > MAX_REPORT_WORDS)
+        refuse_excess(client, MAX_REPORT_WORDS, "words in INFO, COMMAND and the like");
     else if (is_listing(call->command) && ++client->transaction->listings > MAX_LISTINGS)
         refuse_excess(client, MAX_LISTINGS, "listings");
     else
         reply_status(client_reply(client), "QUEUED");
     if (client->transaction->is_spoiled)
         buffer_fini(queued);
-    connection_charge(&client->connection, queued->size);
 }
 
 void multi_command(const struct invocation *call)
@@ -160,7 +179,9 @@ static void limit_reply(struct client *client)
     struct worker *worker = client->worker;
     size_t size = exec->whole.size + exec->immediate.size - exec->copied + worker->reply.size +
                   worker->muted_reply.size;
-    if (size > REPLY_ALLOWANCE + worker->node->settings->max_message_size) {
+    size_t uncovered = size - MIN(size, 2 * exec->results_size);
+    if (size > REPLY_ALLOWANCE + worker->node->settings->max_message_size ||
+        !reservation_cover(&exec->room, uncovered, exec->holes > 0 ? 2 : 1)) {
         if (connection_is_sending(&client->connection))
             client_note_cut(client, STAT_CUT_OVERSIZE, "the reply to its EXEC is too large");
         connection_close(&client->connection);
@@ -185,15 +206,18 @@ static void copy_immediate(struct exec_reply *exec, size_t end)
 static void send_if_whole(struct client *client)
 {
     struct exec_reply *exec = client->exec_reply;
-    connection_charge(&client->connection,
-                      exec->holes > 0 ? exec->immediate.size + exec->whole.size : 0);
-    if (exec->holes > 0)
-        return;
-    copy_immediate(exec, exec->immediate.size);
-    connection_release(&client->connection, &exec->whole);
-    buffer_fini(&exec->immediate);
-    free(exec);
-    client->exec_reply = NULL;
+    reservation_release(&exec->room);
+    if (exec->holes == 0) {
+        bool is_immediate = exec->whole.size == 0;
+        if (!is_immediate)
+            copy_immediate(exec, exec->immediate.size);
+        connection_release(&client->connection, is_immediate ? &exec->immediate : &exec->whole);
+        buffer_fini(&exec->immediate);
+        buffer_fini(&exec->whole);
+        free(exec);
+        client->exec_reply = NULL;
+    }
+    client_count_memory(client);
 }
 
 void transaction_fill(struct client *client, struct reply_slot slot, struct buffer *reply)
@@ -258,9 +282,10 @@ static void run_all(struct client *client)
     visit_queued(client, run_one);
     exec->stage = EXEC_WAITING;
     user_unref(exec->user);
-    transaction_free(client, exec->transaction);
+    transaction_free(&exec->transaction);
 
-    buffer_append(&exec->immediate, buffer_slice(&client->worker->reply));
+    exec->immediate = client->worker->reply;
+    client->worker->reply = (struct buffer){0};
     forget_replies(client->worker);
     send_if_whole(client);
 }
@@ -269,15 +294,17 @@ static void on_order_done(struct client *client, struct outcome outcome)
 {
     if (outcome.kind == OUTCOME_APPLIED) {
         client->exec_reply->results = outcome.bytes;
+        client->exec_reply->results_size = outcome.bytes.size;
         run_all(client);
         return;
     }
     if (outcome.kind == OUTCOME_REFUSED)
         reply_error(client_reply(client), "EXECABORT Transaction discarded because of: %.*s",
                     (int)outcome.bytes.size, outcome.bytes.data);
-    transaction_free(client, client->exec_reply->transaction);
+    transaction_free(&client->exec_reply->transaction);
     free(client->exec_reply);
     client->exec_reply = NULL;
+    client_count_memory(client);
 }
 
 static void collect_one(const struct invocation *call)
@@ -315,6 +342,7 @@ void exec_command(const struct invocation *call)
 
     client->exec_reply = NEW(struct exec_reply);
     client->exec_reply->transaction = transaction;
+    client->exec_reply->room.budget = &client->worker->node->budget;
     client->transaction = NULL;
     if (!transaction->has_orders || !place_order(client))
         run_all(client);

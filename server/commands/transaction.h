@@ -15,6 +15,9 @@ void transaction_queue(const struct invocation *call);
 void transaction_spoil(struct client *client);
 void transaction_discard(struct client *client);
 
+/* The bytes of its queued commands, and of what there is of EXEC's reply. */
+size_t transaction_memory(const struct client *client);
+
 /* The number of queued commands, or -1 outside a transaction. */
 int64_t transaction_count(const struct client *client);
 

@@ -86,7 +86,8 @@ void connection_close(struct connection *connection)
     tls_free(connection->tls);
     connection->tls = NULL;
     connection_check_congestion(connection);
-    connection_charge(connection, 0);
+    connection_charge(connection, 0, 0);
+    budget_end_upload(connection->net->budget, &connection->upload_turn);
     list_remove(&connection->write_link);
     list_remove(&connection->resume_link);
     list_remove(&connection->watch_link);
@@ -125,7 +126,16 @@ static void watch_open(struct connection *connection)
 void connection_on_watch(struct connection *connection)
 {
     uint64_t now_us = connection->net->now_us;
-    connection_check_congestion(connection);
+    if (connection->is_throttled) {
+        connection->is_throttled = connection->is_choked = false;
+        connection_update_events(connection);
+    }
+    if (connection->is_congested) {
+        /* The kernel says that a socket is writable only once megabytes have left it, and a slow
+         * reader must not look stuck until then. */
+        connection->is_blocked = false;
+        connection_write(connection);
+    }
     if (connection->state == CONNECTION_OPEN) {
         watch_open(connection);
     } else if (now_us - connection->written_us > CLOSING_PATIENCE_US ||
@@ -135,20 +145,25 @@ void connection_on_watch(struct connection *connection)
     }
 }
 
-void connection_charge(struct connection *connection, size_t owner_memory)
+void connection_charge(struct connection *connection, size_t owner_memory, size_t name_memory)
 {
     struct stats *stats = connection->net->stats;
-    stats_subtract(stats, STAT_CLIENT_MEMORY, connection->charged);
-    connection->owner_memory = owner_memory;
-    connection->charged =
-        connection->state == CONNECTION_CLOSED ? 0 : connection->input.size + owner_memory;
-    stats_add(stats, STAT_CLIENT_MEMORY, connection->charged);
+    size_t buffers_before = connection->input_memory + connection->owner_memory;
+    size_t names_before = connection->name_memory;
+    bool is_open = connection->state != CONNECTION_CLOSED;
+    connection->input_memory = is_open ? connection->input.size : 0;
+    connection->owner_memory = is_open ? owner_memory : 0;
+    connection->name_memory = is_open ? name_memory : 0;
+    stats_add(stats, STAT_CLIENT_MEMORY,
+              connection->input_memory + connection->owner_memory - buffers_before);
+    stats_add(stats, STAT_NAME_MEMORY, connection->name_memory - names_before);
 }
 
 size_t connection_memory(const struct connection *connection)
 {
     size_t sealed = connection->tls ? connection->tls->sealed.size : 0;
-    return connection->outbox.size + sealed + connection->charged;
+    return connection->outbox.size + sealed + connection->input_memory + connection->owner_memory +
+           connection->name_memory;
 }
 
 /* Asked for when needed, which is rarely, instead of kept for every client. */

@@ -24,7 +24,8 @@ struct connection {
     int watched_events;
     enum connection_state state;
     bool is_paused;
-    bool is_choked;    /* paused, and with enough input for now */
+    bool is_choked;    /* paused or throttled, and with enough input for now */
+    bool is_throttled; /* it waits for its turn to send more of a large request */
     bool has_hung_up;  /* the peer will send no more */
     bool has_ended;    /* and all that it sent has been read */
     bool is_blocked;   /* the socket takes no more for now */
@@ -35,8 +36,10 @@ struct connection {
 
     struct buffer input;
     size_t input_used;
-    size_t charged; /* input and `owner_memory`, as counted in STAT_CLIENT_MEMORY */
+    uint64_t upload_turn;
+    size_t input_memory; /* these three as they were last counted */
     size_t owner_memory;
+    size_t name_memory;
 
     struct list link;
     struct list write_link;
@@ -82,16 +85,18 @@ static inline void connection_send(struct connection *connection, struct slice h
 void connection_send_shared(struct connection *connection, struct slice head, struct parcel *parcel,
                             struct slice body);
 
-/* Like connection_send(), but written in this turn. */
-void connection_reply(struct connection *connection, struct slice bytes);
+/* Like connection_send(), but written in this turn. Empties `reply`, and takes over its memory if
+ * it is large. */
+void connection_reply(struct connection *connection, struct buffer *reply);
 
 /* Holds back all that is sent from now on, until connection_release() has put a reply before it.
  * That empties `reply`. */
 void connection_hold(struct connection *connection);
 void connection_release(struct connection *connection, struct buffer *reply);
 
-/* Declares how much the owner holds on this client's behalf, to count towards the memory limit. */
-void connection_charge(struct connection *connection, size_t owner_memory);
+/* Declares how much the owner holds on this client's behalf, in buffers and in names, to count
+ * towards the memory limit. */
+void connection_charge(struct connection *connection, size_t owner_memory, size_t name_memory);
 
 size_t connection_memory(const struct connection *connection);
 

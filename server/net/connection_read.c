@@ -39,6 +39,7 @@ static void offer_leftover(struct connection *connection)
         buffer_append(&kept, leftover(connection));
         drop_leftover(connection);
         connection->input = kept;
+        budget_end_upload(connection->net->budget, &connection->upload_turn);
     }
 }
 
@@ -52,7 +53,7 @@ void connection_on_hang_up(struct connection *connection)
 
 static void after_input(struct connection *connection)
 {
-    connection_charge(connection, connection->owner_memory);
+    connection_charge(connection, connection->owner_memory, connection->name_memory);
     net_check_memory(connection->net);
     if (!connection->has_ended)
         return;
@@ -108,13 +109,18 @@ static void read_into_scratch(struct connection *connection)
 
 void connection_read(struct connection *connection)
 {
+    struct net *net = connection->net;
     struct buffer *input = &connection->input;
     if (connection->state != CONNECTION_OPEN) {
-        receive_raw(connection, connection->net->scratch, NET_READ_SIZE);
+        receive_raw(connection, net->scratch, NET_READ_SIZE);
     } else if (leftover(connection).size <= SMALL_LEFTOVER) {
         read_into_scratch(connection);
     } else if (connection->is_paused) {
         connection->is_choked = true;
+    } else if (input->size >= BUDGET_SMALL_SIZE &&
+               !budget_may_upload(net->budget, &connection->upload_turn, net->now_us)) {
+        connection->is_throttled = connection->is_choked = true;
+        net_watch(net, connection);
     } else {
         input->size += receive(connection, buffer_reserve(input, NET_READ_SIZE), NET_READ_SIZE);
         offer_leftover(connection);

@@ -7,7 +7,7 @@
 #define EAGER_WRITE_SIZE (256 * KIB)
 #define MAX_VECTORS 128
 /* A client that has taken nothing for this long is stuck, and is no reason to slow a replay. */
-#define STUCK_US SECOND_US
+#define STUCK_US (3 * SECOND_US)
 
 void connection_check_congestion(struct connection *connection)
 {
@@ -138,11 +138,16 @@ void connection_send_shared(struct connection *connection, struct slice head, st
     after_growth(connection);
 }
 
-void connection_reply(struct connection *connection, struct slice bytes)
+void connection_reply(struct connection *connection, struct buffer *reply)
 {
-    if (bytes.size == 0)
-        return;
-    connection_send(connection, SLICE(""), bytes);
+    if (reply->size < BUDGET_SMALL_SIZE) {
+        connection_send(connection, SLICE(""), buffer_slice(reply));
+        reply->size = 0;
+    } else {
+        struct parcel *parcel = parcel_new(connection->net->stats, blob_from_buffer(reply));
+        connection_send_shared(connection, SLICE(""), parcel, parcel->blob->bytes);
+        parcel_unref(connection->net->stats, parcel);
+    }
     schedule_write(connection, &connection->net->replies);
 }
 

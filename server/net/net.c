@@ -133,17 +133,18 @@ bool net_has_work(const struct net *net)
            (has_pushes(net) && !net->is_hold_timer_set);
 }
 
-bool net_is_over_memory(const struct net *net)
-{
-    return stats_total(net->all_stats, STAT_CLIENT_MEMORY) > net->max_memory;
-}
-
 void net_check_memory(struct net *net)
 {
     /* Reading the other workers' figures is costly, and the end of the turn does it anyway. */
-    if (stats_get(net->stats, STAT_CLIENT_MEMORY) * net->all_stats->count > net->max_memory &&
-        net_is_over_memory(net))
-        net->on_memory_full(net);
+    const struct budget *budget = net->budget;
+    int64_t own = (int64_t)stats_get(net->stats, STAT_CLIENT_MEMORY);
+    if (own < (int64_t)(budget->limit / 8 / budget->stats->count) || !budget_is_exceeded(budget))
+        return;
+    net->on_memory_full(net);
+    /* One batch can fill any number of outboxes before the other workers have been asked. */
+    if (budget_used(budget) > budget->limit + budget->limit / 8 &&
+        own > (int64_t)(budget->limit / 2 / budget->stats->count))
+        net_shed(net, net_write_all_and_measure(net));
 }
 
 static struct connection *connection_of(struct list *link)
@@ -166,7 +167,7 @@ void net_shed(struct net *net, size_t largest)
     /* Those nearly as large go in the same pass, or shedding thousands would be quadratic. */
     LIST_FOR_EACH (link, &net->connections)
         if (connection_memory(connection_of(link)) > largest - largest / 64 - 1 &&
-            net_is_over_memory(net))
+            budget_is_exceeded(net->budget))
             connection_cut(connection_of(link), STAT_CUT_MEMORY);
 }
 

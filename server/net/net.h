@@ -6,7 +6,7 @@
 
 #include "common/list.h"
 #include "common/slice.h"
-#include "server/stats.h"
+#include "server/budget.h"
 
 #define NET_READ_SIZE (256 * KIB)
 
@@ -33,10 +33,9 @@ struct net {
     const struct net_handlers *handlers;
     void (*on_memory_full)(struct net *net);
     struct stats *stats;
-    const struct stats_set *all_stats;
+    struct budget *budget;
     size_t max_outbox_size;
     uint64_t handshake_timeout_us;
-    size_t max_memory;    /* for all workers together */
     unsigned hold_factor; /* pushes wait up to this many times as long as writing them last took */
 
     uint64_t now_us;      /* read at least once a turn */
@@ -48,7 +47,7 @@ struct net {
     struct list replies; /* to be written in this turn */
     struct list pushes;  /* to be written in the next round */
     struct list round;   /* being written, a slice per turn */
-    struct list watched; /* closing, congested or shaking hands: time may change that */
+    struct list watched; /* closing, congested, throttled or shaking hands: time may change that */
 
     uint64_t round_cost_us;
     size_t round_writes;
@@ -76,9 +75,6 @@ void net_write_pushes(struct net *net, bool should_give_way);
 
 /* Whether the loop should turn again without waiting for an event. */
 bool net_has_work(const struct net *net);
-
-/* Whether all workers' client buffers together are over the limit. */
-bool net_is_over_memory(const struct net *net);
 
 /* For after buffers have grown: calls on_memory_full if need be. */
 void net_check_memory(struct net *net);

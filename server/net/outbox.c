@@ -20,7 +20,8 @@ struct parcel *parcel_new(struct stats *stats, struct blob *blob)
 {
     struct parcel *parcel = memory_new(sizeof(*parcel));
     *parcel = (struct parcel){.references = 1, .blob = blob};
-    stats_add(stats, STAT_CLIENT_MEMORY, blob->bytes.size);
+    if (blob->charges++ == 0)
+        stats_add(stats, STAT_CLIENT_MEMORY, blob->bytes.size);
     return parcel;
 }
 
@@ -28,7 +29,8 @@ void parcel_unref(struct stats *stats, struct parcel *parcel)
 {
     if (!parcel || --parcel->references > 0)
         return;
-    stats_subtract(stats, STAT_CLIENT_MEMORY, parcel->blob->bytes.size);
+    if (--parcel->blob->charges == 0)
+        stats_subtract(stats, STAT_CLIENT_MEMORY, parcel->blob->bytes.size);
     blob_unref(parcel->blob);
     free(parcel);
 }

@@ -1,7 +1,7 @@
 /* Bytes waiting to be written to one client, oldest first. Small pieces are copied in and large
  * ones are shared. A zeroed outbox is empty, and an empty one holds no memory.
  *
- * Memory is counted in the worker's STAT_CLIENT_MEMORY; shared bytes count once. */
+ * Memory is counted in the worker's STAT_CLIENT_MEMORY; shared bytes count once on the node. */
 #pragma once
 
 #include <sys/uio.h>

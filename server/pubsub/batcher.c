@@ -92,10 +92,17 @@ void batcher_reply_counts(struct reply reply, const struct call_result *result)
 
 bool batcher_check_listing(struct reply reply, const struct call_result *result)
 {
-    if (!result->tally->has_overflowed)
+    enum tally_failure failure = result->tally->failure;
+    if (failure == TALLY_WHOLE)
         return true;
     stats_add(result->client->worker->stats, STAT_REFUSED_LISTINGS, 1);
-    reply_error(reply, "ERR the listing is over the limit of %zu bytes", TALLY_MAX_NAMES_SIZE);
+    if (failure == TALLY_OUT_OF_MEMORY)
+        reply_error(reply, "OOM there is no room for the listing within max-client-memory");
+    else if (failure == TALLY_TOO_COSTLY)
+        reply_error(reply, "ERR the transaction's listings search more than %d names",
+                    FUNCTIONS_MAX_VISITS);
+    else
+        reply_error(reply, "ERR the listing is over the limit of %zu bytes", TALLY_MAX_NAMES_SIZE);
     return false;
 }
 
@@ -184,7 +191,7 @@ static void reply_for_completed(struct batcher *batcher)
         if (call->workers_out > 0 || (flight->awaits_members && call->is_on_bus))
             return;
         if (flight->awaits_members)
-            tally_add_names(&call->tally, &call->bus.tally);
+            tally_take_names(&call->tally, &call->bus.tally);
         const struct claim *claim;
         while ((claim = ring_at(&batcher->claims, 0)) && claim->call == call) {
             reply_to(claim);
@@ -229,7 +236,7 @@ static void finish_errand(struct batcher *batcher)
     if (call->workers_out > 0 || call->is_on_bus)
         return;
     tally_add_counts(&call->tally, &call->bus.tally, 0, call->record_count);
-    tally_add_names(&call->tally, &call->bus.tally);
+    tally_take_names(&call->tally, &call->bus.tally);
     batcher->errand = NULL;
     mailbox_post(&batcher->worker->mailbox, &errand->task, errand->on_done);
 }

@@ -85,9 +85,10 @@ void batcher_start_errand(struct batcher *batcher, struct errand *errand, struct
  * after them. */
 void batcher_catch_up(struct batcher *batcher);
 
+/* A listing ends its call, since the listings of one call fail together. */
 static inline bool batcher_is_full(const struct batcher *batcher)
 {
-    return batcher->records.size >= BATCHER_FULL_SIZE;
+    return batcher->records.size >= BATCHER_FULL_SIZE || batcher->extra_weight > 0;
 }
 
 /* Starts the open call if it is full. Call it only between commands. */

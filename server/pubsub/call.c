@@ -11,11 +11,13 @@ struct call *call_new(struct worker *home)
     struct call *call = memory_new_zeroed(1, sizeof(*call) + others * sizeof(struct visit));
     call->home = home;
     call->made_us = UINT64_MAX;
+    call->tally.room.budget = call->bus.tally.room.budget = &home->node->budget;
     return call;
 }
 
 void call_free(struct call *call)
 {
+    budget_release(&call->home->node->budget, call->records->bytes.size);
     blob_unref(call->records);
     tally_fini(&call->tally);
     tally_fini(&call->bus.tally);
@@ -36,7 +38,7 @@ static void on_visit_return(struct task *task)
     struct visit *visit = CONTAINER_OF(task, struct visit, task);
     struct call *call = visit->call;
     tally_add_counts(&call->tally, &visit->tally, 0, tally_size(&visit->tally));
-    tally_add_names(&call->tally, &visit->tally);
+    tally_take_names(&call->tally, &visit->tally);
     tally_fini(&visit->tally);
     call->workers_out--;
 }
@@ -53,11 +55,12 @@ void call_start(struct call *call, struct blob *records, size_t offset)
 {
     struct node *node = call->home->node;
     call->records = records;
+    budget_add(&node->budget, records->bytes.size);
     for (struct worker *host = node->workers; host < node->workers + node->worker_count; host++) {
         if (host == call->home)
             continue;
         struct visit *visit = &call->visits[call->workers_out++];
-        *visit = (struct visit){.call = call, .host = host};
+        *visit = (struct visit){.call = call, .host = host, .tally.room.budget = &node->budget};
         worker_post(call->home, host, &visit->task, on_visit);
     }
     run_on(call->home, call, offset, &call->tally);

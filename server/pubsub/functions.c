@@ -8,6 +8,9 @@
 #include "server/client_filter.h"
 #include "server/worker.h"
 
+/* Describing a client takes system calls. */
+#define VISITS_PER_CLIENT 32
+
 struct listing {
     const struct record *record;
     struct tally *tally;
@@ -22,11 +25,20 @@ static bool list_topic(void *context, struct slice name)
     return tally_push_name(listing->tally, name);
 }
 
+static bool may_search(struct tally *tally, size_t count)
+{
+    if (!tally->failure && tally->visits >= FUNCTIONS_MAX_VISITS)
+        tally->failure = TALLY_TOO_COSTLY;
+    tally->visits += count;
+    return !tally->failure;
+}
+
 static uint32_t run_on_clients(struct worker *worker, const struct record *record,
                                struct tally *tally)
 {
     uint32_t count = 0;
     struct buffer line = {0};
+    bool may_describe = record->function == FUNCTION_LIST_CLIENTS && may_search(tally, 0);
     LIST_FOR_EACH (link, &worker->net.connections) {
         struct client *client = client_of(link);
         if (!client_is_live(client) || !client_filter_matches(record->body, client))
@@ -36,9 +48,12 @@ static uint32_t run_on_clients(struct worker *worker, const struct record *recor
             client_finish(client);
             continue;
         }
+        if (!may_describe)
+            continue;
         line.size = 0;
         client_describe(client, &line);
-        tally_push_name(tally, buffer_slice(&line));
+        may_describe = tally_push_name(tally, buffer_slice(&line));
+        tally->visits += VISITS_PER_CLIENT;
     }
     buffer_fini(&line);
     return count;
@@ -49,7 +64,8 @@ static void cut_subscribers(struct worker *worker, uint64_t until_us)
     LIST_FOR_EACH (link, &worker->net.connections) {
         struct client *client = client_of(link);
         if (subscriber_count(&client->subscriber) > 0 && client->subscriber.since_us <= until_us) {
-            client_note_cut(client, STAT_CUT_LOSS, "messages for it were lost between nodes");
+            client_note_cut(client, STAT_CUT_LOSS,
+                            "messages for it may have been lost between nodes");
             client_finish(client);
         }
     }
@@ -65,8 +81,9 @@ static uint32_t run_one(struct worker *worker, const struct record *record, uint
     }
     case FUNCTION_LIST:
     case FUNCTION_LIST_MATCHES:
-        registry_visit(&worker->registry, record->kind, list_topic,
-                       &(struct listing){record, tally});
+        if (may_search(tally, worker->registry.counts[record->kind]))
+            registry_visit(&worker->registry, record->kind, list_topic,
+                           &(struct listing){record, tally});
         return 0;
     case FUNCTION_SUMMARIZE:
         summary_describe(admin_summary_of(worker), tally);

@@ -3,6 +3,9 @@
 
 #include "server/pubsub/fanout.h"
 
+/* A worker starts no further listing for a call once it has searched this many names for it. */
+#define FUNCTIONS_MAX_VISITS 1000000
+
 struct worker;
 
 /* Runs `records` in order and pushes each one's result to `tally`. `is_foreign` says that they come

@@ -50,6 +50,13 @@ static void remove_topic(struct registry *registry, enum topic_kind kind, struct
     free(topic);
 }
 
+size_t registry_cost(enum topic_kind kind, struct slice name)
+{
+    /* An allocator rounds up by an eighth on average, and tables are half empty. */
+    size_t cost = sizeof(struct topic) + name.size + name.size / 8 + 4 * sizeof(struct map_slot);
+    return kind == TOPIC_PATTERN ? cost + glob_index_cost(name) : cost;
+}
+
 void registry_subscribe(struct registry *registry, struct subscriber *subscriber,
                         enum topic_kind kind, struct slice name, uint64_t now_us)
 {
@@ -61,6 +68,7 @@ void registry_subscribe(struct registry *registry, struct subscriber *subscriber
         stats_add(registry->stats, STAT_SUBSCRIBERS, 1);
     }
     stats_add(registry->stats, STAT_SUBSCRIPTIONS, 1);
+    subscriber->memory += registry_cost(kind, name);
 
     struct topic_list *topics = &subscriber->topics[kind];
     topic_add_seat(topic, (struct seat){subscriber, now_us, topics->count});
@@ -78,6 +86,7 @@ static void leave(struct registry *registry, struct subscriber *subscriber, enum
     *topic_list_at(topics, seat->index) = last;
     topic_find_seat(last, subscriber)->index = seat->index;
     topic_list_pop(topics);
+    subscriber->memory -= registry_cost(kind, topic_name(topic));
 
     topic_remove_seat(topic, seat);
     if (topic->count == 0)

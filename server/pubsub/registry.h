@@ -15,6 +15,7 @@
 struct subscriber {
     struct topic_list topics[TOPIC_KINDS];
     uint64_t since_us; /* when it last went from no subscription to one */
+    size_t memory;     /* the registry_cost() of its subscriptions */
 };
 
 struct registry {
@@ -31,6 +32,9 @@ void registry_init(struct registry *registry, const struct hash_key *key, struct
 
 /* Every subscriber must have left. */
 void registry_fini(struct registry *registry);
+
+/* About the memory that a subscription takes, if nobody else has its topic. */
+size_t registry_cost(enum topic_kind kind, struct slice name);
 
 /* Both do nothing if it is so already. */
 void registry_subscribe(struct registry *registry, struct subscriber *subscriber,

@@ -8,11 +8,14 @@
 
 /* As in Redis, SCAN's count is a hint. */
 #define MAX_SCAN_COUNT 10000
+/* As values, as results, and in the answer. */
+#define RESULT_COPIES 3
 
 void operations_fini(struct operations *operations)
 {
     buffer_fini(&operations->results);
     buffer_fini(&operations->values);
+    reservation_release(&operations->room);
 }
 
 size_t operations_cost(struct slice encoded)
@@ -36,6 +39,7 @@ struct step {
     struct lists *lists;
     struct operation is;
     struct list_name name; /* the first, and then whichever next_name() has reached */
+    bool is_out_of_memory;
 };
 
 static bool next_name(struct step *step)
@@ -48,10 +52,15 @@ static struct list_name second_name(const struct step *step)
     return (struct list_name){step->name.database, message_first_item(step->is.names)};
 }
 
-static bool is_full(const struct step *step)
+static bool is_full(struct step *step)
 {
-    return step->operations->results.size + step->operations->values.size >=
-           OPERATIONS_MAX_RESULTS_SIZE;
+    struct operations *operations = step->operations;
+    size_t size = operations->results.size + operations->values.size;
+    if (size >= OPERATIONS_MAX_RESULTS_SIZE)
+        return true;
+    if (!step->is_out_of_memory)
+        step->is_out_of_memory = !reservation_cover(&operations->room, size, RESULT_COPIES);
+    return step->is_out_of_memory;
 }
 
 static void add_value(struct step *step, struct slice value)
@@ -73,6 +82,9 @@ static struct result text(struct step *step, enum result_shape shape, const char
 
 static struct result too_large(struct step *step)
 {
+    if (step->is_out_of_memory)
+        return text(step, RESULT_ERROR,
+                    "OOM there is no room for the reply within max-client-memory");
     char error[80];
     snprintf(error, sizeof(error), "ERR the reply would be over the limit of %zu MiB",
              OPERATIONS_MAX_RESULTS_SIZE / MIB);
@@ -271,7 +283,7 @@ enum result_shape operations_apply(struct operations *operations, const struct o
         [OPERATION_UNMOVE] = {unmove, false},
     };
     struct step step = {
-        operations, operations->lists, *operation, {.database = operation->database}};
+        operations, operations->lists, *operation, {.database = operation->database}, false};
     next_name(&step);
     operations->values.size = 0;
 

@@ -1,9 +1,11 @@
 /* What each operation does to the lists, with Redis's results. */
 #pragma once
 
+#include "server/budget.h"
 #include "server/queue/message.h"
 
-/* An order's results stop growing here: LPOP returns fewer, and what cannot do so fails. */
+/* An order's results stop growing here, or where the budget ends: LPOP returns fewer, and what
+ * cannot do so fails. */
 #define OPERATIONS_MAX_RESULTS_SIZE (256 * MIB)
 
 struct operations {
@@ -12,8 +14,9 @@ struct operations {
     void (*on_push)(void *context, struct list_name name);
     void *context;
 
-    struct buffer results; /* of the order being applied; the caller empties it */
-    struct buffer values;  /* scratch */
+    struct buffer results;   /* of the order being applied; the caller empties it */
+    struct buffer values;    /* scratch */
+    struct reservation room; /* for both */
 };
 
 void operations_fini(struct operations *operations);

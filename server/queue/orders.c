@@ -27,6 +27,14 @@ static struct desk *desk_of(const struct client *client)
     return &client->worker->orders.desk;
 }
 
+/* A blocking order may stay for ever, so it counts as held by its client instead. */
+static size_t size_in_flight(const struct order *order)
+{
+    return order->kind == ORDER_PLAIN && order->operations.size >= BUDGET_SMALL_SIZE
+               ? order->operations.size
+               : 0;
+}
+
 static struct client_order *place(struct client *client, enum order_kind kind,
                                   struct slice operations)
 {
@@ -37,6 +45,8 @@ static struct client_order *place(struct client *client, enum order_kind kind,
         .client = client,
     };
     placed->slot = client_defer_reply(client);
+    if (size_in_flight(&placed->order) > 0)
+        budget_add(&client->worker->node->budget, size_in_flight(&placed->order));
     desk_place(desk_of(client), &placed->order, client->worker->net.now_us);
     return placed;
 }
@@ -73,7 +83,6 @@ void orders_place_blocking(struct client *client, const struct operation *operat
     struct worker *worker = client->worker;
     struct client_order *placed = place_one(client, ORDER_BLOCKING, operation);
     client->blocked_on = &placed->order;
-    connection_charge(&client->connection, placed->order.operations.size);
     stats_add(worker->stats, STAT_BLOCKED_CLIENTS, 1);
     if (timeout_ms > 0) {
         placed->timeout = NEW(uv_timer_t);
@@ -114,7 +123,7 @@ static void unblock(struct client_order *placed)
 {
     struct client *client = placed->client;
     client->blocked_on = NULL;
-    connection_charge(&client->connection, 0);
+    client_count_memory(client);
     stats_subtract(client->worker->stats, STAT_BLOCKED_CLIENTS, 1);
     if (placed->timeout)
         uv_close((uv_handle_t *)placed->timeout, on_timer_closed);
@@ -220,6 +229,8 @@ static void on_done(void *context, struct order *order, struct outcome outcome)
     struct client *client = placed->client;
     if (order->kind == ORDER_BLOCKING)
         unblock(placed);
+    if (size_in_flight(order) > 0)
+        budget_release(&client->worker->node->budget, size_in_flight(order));
     if (outcome.kind == OUTCOME_UNKNOWN)
         on_overdue(context, order);
     else if (outcome.kind == OUTCOME_REFUSED && !order->is_abandoned)

@@ -31,10 +31,17 @@ struct envelope {
     int state;
 };
 
+/* Whoever gets the bytes copies them, into the store or into a reply. */
+static size_t size_in_flight(const struct envelope *envelope)
+{
+    return envelope->blob ? 2 * envelope->blob->bytes.size : 0;
+}
+
 static void on_envelope(struct task *task)
 {
     struct envelope *envelope = CONTAINER_OF(task, struct envelope, task);
     envelope->deliver(envelope);
+    budget_release(&envelope->queue->node->budget, size_in_flight(envelope));
     blob_unref(envelope->blob);
     free(envelope);
 }
@@ -44,6 +51,7 @@ static struct task *seal(struct queue *queue, struct envelope contents)
     struct envelope *envelope = memory_new(sizeof(*envelope));
     *envelope = contents;
     envelope->queue = queue;
+    budget_add(&queue->node->budget, size_in_flight(envelope));
     if (envelope->blob)
         blob_ref(envelope->blob);
     return &envelope->task;
@@ -215,6 +223,7 @@ int queue_start(struct queue *queue)
         .directory = node->settings->data_dir,
         .max_size = node->settings->max_queue_size,
         .key = &node->hash_key,
+        .budget = &queue->node->budget,
         .log = node->log,
         .context = queue,
         .send = on_answer,

@@ -41,7 +41,7 @@ int service_init(struct service *service, const struct service_options *options)
 {
     *service = (struct service){
         .options = *options,
-        .operations = {.on_push = on_push, .context = service},
+        .operations = {.on_push = on_push, .context = service, .room.budget = options->budget},
         .absent_peers = RING_OF(uint64_t),
         .outgoing = RING_OF(struct outgoing),
     };
@@ -96,7 +96,8 @@ void service_commit(struct service *service)
     int result = service->is_in_transaction ? lists_commit(service->operations.lists) : 0;
     service->is_in_transaction = false;
     release_outgoing(service, result == 0);
-    if (service->operations.results.capacity > MAX_KEPT_SCRATCH_SIZE)
+    if (service->operations.room.size > 0 ||
+        service->operations.values.capacity > MAX_KEPT_SCRATCH_SIZE)
         operations_fini(&service->operations);
     if (report_failure(service, result))
         set_epoch(service, 0, true);

@@ -15,6 +15,7 @@ struct service_options {
     const char *directory;
     size_t max_size;
     const struct hash_key *key;
+    struct budget *budget; /* may be NULL */
     struct log *log;
 
     void *context;

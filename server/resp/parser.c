@@ -26,6 +26,14 @@ PRINTF_LIKE(3) static int fail(struct request *request, int error, const char *f
     return error;
 }
 
+static int fail_length(struct request *request, const struct resp_limits *limits, const char *kind,
+                       size_t limit, const char *unit)
+{
+    if (limits->is_unauthenticated)
+        return fail(request, -E2BIG, "unauthenticated %s length", kind);
+    return fail(request, -E2BIG, "invalid %s length, over the limit of %zu %s", kind, limit, unit);
+}
+
 static inline void add_argument(struct request *request, struct slice argument)
 {
     if (request->count == request->capacity)
@@ -60,7 +68,8 @@ static inline ssize_t read_header(struct slice input, int64_t *number)
 }
 
 /* Like read_header(), for a whole bulk string. */
-static inline ssize_t read_bulk(struct request *request, struct slice input, size_t max_size)
+static inline ssize_t read_bulk(struct request *request, struct slice input,
+                                const struct resp_limits *limits)
 {
     if (input.size == 0)
         return 0;
@@ -72,8 +81,8 @@ static inline ssize_t read_bulk(struct request *request, struct slice input, siz
         return fail(request, -EPROTO, "invalid bulk length");
     if (header == 0)
         return 0;
-    if ((size_t)size > max_size)
-        return fail(request, -E2BIG, "invalid bulk length, over the limit of %zu bytes", max_size);
+    if ((size_t)size > limits->max_argument_size)
+        return fail_length(request, limits, "bulk", limits->max_argument_size, "bytes");
     if (input.size < (size_t)(header + size) + 2)
         return 0;
     /* Anything else means that the client has miscounted, and its message would be cut short. */
@@ -84,17 +93,16 @@ static inline ssize_t read_bulk(struct request *request, struct slice input, siz
 }
 
 static ssize_t read_array_header(struct request *request, struct resp_progress *progress,
-                                 struct slice input, size_t max_arguments)
+                                 struct slice input, const struct resp_limits *limits)
 {
     int64_t count = 0;
     ssize_t size = read_header(input, &count);
     if (size < 0)
         return fail(request, -EPROTO, "invalid multibulk length");
-    if (size > 0 && count > (int64_t)max_arguments)
-        return fail(request, -E2BIG, "invalid multibulk length, over the limit of %zu arguments",
-                    max_arguments);
+    if (size > 0 && count > (int64_t)limits->max_arguments)
+        return fail_length(request, limits, "multibulk", limits->max_arguments, "arguments");
     if (size > 0)
-        *progress = (struct resp_progress){(size_t)size, (size_t)MAX(count, 0)};
+        *progress = (struct resp_progress){(size_t)size, 0, (uint32_t)MAX(count, 0)};
     return size;
 }
 
@@ -103,21 +111,22 @@ static ssize_t parse_array(struct request *request, struct resp_progress *progre
                            struct slice input, const struct resp_limits *limits)
 {
     if (progress->checked == 0) {
-        ssize_t size = read_array_header(request, progress, input, limits->max_arguments);
+        ssize_t size = read_array_header(request, progress, input, limits);
         if (size <= 0)
             return size;
     }
     struct slice rest = {input.data + progress->checked, input.size - progress->checked};
-    size_t missing = progress->missing_arguments;
+    uint32_t missing = progress->missing_arguments;
     for (; missing > 0; missing--) {
-        ssize_t size = read_bulk(request, rest, limits->max_argument_size);
+        ssize_t size = read_bulk(request, rest, limits);
         if (size < 0)
             return size;
         if (size == 0)
             break;
         slice_take(&rest, (size_t)size);
     }
-    *progress = (struct resp_progress){input.size - rest.size, missing};
+    *progress = (struct resp_progress){input.size - rest.size,
+                                       progress->arguments + (uint32_t)request->count, missing};
     if ((missing > 0 ? input.size : progress->checked) > limits->max_request_size)
         return fail(request, -E2BIG, "request over the limit of %zu bytes",
                     limits->max_request_size);

@@ -12,13 +12,15 @@ struct resp_limits {
     size_t max_arguments;
     size_t max_argument_size;
     size_t max_request_size;
+    bool is_unauthenticated; /* for which Redis words its errors differently */
 };
 
 /* How far an unfinished request has been checked, so that no byte is looked at more than twice.
  * Zeroed at first. */
 struct resp_progress {
     size_t checked;
-    size_t missing_arguments;
+    uint32_t arguments;
+    uint32_t missing_arguments;
 };
 
 /* Zeroed at first, and reused: each parse replaces the contents. */

@@ -21,9 +21,9 @@ static void free_list(char **list)
     free(list);
 }
 
-void launch_init(struct launch *launch, char **argv, char **environment)
+void launch_init(struct launch *launch, char **argv, char **environment, size_t memory_share)
 {
-    *launch = (struct launch){copy_list(argv), copy_list(environment)};
+    *launch = (struct launch){copy_list(argv), copy_list(environment), memory_share};
     source_wipe_secrets(&settings_table, argv, environment);
 }
 
@@ -36,5 +36,6 @@ void launch_fini(struct launch *launch)
 int launch_load(const struct launch *launch, struct settings *settings,
                 enum settings_action *action, struct buffer *error)
 {
-    return settings_load(settings, action, launch->argv, launch->environment, error);
+    return settings_load(settings, action, launch->argv, launch->environment, launch->memory_share,
+                         error);
 }

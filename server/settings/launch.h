@@ -7,10 +7,11 @@
 struct launch {
     char **argv;
     char **environment;
+    size_t memory_share; /* see settings_load() */
 };
 
 /* Both lists are main()'s, and are changed. */
-void launch_init(struct launch *launch, char **argv, char **environment);
+void launch_init(struct launch *launch, char **argv, char **environment, size_t memory_share);
 void launch_fini(struct launch *launch);
 
 /* settings_load(), with whatever the files hold now. */

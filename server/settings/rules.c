@@ -197,9 +197,22 @@ static int check_client_memory(const struct settings *settings, struct choices *
     return -EINVAL;
 }
 
-int rules_apply(struct settings *settings, struct choices *choices)
+static void fit_memory(struct settings *settings, const struct choices *choices, size_t share)
+{
+    if (!choices_has(choices, "max-message-size"))
+        settings->max_message_size = MIN(settings->max_message_size, share / 8);
+    if (!choices_has(choices, "max-outbox-size"))
+        settings->max_outbox_size = MIN(settings->max_outbox_size, share / 4);
+    if (!choices_has(choices, "replay-log-size"))
+        settings->replay_log_size = MIN(settings->replay_log_size, share / 4);
+    if (!choices_has(choices, "max-client-memory"))
+        settings->max_client_memory = MAX(share, 2 * settings->max_message_size);
+}
+
+int rules_apply(struct settings *settings, struct choices *choices, size_t memory_share)
 {
     derive(settings, choices);
+    fit_memory(settings, choices, memory_share);
     if (check_ports(settings, choices) < 0 || check_tls(settings, choices) < 0 ||
         check_bus_address(settings, choices) < 0 || check_cluster_secret(settings, choices) < 0 ||
         add_default_user(settings, choices) < 0 || check_bus_is_closed(settings, choices) < 0 ||

@@ -11,4 +11,4 @@ bool rules_need_cluster_secret(const struct settings *settings);
 
 /* Fills in the fields that follow from others, then checks that they agree. Fails like `choices`.
  */
-int rules_apply(struct settings *settings, struct choices *choices);
+int rules_apply(struct settings *settings, struct choices *choices, size_t memory_share);

@@ -21,7 +21,7 @@ static int offer_host_name(struct choices *choices)
 }
 
 int settings_load(struct settings *settings, enum settings_action *action, char *const *argv,
-                  char *const *environment, struct buffer *error)
+                  char *const *environment, size_t memory_share, struct buffer *error)
 {
     *settings = (struct settings){0};
     struct choices choices;
@@ -29,10 +29,10 @@ int settings_load(struct settings *settings, enum settings_action *action, char 
 
     int result = source_read_flags(&choices, argv, action);
     bool is_wanted = result == 0 && (*action == SETTINGS_RUN || *action == SETTINGS_CHECK);
-    if (is_wanted &&
-        (source_read_variables(&choices, environment) < 0 ||
-         source_read_yaml(&choices, &settings->users) < 0 || offer_host_name(&choices) < 0 ||
-         choices_apply(&choices, settings) < 0 || rules_apply(settings, &choices) < 0))
+    if (is_wanted && (source_read_variables(&choices, environment) < 0 ||
+                      source_read_yaml(&choices, &settings->users) < 0 ||
+                      offer_host_name(&choices) < 0 || choices_apply(&choices, settings) < 0 ||
+                      rules_apply(settings, &choices, memory_share) < 0))
         result = -EINVAL;
     choices_fini(&choices);
     return result;

@@ -68,10 +68,11 @@ enum settings_action {
 };
 
 /* `argv` and `environment` are as main() gets them: both end with NULL, and argv[0] is skipped.
+ * `memory_share` is the default of max-client-memory, which some other defaults shrink to fit.
  * Returns 0, or -EINVAL with one line in `error`, without a newline or a terminator. Call
  * settings_fini() either way. Unless the action is to run or to check, `settings` stays zeroed. */
 int settings_load(struct settings *settings, enum settings_action *action, char *const *argv,
-                  char *const *environment, struct buffer *error);
+                  char *const *environment, size_t memory_share, struct buffer *error);
 
 void settings_fini(struct settings *settings);
 

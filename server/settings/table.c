@@ -72,9 +72,10 @@ static const struct setting rows[] = {
      RANGE(1, 1000000000), .help = "Most subscriptions on this node."},
     {"max-outbox-size", &value_size, FIELD(max_outbox_size), .preset = "64MiB",
      RANGE(KIB, MAX_MEMORY), .help = "Most unsent bytes for one client."},
-    {"max-client-memory", &value_size, FIELD(max_client_memory), .preset = "1GiB",
-     RANGE(2 * KIB, MAX_MEMORY),
-     .help = "Most bytes in all client buffers together; at least twice max-message-size."},
+    {"max-client-memory", &value_size, FIELD(max_client_memory), RANGE(MIB, MAX_MEMORY),
+     .help =
+         "Most bytes that clients can make the node hold; at least twice max-message-size. Unless "
+         "given, half of the cgroup's limit, or else a quarter of the machine's memory."},
     {"replay-log-size", &value_size, FIELD(replay_log_size), .preset = "256MiB",
      RANGE(MIB, MAX_MEMORY), .help = "Most bytes kept for members that have fallen behind."},
     {"data-dir", &value_path, FIELD(data_dir), .preset = "fanbus-data",

@@ -30,7 +30,7 @@ WELL_AND_TROUBLED = {
     'fanbus_publish_latency_seconds_bucket{le="+Inf"}': ("0+100x20", "0+100x20"),
     "fanbus_clients": ("80x20", "95x20"),
     "fanbus_max_clients": ("100x20", "100x20"),
-    "fanbus_client_memory_bytes": ("70x20", "90x20"),
+    "fanbus_used_client_memory_bytes": ("70x20", "90x20"),
     "fanbus_max_client_memory_bytes": ("100x20", "100x20"),
     'fanbus_refusals_total{reason="auth"}': ("0+1x20", "0+100x20"),
     "fanbus_queue_store_bytes": ("70x20", "90x20"),

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from harness.marks import heavy, is_sanitized
 from harness.streams import Stream
 from harness.traffic import KIB, MIB, NO_WAIT_S, ONE_WAIT_S, Traffic, assert_counted_everywhere
@@ -53,24 +55,28 @@ def test_a_freeze_that_outlasts_the_log_ends_in_a_disconnect_and_not_a_gap(new_c
     assert is_sanitized(program) or a.peak_rss_bytes() < 500 * MIB
 
 
-def test_replay_is_paced_for_a_subscriber_whose_outbox_is_smaller_than_the_backlog(new_cluster):
-    a, b = cluster = new_cluster(2, max_outbox_size="16MiB")
+@pytest.mark.parametrize("count, outbox_mib, mib_per_s", [
+    (2000, 16, 40), pytest.param(1000, 12, 1.5, marks=heavy),
+])
+def test_replay_is_paced_for_a_subscriber_whose_outbox_is_smaller_than_the_backlog(
+        new_cluster, count, outbox_mib, mib_per_s):
+    a, b = cluster = new_cluster(2, max_outbox_size=f"{outbox_mib}MiB")
     stream = Stream(size=32 * KIB)
     subscriber = b.connect().subscribe(stream.channel)
     b.freeze()
-    stream.publisher(a).publish(2000)
-    expected = stream.frames(0, range(2000))
+    stream.publisher(a).publish(count)
+    expected = stream.frames(0, range(count))
 
     b.thaw()
     received = bytearray()
     while len(received) < len(expected) and (data := subscriber.read_bytes()):
         received += data
-        time.sleep(len(data) / (40 * MIB))
+        time.sleep(len(data) / (mib_per_s * MIB))
 
     assert b.info()["fanbus_disconnects_outbox"] == 0
     is_whole = received == expected
     assert is_whole and subscriber.pending() == []
-    assert a.info()["fanbus_replayed_bytes"] > 2 * 16 * MIB
+    assert a.info()["fanbus_replayed_bytes"] > 2 * outbox_mib * MIB
     cluster.wait_until_formed()
 
 

@@ -117,12 +117,47 @@ def test_a_transaction_with_too_many_listings_is_aborted(new_node, listing):
     assert info_through(client)["fanbus_refused_transactions"] == 1
 
 
+@pytest.mark.parametrize("report, words", [("INFO", 1), ("COMMAND", 1), ("COMMAND DOCS get", 3)])
+def test_a_transaction_with_too_many_reports_is_aborted(new_node, report, words):
+    client = new_node().connect()
+    most = 2048 // words
+    client.write(b"MULTI\r\n" + most * encode(*report.split()))
+    assert client.read_many(1 + most) == [OK] + [QUEUED] * most
+
+    assert_error(client.call(*report.split()), "2048 words")
+
+    assert_error(client.call("EXEC"), "EXECABORT")
+
+
 @heavy
+def test_a_transaction_with_too_many_commands_is_aborted(new_node):
+    client = new_node().connect()
+    client.write(b"MULTI\r\n" + b"PING\r\n" * (MAX_ARGUMENTS + 1) + b"EXEC\r\nQUIT\r\n")
+
+    replies = client.read_until_closed()
+
+    assert replies.count(b"+QUEUED") == MAX_ARGUMENTS
+    assert b"-ERR the transaction is over the limit of 2097152 commands\r\n-EXECABORT" in replies
+
+
+@heavy
+def test_the_listings_of_a_transaction_search_only_so_many_names(new_node):
+    node = new_node(threads=1)
+    node.connect().subscribe(*map(str, range(50_000)))
+    client = node.connect()
+
+    for listings, is_refused in (20, False), (21, True):
+        client.write(b"MULTI\r\n" + b"PUBSUB CHANNELS no*\r\n" * listings + b"EXEC\r\n")
+        replies = client.read_many(listings + 2)[-1]
+        refusal = Error("ERR the transaction's listings search more than 1000000 names")
+        assert replies == [refusal if is_refused else []] * listings
+
+
 @pytest.mark.parametrize("replies", ["ON", "OFF"])
 def test_an_exec_whose_reply_is_too_large_takes_effect_and_ends_the_connection(new_node, replies):
-    node = new_node(max_message_size="1MiB")
+    node = new_node(max_message_size="1MiB", max_client_memory="2MiB")
     subscriber, client = node.connect().subscribe("a"), node.connect()
-    flood = 1200 * encode("COMMAND", "DOCS", *["client"] * 1024)
+    flood = 2000 * encode("COMMAND")
 
     client.write(encode("CLIENT", "REPLY", replies) + b"MULTI\r\nPUBLISH a first\r\n" + flood
                  + b"PUBLISH a last\r\nEXEC\r\n")
@@ -134,7 +169,7 @@ def test_an_exec_whose_reply_is_too_large_takes_effect_and_ends_the_connection(n
 
 @heavy
 def test_a_listing_that_is_too_large_is_refused(new_node):
-    node = new_node()
+    node = new_node(max_client_memory="8GiB")
     subscriber = node.connect()
     for batch in range(66):
         subscriber.subscribe(*[f"{batch}.{i}.".ljust(MAX_NAME_SIZE, "n") for i in range(1000)])
@@ -341,6 +376,23 @@ def test_a_pattern_that_invites_backtracking_answers_at_once(node):
     with sooner_than(5):
         assert node.call("PUBLISH", "a" * 900, "hello") == 1
         assert node.call("PUBSUB", "CHANNELS", "a*" * 40 + "b") == []
+
+
+@pytest.mark.parametrize("is_clustered", [False, True])
+def test_a_client_with_much_to_run_gives_way_to_others(new_cluster, is_clustered):
+    cluster = new_cluster(int(is_clustered), threads=1)
+    node = cluster[0] if is_clustered else cluster.new_node()
+    if not is_clustered:
+        node.start()
+    node.connect().subscribe(*map(str, range(20_000)))
+    busy, other = node.connect(), node.connect()
+    before = info_through(other)["total_commands_processed"]
+
+    busy.write(b"PING\r\n" + b"PUBSUB CHANNELS no*\r\n" * 2000)
+    assert busy.read() == PONG
+
+    assert info_through(other)["total_commands_processed"] - before < 1500
+    busy.close()
 
 
 @pytest.mark.parametrize("method", ["GET", "POST", "PUT", "OPTIONS"])

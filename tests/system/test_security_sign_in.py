@@ -125,13 +125,16 @@ def test_a_transaction_is_no_way_to_guess(node):
     assert client.call("EXEC") == [Error("ERR AUTH inside MULTI is not allowed")] * 2
 
 
-@pytest.mark.parametrize("data", [b"*11\r\n", b"*2\r\n$4\r\nAUTH\r\n$16385\r\n", b"a" * 17000],
-                         ids=["arguments", "argument size", "inline"])
-def test_a_stranger_has_tiny_limits(node, data):
+@pytest.mark.parametrize("data, error", [
+    (b"*11\r\n", b"unauthenticated multibulk length"),
+    (b"*2\r\n$4\r\nAUTH\r\n$16385\r\n", b"unauthenticated bulk length"),
+    (b"a" * 17000, b"too big inline request"),
+], ids=["arguments", "argument size", "inline"])
+def test_a_stranger_has_tiny_limits(node, data, error):
     stranger = node.connect()
     stranger.write(data)
 
-    assert stranger.read_until_closed().endswith(b"(unauthenticated)\r\n")
+    assert stranger.read_until_closed() == b"-ERR Protocol error: %b\r\n" % error
 
 
 def test_a_stranger_cannot_pile_up_replies(node):

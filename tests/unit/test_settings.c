@@ -12,6 +12,7 @@
 
 /* The tests run in a folder of their own, which can hold the files "f.yaml" and "key". */
 struct fixture {
+    size_t memory_share; /* zero for 1 GiB */
     char folder[sizeof("/tmp/fanbus-settings-XXXXXX")];
     struct settings settings;
     enum settings_action action;
@@ -59,7 +60,8 @@ static int load(struct fixture *fixture, const char *const *flags, const char *c
     settings_fini(&fixture->settings);
     fixture->text.size = 0;
     int result = settings_load(&fixture->settings, &fixture->action, (char *const *)flags,
-                               (char *const *)variables, &fixture->text);
+                               (char *const *)variables,
+                               fixture->memory_share ? fixture->memory_share : GIB, &fixture->text);
     if (result == 0) {
         settings_visit(&fixture->settings, on_setting, &fixture->text);
     } else {
@@ -124,6 +126,25 @@ static void test_defaults_make_one_node_on_loopback(void **state)
     assert_int_equal(settings->threads, 0);
     assert_int_equal(settings->max_message_size, 32 * MIB);
     assert_int_equal(settings->log_level, LOG_INFO);
+}
+
+static void test_defaults_shrink_to_fit_the_memory_and_given_sizes_do_not(void **state)
+{
+    struct fixture *fixture = *state;
+    const struct settings *settings = &fixture->settings;
+    fixture->memory_share = 128 * MIB;
+
+    assert_int_equal(load(fixture, NO_FLAGS, NO_VARIABLES), 0);
+    assert_int_equal(settings->max_client_memory, 128 * MIB);
+    assert_int_equal(settings->replay_log_size, 32 * MIB);
+    assert_int_equal(settings->max_outbox_size, 32 * MIB);
+    assert_int_equal(settings->max_message_size, 16 * MIB);
+
+    assert_int_equal(load_yaml(fixture, SLICE("max-message-size: 100MiB\nreplay-log-size: 1GiB")),
+                     0);
+    assert_int_equal(settings->max_client_memory, 200 * MIB);
+    assert_int_equal(settings->replay_log_size, GIB);
+    fixture->memory_share = 0;
 }
 
 static void test_flag_beats_variable_beats_file(void **state)
@@ -508,6 +529,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_defaults_make_one_node_on_loopback),
+        cmocka_unit_test(test_defaults_shrink_to_fit_the_memory_and_given_sizes_do_not),
         cmocka_unit_test(test_flag_beats_variable_beats_file),
         cmocka_unit_test(test_a_second_value_never_replaces_the_first),
         cmocka_unit_test(test_help_and_version_need_no_valid_settings),

@@ -16,6 +16,7 @@ static void add_over_the_bus(struct tally *sum, const struct tally *tally, size_
 {
     struct buffer encoded = {0};
     tally_encode(tally, &encoded);
+    encode_bytes(&encoded, SLICE("a field of a later release"));
     tally_add_encoded(sum, buffer_slice(&encoded), size);
     buffer_fini(&encoded);
 }
@@ -71,12 +72,12 @@ static void test_names_stay_with_their_record(void **state UNUSED)
 
     struct tally sum = {0};
     add_over_the_bus(&sum, &tally, 3);
-    tally_add_names(&sum, &tally);
+    tally_take_names(&sum, &tally);
 
     assert_names(&sum, 0, "a||a||");
     assert_names(&sum, 1, "");
     assert_names(&sum, 2, "b|b|");
-    assert_false(sum.has_overflowed);
+    assert_int_equal(sum.failure, TALLY_WHOLE);
     tally_fini(&tally);
     tally_fini(&sum);
 }
@@ -89,11 +90,11 @@ static void test_an_overflow_is_passed_on(void **state UNUSED)
 
     struct tally of_workers = {0};
     struct tally of_members = {0};
-    tally_add_names(&of_workers, &tally);
+    tally_take_names(&of_workers, &tally);
     add_over_the_bus(&of_members, &tally, 1);
 
-    assert_true(of_workers.has_overflowed);
-    assert_true(of_members.has_overflowed);
+    assert_int_equal(of_workers.failure, TALLY_TOO_LARGE);
+    assert_int_equal(of_members.failure, TALLY_TOO_LARGE);
     tally_fini(&of_members);
 }
 
