@@ -153,6 +153,20 @@ void bus_socket_hang_up(struct bus_watcher *watcher, nng_dialer dialer)
     nng_dialer_close(dialer);
 }
 
+/* nng_stat_find_dialer() gives the first dialer, whichever is asked for. */
+static nng_stat *find_dialer(nng_stat *stats, nng_dialer dialer)
+{
+    nng_stat *scope = nng_stat_child(stats);
+    for (; scope; scope = nng_stat_next(scope)) {
+        nng_stat *id = nng_stat_find(scope, "id");
+        /* Only 32 bits of an id's value are set. */
+        if (strcmp(nng_stat_name(scope), "dialer") == 0 && id &&
+            (uint32_t)nng_stat_value(id) == dialer.id)
+            break;
+    }
+    return scope;
+}
+
 bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer, enum link_failure *failure)
 {
     static const struct {
@@ -162,7 +176,7 @@ bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer, enum link_failur
         {"refused", LINK_REFUSED}, {"disconnect", LINK_REJECTED}, {"proto", LINK_REJECTED},
         {"auth", LINK_REJECTED},   {"timeout", LINK_UNREACHABLE}, {"other", LINK_UNREACHABLE},
     };
-    nng_stat *scope = nng_stat_find_dialer(stats, dialer);
+    nng_stat *scope = find_dialer(stats, dialer);
     for (size_t i = 0; scope && i < COUNT_OF(failures); i++) {
         nng_stat *counter = nng_stat_find(scope, failures[i].counter);
         *failure = failures[i].failure;

@@ -33,10 +33,6 @@ static void skip_lost(struct cluster *cluster, struct member *member,
                       const struct wire_update *update)
 {
     struct intake *intake = &member->intake;
-    /* At a first meeting this is usual, and concerns only subscribers older than the log. */
-    if (intake->has_started && has_subscribers(cluster))
-        log_warning(cluster->options.log, "messages from member %s can no longer be replayed",
-                    member_label(member).text);
     uint64_t until_us = latest_time_us(cluster, age_us(update, update->floor_us));
     intake_report_loss(cluster, advance_made(intake, until_us));
     assembler_skip(&intake->calls, update->floor);
@@ -88,6 +84,11 @@ void intake_on_update(struct cluster *cluster, struct member *member,
 {
     struct intake *intake = &member->intake;
     intake->settled = MAX(intake->settled, update->settled);
+    /* At a first meeting a hole is usual, and concerns only subscribers older than the log. */
+    if (update->floor > intake->calls.position && intake->has_started && !intake->is_doubting &&
+        has_subscribers(cluster))
+        log_warning(cluster->options.log, "messages from member %s can no longer be replayed",
+                    member_label(member).text);
     if (awaits_fresher_frame(cluster, member, update->floor)) {
         report_certain_loss(cluster, update, sent_us);
         return;

@@ -53,6 +53,7 @@ wrap_calls(nng_stream_recv tcp tls)
 wrap_calls(nng_stream_send tcp tls)
 wrap_calls(nng_stream_dialer_dial tcp tls)
 wrap_calls(nni_task_abort aio)
+wrap_calls(nni_aio_finish_error tcp tls)
 
 if(undefined MATCHES " U mbedtls_")
   foreach(library mbedtls mbedx509 mbedcrypto)

@@ -12,6 +12,8 @@ void __wrap_nng_stream_send(nng_stream *stream, nng_aio *aio);
 void __real_nng_stream_dialer_dial(nng_stream_dialer *dialer, nng_aio *aio);
 void __wrap_nng_stream_dialer_dial(nng_stream_dialer *dialer, nng_aio *aio);
 void __wrap_nni_task_abort(void *task);
+void __real_nni_aio_finish_error(nng_aio *aio, int error);
+void __wrap_nni_aio_finish_error(nng_aio *aio, int error);
 
 /* Written once, before NNG has threads. */
 static pthread_t dialing_thread;
@@ -55,4 +57,11 @@ void __wrap_nng_stream_dialer_dial(nng_stream_dialer *dialer, nng_aio *aio)
  * whoever waited may free it in between. Finishing it does all that is needed. */
 void __wrap_nni_task_abort(void *task UNUSED)
 {
+}
+
+/* A dialer's statistics have a counter for a reset, but put a peer that hangs up during the
+ * greeting among the "other" failures, with a host that cannot be reached. */
+void __wrap_nni_aio_finish_error(nng_aio *aio, int error)
+{
+    __real_nni_aio_finish_error(aio, error == NNG_ECONNSHUT ? NNG_ECONNRESET : error);
 }

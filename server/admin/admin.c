@@ -11,9 +11,8 @@
 #include "server/admin/roundup.h"
 #include "server/admin/status.h"
 #include "server/admin/summary.h"
+#include "server/membership.h"
 #include "server/node.h"
-
-#define NOT_READY "this node is starting, joining or draining"
 
 struct admin {
     struct node *node;
@@ -37,12 +36,20 @@ static void serve_health(struct admin *admin, struct http_response *response)
     blob_unref(answer);
 }
 
+static const char *why_unready(const struct admin *admin)
+{
+    struct membership_view *view = membership_view(admin->node->membership);
+    bool is_refused = view->status.is_refused;
+    free(view);
+    return is_refused ? CLUSTER_REFUSAL : "this node is starting, joining or draining";
+}
+
 static void serve_readiness(struct admin *admin, struct http_response *response)
 {
     if (admin->is_ready)
         http_say(response, HTTP_OK, "ok");
     else
-        http_say(response, HTTP_UNAVAILABLE, NOT_READY);
+        http_say(response, HTTP_UNAVAILABLE, why_unready(admin));
 }
 
 static void serve_metrics(struct admin *admin, struct http_response *response)
@@ -59,7 +66,7 @@ static void serve_status(struct admin *admin, struct http_response *response)
         status_write(&response->body, admin->node, findings->bytes);
     } else {
         http_say(response, HTTP_UNAVAILABLE,
-                 admin->is_ready ? "a member is slow to answer" : NOT_READY);
+                 admin->is_ready ? "a member is slow to answer" : why_unready(admin));
     }
     blob_unref(findings);
 }

@@ -76,7 +76,7 @@ def test_a_node_without_the_cluster_secret_does_not_join(new_cluster, secret):
     a, b = cluster = new_cluster(2, cluster_secret="the secret of this cluster")
     subscriber = a.connect().subscribe("private")
 
-    stranger = cluster.add_node(cluster_secret=secret)
+    stranger = cluster.add_outsider(cluster_secret=secret)
     listener = stranger.connect().subscribe("private")
 
     wait_until(lambda: "cluster-secret" in a.log() + stranger.log(), "the log names the cause")

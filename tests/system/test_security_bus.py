@@ -5,14 +5,18 @@ import select
 import shutil
 import socket
 import struct
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness.guarded import NOAUTH, reload
+from harness.ports import reserve_port
 from harness.resp import PONG
 from harness.streams import Stream
 from harness.tls import Authority
+from harness.waiting import wait_until
+from harness.web import fetch
 from harness.wiretap import GREETING, Wiretap, framed, send_to_bus
 
 SECRET = "the secret of this cluster"
@@ -35,20 +39,46 @@ def assert_apart(a, b):
         [["message", "c", "a"]], [["message", "c", "b"]]]
 
 
+def sized(data):
+    return struct.pack("<I", len(data)) + data
+
+
 def knock(secret, address):
     """A first hello, which asks the node to dial `address`."""
-    fields = struct.pack("<BB8Q3B", 2, 1, 7, 0, 1, 0, 9, 0, 0, 1, 0, 0, 0)
-    hello = fields + b"".join(struct.pack("<I", len(text)) + text for text in [b"x", address])
+    fields = struct.pack("<9Q3B", 7, 0, 1, 0, 9, 0, 0, 1, 0, 0, 0, 0)
+    hello = b"\3\1" + sized(fields + sized(b"x") + sized(address))
     return GREETING + framed(hello + hmac.digest(secret.encode(), hello, "sha256"))
 
 
 def test_a_node_with_another_secret_neither_reads_nor_injects(new_cluster):
     cluster = new_cluster(1, cluster_secret=SECRET)
 
-    outsider = cluster.add_node(cluster_secret="a guess")
+    outsider = cluster.add_outsider(cluster_secret="a guess")
 
     cluster[0].wait_for_log("cluster-secret differs")
     assert_apart(cluster[0], outsider)
+
+
+@pytest.mark.parametrize("mistake", ["secret", "secret that is spare", "TLS", "no TLS", "authority"])
+def test_a_node_that_its_seed_refuses_stays_unready_and_says_why(
+        new_cluster, ours, tmp_path, mistake):
+    theirs = Authority(tmp_path)
+    our_tls, their_tls = [tls_flags(issuer.first, issuer) for issuer in (ours, theirs)]
+    right, wrong = {
+        "secret": ({}, {"cluster_secret": "a guess"}),
+        "secret that is spare": ({"cluster_spare_secret": "new"}, {"cluster_secret": "new"}),
+        "TLS": ({}, our_tls), "no TLS": (our_tls, {}), "authority": (our_tls, their_tls),
+    }[mistake]
+    cluster = new_cluster(0, cluster_secret=SECRET)
+    seed = cluster.add_node(seeds=[], **right)
+
+    node = cluster.add_node(http_port=reserve_port(), **wrong)
+
+    node.wait_for_log("not ready: a peer refuses this node")
+    wait_until(lambda: "cluster-secret" in fetch(node, "/readyz").text, "/readyz says why")
+    assert fetch(node, "/readyz").status == 503 and "ready for clients" not in node.log()
+    assert fetch(node, "/healthz").status == 200
+    assert seed.call("PING") == PONG
 
 
 def test_a_reload_adds_no_password_while_the_bus_runs_without_a_secret(new_cluster, tmp_path):
@@ -151,9 +181,9 @@ def test_with_tls_the_secret_alone_is_not_enough(new_cluster, ours, tmp_path, ha
     cluster = new_cluster(0, cluster_secret=SECRET)
     member = cluster.add_node(**tls_flags(ours.first, ours))
 
-    outsider = cluster.add_node(**tls_flags(Authority(tmp_path).first, ours) if has_tls else {})
+    outsider = cluster.add_outsider(**tls_flags(Authority(tmp_path).first, ours) if has_tls else {})
 
-    outsider.wait_for_log("ready for clients")
+    time.sleep(1)  # for several knocks
     assert_apart(member, outsider)
 
 

@@ -101,6 +101,17 @@ class Cluster:
         node.start()
         return node
 
+    def add_outsider(self, **options: object) -> Node:
+        """Adds a node that the others refuse, and that serves since it did not see that in time."""
+        members = self.running()
+        for member in members:
+            member.freeze()
+        outsider = self.add_node(**options)
+        outsider.call("PING")
+        for member in members:
+            member.thaw()
+        return outsider
+
     def running(self) -> list[Node]:
         return [node for node in self if node.started]
 
