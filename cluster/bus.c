@@ -18,9 +18,9 @@
 
 /* One aborted connection can leave NNG 1.5.2's listener deaf: dialers connect and are never read.
  * So whenever nobody has come in for a while, the bus dials itself. */
-#define PROBE_AFTER_US SECOND_US
-#define PROBE_PATIENCE_US (500 * MILLISECOND_US)
-#define PROBE_LINK 0
+#define SELF_DIAL_AFTER_US SECOND_US
+#define SELF_DIAL_PATIENCE_US (500 * MILLISECOND_US)
+#define SELF_DIAL_LINK 0
 
 enum link_state {
     LINK_PENDING,
@@ -125,7 +125,7 @@ struct cluster_network bus_network(struct bus *bus)
 static void report_link_up(struct bus *bus, struct link *link, const struct address *local)
 {
     link->state = LINK_UP;
-    if (link->id != PROBE_LINK)
+    if (link->id != SELF_DIAL_LINK)
         cluster_on_link_up(bus->cluster, link->id, local, clock_now_us());
 }
 
@@ -133,7 +133,7 @@ static void report_link_up(struct bus *bus, struct link *link, const struct addr
 static void report_link_down(struct bus *bus, struct link *link, enum link_failure failure)
 {
     link->state = LINK_DOWN;
-    if (link->id != PROBE_LINK)
+    if (link->id != SELF_DIAL_LINK)
         cluster_on_link_down(bus->cluster, link->id, failure, clock_now_us());
 }
 
@@ -313,16 +313,16 @@ static void on_check_timer(uv_timer_t *timer)
 
 static void watch_listener(struct bus *bus)
 {
-    struct link *probe = find_link(bus, PROBE_LINK);
+    struct link *self_dial = find_link(bus, SELF_DIAL_LINK);
     bus->quiet_us += cluster_tick_us(bus->cluster);
-    if (bus->quiet_us < PROBE_AFTER_US) {
-        hang_up(bus, PROBE_LINK);
-    } else if (!probe) {
+    if (bus->quiet_us < SELF_DIAL_AFTER_US) {
+        hang_up(bus, SELF_DIAL_LINK);
+    } else if (!self_dial) {
         /* Linux takes a dial to the wildcard address as one to this machine. */
-        dial(bus, PROBE_LINK, LINK_DIRECT, &bus->address);
-    } else if (bus->quiet_us >= PROBE_AFTER_US + PROBE_PATIENCE_US) {
+        dial(bus, SELF_DIAL_LINK, LINK_DIRECT, &bus->address);
+    } else if (bus->quiet_us >= SELF_DIAL_AFTER_US + SELF_DIAL_PATIENCE_US) {
         bus->quiet_us = 0;
-        if (probe->state != LINK_UP)
+        if (self_dial->state != LINK_UP)
             return;
         log_warning(bus->log, "the bus listener has gone deaf; listening again");
         nng_listener_close(bus->listener);
@@ -342,7 +342,7 @@ void bus_tick(struct bus *bus)
 void bus_close(struct bus *bus)
 {
     bus->cluster = NULL;
-    hang_up(bus, PROBE_LINK);
+    hang_up(bus, SELF_DIAL_LINK);
     CHECK(list_is_empty(&bus->links));
     uv_close((uv_handle_t *)&bus->inbox_poll, NULL);
     uv_close((uv_handle_t *)&bus->check_timer, NULL);

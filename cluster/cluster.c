@@ -2,14 +2,14 @@
 
 #include <errno.h>
 
-#include "cluster/feed.h"
 #include "cluster/handshake.h"
-#include "cluster/intake.h"
-#include "cluster/letters.h"
-#include "cluster/mail.h"
 #include "cluster/members.h"
-#include "cluster/origin.h"
+#include "cluster/progress.h"
+#include "cluster/receiver.h"
+#include "cluster/reliable.h"
 #include "cluster/seeds.h"
+#include "cluster/send_log.h"
+#include "cluster/unicast.h"
 #include "cluster/update.h"
 #include "common/memory.h"
 
@@ -32,7 +32,7 @@ struct cluster *cluster_new(const struct cluster_options *options, uint64_t now_
     list_init(&cluster->pipes);
     list_init(&cluster->seeds);
     members_init(cluster);
-    origin_init(&cluster->origin);
+    send_log_init(&cluster->send_log);
     return cluster;
 }
 
@@ -41,7 +41,7 @@ void cluster_free(struct cluster *cluster)
     members_fini(cluster);
     seeds_fini(cluster);
     pipes_fini(cluster);
-    origin_fini(&cluster->origin);
+    send_log_fini(&cluster->send_log);
     update_free_scratch(cluster);
     free(cluster);
 }
@@ -67,18 +67,18 @@ void cluster_set_seeds(struct cluster *cluster, const struct address *seeds, siz
     seeds_tick(cluster);
 }
 
-void cluster_call(struct cluster *cluster, struct blob *call, void *token, uint64_t now_us)
+void cluster_send_batch(struct cluster *cluster, struct blob *batch, void *token, uint64_t now_us)
 {
     CHECK(cluster->phase < PHASE_FLUSHING);
     set_time(cluster, now_us);
-    origin_call(cluster, call, token);
+    send_log_append(cluster, batch, token);
 }
 
-void cluster_answer(struct cluster *cluster, struct cluster_ticket ticket, struct slice answer)
+void cluster_answer(struct cluster *cluster, struct cluster_batch_id id, struct slice answer)
 {
-    struct member *member = members_find(cluster, ticket.origin);
-    if (member && member->tie == ticket.tie)
-        intake_on_answer(cluster, member, ticket, answer);
+    struct member *member = members_find(cluster, id.origin);
+    if (member && member->epoch == id.epoch)
+        receiver_on_answer(cluster, member, id, answer);
 }
 
 void cluster_on_link_up(struct cluster *cluster, uint64_t link, const struct address *local,
@@ -163,9 +163,9 @@ static void tick(struct cluster *cluster)
     LIST_FOR_EACH (link, &cluster->members) {
         struct member *member = member_of(link);
         handshake_tick(cluster, member);
-        mail_tick(cluster, &member->answers);
-        mail_tick(cluster, &member->letters);
-        member->is_note_due |= cluster->phase == PHASE_PARTING;
+        reliable_tick(cluster, &member->answers);
+        reliable_tick(cluster, &member->unicasts);
+        member->is_header_due |= cluster->phase == PHASE_PARTING;
     }
     seeds_tick(cluster);
     pipes_tick(cluster);
@@ -178,10 +178,10 @@ static bool is_holding_us(const struct cluster *cluster, const struct member *me
         return false;
     switch (cluster->phase) {
     case PHASE_JOINING:
-        return !member->has_welcomed || member->feed.state != MEMBER_IN_STEP;
+        return !member->has_welcomed || member->progress.state != MEMBER_IN_STEP;
     case PHASE_FLUSHING:
-        return (member->feed.acked < cluster->origin.log.head ||
-                mail_backlog(&member->letters) > 0) &&
+        return (member->progress.acked < cluster->send_log.journal.head ||
+                reliable_backlog(&member->unicasts) > 0) &&
                (member->links.stage > LINKS_DIALING ||
                 awake_since(cluster, member->heard_at) < cluster->options.member_timeout_us);
     default:
@@ -194,7 +194,7 @@ static size_t count_in_step(const struct cluster *cluster)
 {
     size_t count = 0;
     LIST_FOR_EACH (link, &cluster->members)
-        count += member_of(link)->feed.state == MEMBER_IN_STEP;
+        count += member_of(link)->progress.state == MEMBER_IN_STEP;
     return count;
 }
 
@@ -229,7 +229,7 @@ static bool is_phase_over(const struct cluster *cluster)
             return false;
     return cluster->phase != PHASE_JOINING ||
            (seeds_are_all_tried(cluster) &&
-            (cluster->has_full_roster || elapsed_us >= LONE_JOIN_US));
+            (cluster->has_full_peer_list || elapsed_us >= LONE_JOIN_US));
 }
 
 static void enter_phase(struct cluster *cluster, enum cluster_phase phase)
@@ -237,7 +237,7 @@ static void enter_phase(struct cluster *cluster, enum cluster_phase phase)
     cluster->phase = phase;
     cluster->phase_at = cluster->awake_us;
     LIST_FOR_EACH (link, &cluster->members)
-        member_of(link)->is_note_due |= phase == PHASE_FLUSHING || phase == PHASE_PARTING;
+        member_of(link)->is_header_due |= phase == PHASE_FLUSHING || phase == PHASE_PARTING;
 }
 
 static void watch_congestion(struct cluster *cluster)
@@ -248,7 +248,7 @@ static void watch_congestion(struct cluster *cluster)
     if (cluster->is_congested == was_congested)
         return;
     LIST_FOR_EACH (link, &cluster->members)
-        member_of(link)->is_note_due |= !member_of(link)->intake.is_waited_for;
+        member_of(link)->is_header_due |= !member_of(link)->receiver.is_waited_for;
 }
 
 void cluster_advance(struct cluster *cluster, uint64_t now_us)
@@ -260,11 +260,11 @@ void cluster_advance(struct cluster *cluster, uint64_t now_us)
     watch_congestion(cluster);
     LIST_FOR_EACH (link, &cluster->members) {
         members_check_death(cluster, member_of(link));
-        intake_report(cluster, member_of(link));
-        feed_advance(cluster, member_of(link));
-        letters_announce(cluster, member_of(link));
+        receiver_report(cluster, member_of(link));
+        progress_advance(cluster, member_of(link));
+        unicast_announce(cluster, member_of(link));
     }
-    origin_advance(cluster);
+    send_log_advance(cluster);
     wait_while_refused(cluster);
     while (is_phase_over(cluster))
         enter_phase(cluster, cluster->phase + 1);
@@ -290,12 +290,13 @@ bool cluster_has_left(const struct cluster *cluster)
 struct cluster_status cluster_status(const struct cluster *cluster)
 {
     struct cluster_status status = cluster->status;
-    status.log_bytes = journal_memory(&cluster->origin.log);
+    status.log_bytes = journal_memory(&cluster->send_log.journal);
     status.members_in_step = 1 + count_in_step(cluster);
     LIST_FOR_EACH (link, &cluster->members) {
         const struct member *member = member_of(link);
-        status.buffered_bytes += member->intake.calls.body.size + mail_memory(&member->answers) +
-                                 mail_memory(&member->letters);
+        status.buffered_bytes += member->receiver.batches.body.size +
+                                 reliable_memory(&member->answers) +
+                                 reliable_memory(&member->unicasts);
     }
     return status;
 }
@@ -310,9 +311,9 @@ bool cluster_member_status(const struct cluster *cluster, size_t index,
         *status = (struct cluster_member_status){
             .incarnation = member->incarnation,
             .address = member->address,
-            .state = member->feed.state,
+            .state = member->progress.state,
             .round_trip_us = member->round_trip_us,
-            .backlog_bytes = cluster->origin.log.head - member->feed.acked,
+            .backlog_bytes = cluster->send_log.journal.head - member->progress.acked,
         };
         memcpy(status->name, member->name, sizeof(status->name));
         return true;

@@ -1,12 +1,12 @@
 /* One node's part in the cluster, as a state machine with no I/O: network events and the time go
- * in, frames and calls come out. docs/architecture.md explains the protocol.
+ * in, frames and batches come out. docs/architecture.md explains the protocol.
  *
- * A call is a run of bytes that every other member is given once, in order, and may answer. What
+ * A batch is a run of bytes that every other member is given once, in order, and may answer. What
  * the bytes mean is the application's business.
  *
  * Use a cluster from one thread. Pass a freshly read time to each function: the ages that decide
  * who gets a replayed message depend on it. Callbacks may call only cluster_answer() and
- * cluster_send_letter(). */
+ * cluster_send_unicast(). */
 #pragma once
 
 #include "common/address.h"
@@ -50,28 +50,28 @@ struct cluster_network {
     void (*close_pipe)(void *context, uint64_t pipe);
 };
 
-/* Identifies another member's call until it is answered. */
-struct cluster_ticket {
+/* Identifies another member's batch until it is answered. */
+struct cluster_batch_id {
     uint64_t origin;
     uint64_t position;
-    uint64_t tie;
+    uint64_t epoch;
     bool wants_answer; /* if not, the origin is not waiting and the answer may be empty */
 };
 
 struct cluster_application {
     void *context;
 
-    /* Runs another member's call, which is only borrowed. Each ticket must go to cluster_answer(),
-     * now or later, in the order given. The call was made at `made_us` on our clock or before, so
+    /* Runs another member's batch, which is only borrowed. Each id must go to cluster_answer(),
+     * now or later, in the order given. The batch was made at `made_us` on our clock or before, so
      * subscriptions younger than that must not see it. */
-    void (*on_call)(void *context, struct blob *call, uint64_t made_us,
-                    struct cluster_ticket ticket);
-    /* One member's answer to our call, only borrowed. */
+    void (*on_batch)(void *context, struct blob *batch, uint64_t made_us,
+                     struct cluster_batch_id id);
+    /* One member's answer to our batch, only borrowed. */
     void (*on_answer)(void *context, void *token, struct slice answer);
-    /* No more answers will come for this call. Calls settle in the order they were made. */
+    /* No more answers will come for this batch. Batches settle in the order they were made. */
     void (*on_settled)(void *context, void *token);
-    /* Calls made up to `until_us` may never arrive: whoever has been subscribed since then or
-     * longer must be disconnected, before any later call is run. */
+    /* Batches made up to `until_us` may never arrive: whoever has been subscribed since then or
+     * longer must be disconnected, before any later batch is run. */
     void (*on_loss)(void *context, uint64_t until_us);
 
     /* A node with no subscribers skips what it missed. */
@@ -81,17 +81,17 @@ struct cluster_application {
 };
 
 enum peer_state {
-    PEER_PRESENT, /* letters are getting through */
+    PEER_PRESENT, /* unicasts are getting through */
     PEER_ABSENT,  /* they are kept, and will arrive if it comes back */
     PEER_GONE,    /* those under way may or may not have arrived, and no more will */
 };
 
-/* Letters go to one member, and arrive once and in order. A peer number, never zero, stands for one
- * unbroken correspondence: a member that is given up and returns gets a new one. */
-struct cluster_post {
+/* Unicasts go to one member, and arrive once and in order. A peer number, never zero, stands for
+ * one unbroken session: a member that is given up and returns gets a new one. */
+struct cluster_peer_callbacks {
     void *context;
-    /* The letter is only borrowed. Both may be NULL. */
-    void (*on_letter)(void *context, uint64_t peer, struct blob *letter);
+    /* The message is only borrowed. Both may be NULL. */
+    void (*on_unicast)(void *context, uint64_t peer, struct blob *message);
     void (*on_peer)(void *context, uint64_t peer, enum peer_state state);
 };
 
@@ -104,7 +104,8 @@ struct cluster_options {
     struct slice spare_secret; /* accepted from others too, unless it is empty */
     uint64_t member_timeout_us;
     size_t replay_log_size;
-    /* For when nobody waits for calls to settle: under load, how long they may gather for a frame.
+    /* For when nobody waits for batches to settle: under load, how long they may gather for a
+     * frame.
      */
     uint64_t gather_us;
     /* Random for each start. The incarnation and every challenge are derived from it. */
@@ -112,13 +113,13 @@ struct cluster_options {
     struct log *log;
     struct cluster_network network;
     struct cluster_application application;
-    struct cluster_post post;
+    struct cluster_peer_callbacks peer_callbacks;
 };
 
 enum member_state {
     MEMBER_LAGGING,     /* nobody waits for it, and the log keeps what it misses */
     MEMBER_CATCHING_UP, /* the log is being replayed to it */
-    MEMBER_IN_STEP,     /* calls wait for its answer */
+    MEMBER_IN_STEP,     /* batches wait for its answer */
 };
 
 struct cluster_member_status {
@@ -127,7 +128,7 @@ struct cluster_member_status {
     struct address address;
     enum member_state state;
     uint64_t round_trip_us;
-    uint64_t backlog_bytes; /* of our calls that it has not acknowledged */
+    uint64_t backlog_bytes; /* of our batches that it has not acknowledged */
 };
 
 struct cluster_status {
@@ -147,7 +148,7 @@ struct cluster_status {
 
 struct cluster *cluster_new(const struct cluster_options *options, uint64_t now_us);
 
-/* Hangs up every link. Calls that have not settled never will. */
+/* Hangs up every link. Batches that have not settled never will. */
 void cluster_free(struct cluster *cluster);
 
 /* Replaces the addresses at which members are sought. `complete` says that every name has been
@@ -155,21 +156,21 @@ void cluster_free(struct cluster *cluster);
 void cluster_set_seeds(struct cluster *cluster, const struct address *seeds, size_t count,
                        bool complete);
 
-/* Takes a reference to `call`. Nothing is sent before cluster_advance(). The caller must bound the
- * bytes in calls that have not settled. */
-void cluster_call(struct cluster *cluster, struct blob *call, void *token, uint64_t now_us);
+/* Takes a reference to `batch`. Nothing is sent before cluster_advance(). The caller must bound the
+ * bytes in batches that have not settled. */
+void cluster_send_batch(struct cluster *cluster, struct blob *batch, void *token, uint64_t now_us);
 
-void cluster_answer(struct cluster *cluster, struct cluster_ticket ticket, struct slice answer);
+void cluster_answer(struct cluster *cluster, struct cluster_batch_id id, struct slice answer);
 
-/* Takes a reference to `letter`, unless the peer is gone. The caller must bound the bytes that are
+/* Takes a reference to `message`, unless the peer is gone. The caller must bound the bytes that are
  * under way. */
-void cluster_send_letter(struct cluster *cluster, uint64_t peer, struct blob *letter);
+void cluster_send_unicast(struct cluster *cluster, uint64_t peer, struct blob *message);
 
-/* Sends what is due and settles calls. Call it after each round of events and calls, and at least
- * every cluster_tick_us(). */
+/* Sends what is due and settles batches. Call it after each round of events and batches, and at
+ * least every cluster_tick_us(). */
 void cluster_advance(struct cluster *cluster, uint64_t now_us);
 
-/* Whether calls and answers are gathering for a frame, so that cluster_advance() is due within
+/* Whether batches and answers are gathering for a frame, so that cluster_advance() is due within
  * `gather_us`. */
 bool cluster_is_gathering(const struct cluster *cluster);
 
@@ -190,7 +191,7 @@ void cluster_on_frame(struct cluster *cluster, uint64_t pipe, struct slice frame
  * enough and no seed refuses us. Once true, it stays true. */
 bool cluster_has_joined(const struct cluster *cluster);
 
-/* Waits for acknowledgements and says goodbye, each with a deadline. Make no more calls. */
+/* Waits for acknowledgements and says goodbye, each with a deadline. Make no more batches. */
 void cluster_leave(struct cluster *cluster);
 bool cluster_has_left(const struct cluster *cluster);
 

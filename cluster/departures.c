@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "cluster/intake.h"
 #include "cluster/lease.h"
 #include "cluster/members.h"
+#include "cluster/receiver.h"
 #include "common/memory.h"
 
 #define MAX_RECORDS 1024
@@ -27,7 +27,7 @@ struct departure {
     uint64_t departed_us;
     uint64_t most_settled;
     uint64_t serial;             /* the frames after this one tell of it */
-    uint64_t position;           /* ours, in its calls */
+    uint64_t position;           /* ours, in its batches */
     struct last_seen *last_seen; /* while it is given up, if it was our own member */
 };
 
@@ -79,7 +79,7 @@ static void set_fate(struct departure *record, enum fate fate)
     record->last_seen = NULL;
 }
 
-/* Tells the members, and gives up the subscribers if we may lack a call that it settled. */
+/* Tells the members, and gives up the subscribers if we may lack a batch that it settled. */
 static void conclude(struct cluster *cluster, struct departure *record, enum fate fate,
                      uint64_t departed_us, uint64_t most_settled)
 {
@@ -88,15 +88,15 @@ static void conclude(struct cluster *cluster, struct departure *record, enum fat
     record->most_settled = most_settled;
     record->serial = cluster->departures.serial = ++cluster->serial;
     LIST_FOR_EACH (link, &cluster->members)
-        member_of(link)->is_note_due = true;
+        member_of(link)->is_header_due = true;
     if (record->position < most_settled)
-        intake_report_loss(cluster, departed_us);
+        receiver_report_loss(cluster, departed_us);
 }
 
 static struct departure *record_of(struct cluster *cluster, const struct member *member)
 {
     struct departure *record = find_or_add(cluster, member->incarnation);
-    record->position = MAX(record->position, member->intake.calls.boundary);
+    record->position = MAX(record->position, member->receiver.batches.boundary);
     return record;
 }
 
@@ -169,7 +169,7 @@ void departures_restore_place(struct cluster *cluster, struct member *member)
     struct departure *record = find(cluster, member->incarnation);
     if (!record)
         return;
-    assembler_skip(&member->intake.calls, record->position);
+    assembler_skip(&member->receiver.batches, record->position);
     member->has_ended = record->fate == FATE_ENDED;
     set_fate(record, member->has_ended ? FATE_ENDED : FATE_PRESENT);
 }

@@ -1,11 +1,11 @@
 /* What became of the members that have left, and what that means for our subscribers.
  *
  * A member that has ended will replay nothing, and one that is given up may never. So at that
- * moment either we know that we have every call that it settled, or we report a loss. We know from
+ * moment either we know that we have every batch that it settled, or we report a loss. We know from
  * its goodbye, from its lease (see lease.h), or from another member that knows.
  *
  * Each update tells of the departures that its receivers have not confirmed yet, ahead of its
- * calls. So no call that was made after a departure was known is run before it is known here. */
+ * batches. So no batch that was made after a departure was known is run before it is known here. */
 #pragma once
 
 #include "cluster/state.h"
@@ -29,7 +29,7 @@ void departures_on_vacancy(struct cluster *cluster, const struct address *addres
 /* Takes back an end that the member's latest sign of life disproves. */
 void departures_on_life(struct cluster *cluster, struct member *member);
 
-/* Keeps our place in the calls of a member that is being freed, and gives it back to one that has
+/* Keeps our place in the batches of a member that is being freed, and gives it back to one that has
  * returned, so that none runs twice. */
 void departures_save_place(struct cluster *cluster, const struct member *member, bool is_final);
 void departures_restore_place(struct cluster *cluster, struct member *member);

@@ -1,10 +1,10 @@
 #include "cluster/handshake.h"
 
 #include "cluster/departures.h"
-#include "cluster/feed.h"
 #include "cluster/lease.h"
-#include "cluster/mail.h"
 #include "cluster/members.h"
+#include "cluster/progress.h"
+#include "cluster/reliable.h"
 #include "cluster/seeds.h"
 #include "cluster/update.h"
 #include "common/crypto.h"
@@ -54,7 +54,7 @@ static void send_hello(struct cluster *cluster, uint64_t link, const struct addr
     update_transmit(cluster, hello->link_kind == LINK_DIRECT ? link : UPDATE_TO_ALL);
 }
 
-void handshake_knock(struct cluster *cluster, uint64_t link, const struct address *local,
+void handshake_probe(struct cluster *cluster, uint64_t link, const struct address *local,
                      uint64_t challenge)
 {
     send_hello(cluster, link, local, &(struct wire_hello){.challenge = challenge});
@@ -71,10 +71,10 @@ static void greet(struct cluster *cluster, struct member *member, enum link_kind
     send_hello(cluster, links->link[kind], &links->local,
                &(struct wire_hello){
                    .to = member->incarnation,
-                   .tie = member->tie,
+                   .epoch = member->epoch,
                    .challenge = links->challenge,
                    .echo = links->their_challenge,
-                   .knock = links->their_knock,
+                   .probe = links->their_probe,
                    .lease_us = cluster->phase == PHASE_JOINING ? lease_grant(cluster, member) : 0,
                    .link_kind = (uint8_t)kind,
                    .wants_reply = wants_reply,
@@ -137,7 +137,7 @@ void handshake_on_link_up(struct cluster *cluster, uint64_t link, const struct a
 static uint64_t redial_us(const struct cluster *cluster, const struct member *member)
 {
     bool is_urgent = member->links.lost_at > 0 && !member->is_dead &&
-                     awake_since(cluster, member->links.lost_at) < feed_timeout_us(cluster);
+                     awake_since(cluster, member->links.lost_at) < progress_timeout_us(cluster);
     return is_urgent ? 0 : REDIAL_US;
 }
 
@@ -155,7 +155,7 @@ void handshake_on_link_down(struct cluster *cluster, uint64_t link, enum link_fa
         links->refused_us = cluster->now_us;
         member->is_dead = false;
     }
-    feed_on_links_lost(cluster, member);
+    progress_on_links_lost(cluster, member);
     if (was_linked) {
         links->lost_at = cluster->awake_us;
         handshake_start(cluster, member);
@@ -170,10 +170,10 @@ static void on_proof(struct cluster *cluster, struct member *member, struct pipe
     if (!member->has_proved) {
         memcpy(member->name, hello->name.data, hello->name.size);
         members_admit(cluster, member, hello->uptime_us);
-    } else if (hello->tie > member->their_tie) {
-        members_retie(cluster, member);
+    } else if (hello->epoch > member->their_epoch) {
+        members_on_new_epoch(cluster, member);
     }
-    member->their_tie = hello->tie;
+    member->their_epoch = hello->epoch;
     member->heard_at = cluster->awake_us;
     lease_accept(member, links->challenged_us, hello->lease_us, 0);
     departures_on_life(cluster, member);
@@ -187,10 +187,10 @@ static void on_proof(struct cluster *cluster, struct member *member, struct pipe
         members_remove_absent(cluster);
     } else if (links->stage == LINKS_ATTACHING && hello->hears_broadcast) {
         enter(cluster, member, LINKS_READY);
-        member->is_note_due = true;
-        feed_on_links_ready(cluster, member);
-        mail_resend(cluster, &member->answers);
-        mail_resend(cluster, &member->letters);
+        member->is_header_due = true;
+        progress_on_links_ready(cluster, member);
+        reliable_resend(cluster, &member->answers);
+        reliable_resend(cluster, &member->unicasts);
     }
 }
 
@@ -210,7 +210,7 @@ static void on_greeting(struct cluster *cluster, struct member *member, struct p
 {
     struct links *links = &member->links;
     uint64_t *serial = &links->their_serial[hello->link_kind];
-    if (hello->serial <= *serial || hello->tie < member->their_tie)
+    if (hello->serial <= *serial || hello->epoch < member->their_epoch)
         return;
     *serial = hello->serial;
 
@@ -247,35 +247,35 @@ void handshake_on_hello(struct cluster *cluster, struct pipe *pipe, const struct
         return;
 
     if (is_for_us) {
-        /* Proved again below if it should be; a new tie closes the pipes proved under the old. */
-        if (hello->tie > member->their_tie)
+        /* Proved again below if it should be; a new epoch closes the pipes proved under the old. */
+        if (hello->epoch > member->their_epoch)
             pipe->member = NULL;
-        seeds_on_answer(cluster, hello->knock, hello->from);
+        seeds_on_answer(cluster, hello->probe, hello->from);
         on_greeting(cluster, member, pipe, hello);
         return;
     }
-    /* A hello for whoever had our address before us is as good as a knock. */
-    member->links.their_knock = hello->challenge;
+    /* A hello for whoever had our address before us is as good as a probe. */
+    member->links.their_probe = hello->challenge;
     greet(cluster, member, LINK_DIRECT, false);
 }
 
-void handshake_write_note(struct cluster *cluster, struct member *member, enum link_kind kind,
-                          struct wire_note *note)
+void handshake_write_header(struct cluster *cluster, struct member *member, enum link_kind kind,
+                            struct wire_peer_header *header)
 {
-    memcpy(note->heard_serial, member->links.heard_serial, sizeof(note->heard_serial));
+    memcpy(header->heard_serial, member->links.heard_serial, sizeof(header->heard_serial));
     if (kind == LINK_DIRECT)
         member->links.sent_direct_at = cluster->awake_us;
 }
 
-void handshake_on_note(struct cluster *cluster, struct member *member, enum link_kind kind,
-                       uint64_t serial, const struct wire_note *note)
+void handshake_on_header(struct cluster *cluster, struct member *member, enum link_kind kind,
+                         uint64_t serial, const struct wire_peer_header *header)
 {
     struct links *links = &member->links;
     links->heard_serial[kind] = MAX(links->heard_serial[kind], serial);
     for (enum link_kind ours = LINK_DIRECT; ours <= LINK_BROADCAST; ours++) {
-        if (note->heard_serial[ours] <= links->confirmed_serial[ours])
+        if (header->heard_serial[ours] <= links->confirmed_serial[ours])
             continue;
-        links->confirmed_serial[ours] = note->heard_serial[ours];
+        links->confirmed_serial[ours] = header->heard_serial[ours];
         links->confirmed_at[ours] = cluster->awake_us;
     }
 }
@@ -293,7 +293,7 @@ static void watch_links(struct cluster *cluster, struct member *member)
     if (unconfirmed_us > patience_us)
         handshake_on_link_down(cluster, links->link[LINK_DIRECT], LINK_CLOSED);
     else if (awake_since(cluster, links->sent_direct_at) >= probe_us)
-        member->is_note_due = true;
+        member->is_header_due = true;
 }
 
 void handshake_tick(struct cluster *cluster, struct member *member)

@@ -6,7 +6,7 @@
  * dial the broadcast link, and prove that one to the member in the same way.
  *
  * Links go only to an address that a member has signed or another member vouches for. A seed's
- * address gets nothing but a knock: a hello that asks whoever is there to dial us. */
+ * address gets nothing but a probe: a hello that asks whoever is there to dial us. */
 #pragma once
 
 #include "cluster/pipes.h"
@@ -23,7 +23,7 @@ uint64_t handshake_dial(struct cluster *cluster, enum link_kind kind,
 /* Hangs up `*link` unless it is zero, and makes it zero. */
 void handshake_drop_link(struct cluster *cluster, uint64_t *link);
 
-void handshake_knock(struct cluster *cluster, uint64_t link, const struct address *local,
+void handshake_probe(struct cluster *cluster, uint64_t link, const struct address *local,
                      uint64_t challenge);
 
 void handshake_start(struct cluster *cluster, struct member *member);
@@ -36,11 +36,11 @@ void handshake_on_link_down(struct cluster *cluster, uint64_t link, enum link_fa
 /* The signature has been checked. May free `pipe`. */
 void handshake_on_hello(struct cluster *cluster, struct pipe *pipe, const struct wire_hello *hello);
 
-/* The part of a note that shows whether each link still works. `kind` is of the link that it goes
- * or came on, and `serial` is its update's. */
-void handshake_write_note(struct cluster *cluster, struct member *member, enum link_kind kind,
-                          struct wire_note *note);
-void handshake_on_note(struct cluster *cluster, struct member *member, enum link_kind kind,
-                       uint64_t serial, const struct wire_note *note);
+/* The part of a peer header that shows whether each link still works. `kind` is of the link that it
+ * goes or came on, and `serial` is its update's. */
+void handshake_write_header(struct cluster *cluster, struct member *member, enum link_kind kind,
+                            struct wire_peer_header *header);
+void handshake_on_header(struct cluster *cluster, struct member *member, enum link_kind kind,
+                         uint64_t serial, const struct wire_peer_header *header);
 
 void handshake_tick(struct cluster *cluster, struct member *member);

@@ -1,20 +1,22 @@
 #include "cluster/lease.h"
 
-#include "cluster/feed.h"
+#include "cluster/progress.h"
 
-/* A node that is joining has made no call, and will serve once it waits for every member that it
+/* A node that is joining has made no batch, and will serve once it waits for every member that it
  * knows of, or at the deadline. */
 static uint64_t joining_patience_us(const struct cluster *cluster)
 {
     uint64_t joining_us = MIN(awake_since(cluster, cluster->phase_at), MAX_JOIN_US);
-    return cluster->phase == PHASE_JOINING ? MIN(MAX_JOIN_US - joining_us, feed_timeout_us(cluster))
-                                           : 0;
+    return cluster->phase == PHASE_JOINING
+               ? MIN(MAX_JOIN_US - joining_us, progress_timeout_us(cluster))
+               : 0;
 }
 
 uint64_t lease_grant(struct cluster *cluster, struct member *member)
 {
-    uint64_t duration_us = member->feed.state == MEMBER_IN_STEP ? feed_patience_us(cluster, member)
-                                                                : joining_patience_us(cluster);
+    uint64_t duration_us = member->progress.state == MEMBER_IN_STEP
+                               ? progress_patience_us(cluster, member)
+                               : joining_patience_us(cluster);
     struct leases *leases = &member->leases;
     leases->granted_until_at = MAX(leases->granted_until_at, cluster->awake_us + duration_us);
     return duration_us;
@@ -39,5 +41,5 @@ uint64_t lease_most_settled(const struct member *member, uint64_t ended_us)
 {
     if (ended_us >= member->leases.held_until_us)
         return UINT64_MAX;
-    return MAX(member->intake.calls.boundary, member->leases.held_from);
+    return MAX(member->receiver.batches.boundary, member->leases.held_from);
 }

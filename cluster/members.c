@@ -1,12 +1,12 @@
 #include "cluster/members.h"
 
 #include "cluster/departures.h"
-#include "cluster/feed.h"
 #include "cluster/handshake.h"
-#include "cluster/letters.h"
-#include "cluster/mail.h"
 #include "cluster/pipes.h"
+#include "cluster/progress.h"
+#include "cluster/reliable.h"
 #include "cluster/seeds.h"
+#include "cluster/unicast.h"
 #include "common/memory.h"
 #include "common/quote.h"
 
@@ -16,24 +16,24 @@ void members_init(struct cluster *cluster)
     departures_init(&cluster->departures);
 }
 
-static void open_mail(struct cluster *cluster, struct member *member)
+static void open_channels(struct cluster *cluster, struct member *member)
 {
-    mail_init(&member->answers);
-    letters_open(cluster, member);
+    reliable_init(&member->answers);
+    unicast_open(cluster, member);
 }
 
-static void free_mail(struct member *member)
+static void free_channels(struct member *member)
 {
-    mail_fini(&member->answers);
-    mail_fini(&member->letters);
+    reliable_fini(&member->answers);
+    reliable_fini(&member->unicasts);
 }
 
 static void member_free(struct cluster *cluster, struct member *member)
 {
     handshake_hang_up(cluster, member);
     pipes_close_all_of(cluster, member);
-    free_mail(member);
-    assembler_fini(&member->intake.calls);
+    free_channels(member);
+    assembler_fini(&member->receiver.batches);
     list_remove(&member->link);
     cluster->member_count--;
     free(member);
@@ -71,10 +71,10 @@ struct member *members_meet(struct cluster *cluster, uint64_t incarnation,
     member = NEW(struct member);
     member->incarnation = incarnation;
     member->address = *address;
-    member->tie = ++cluster->serial;
+    member->epoch = ++cluster->serial;
     member->met_us = cluster->now_us;
     member->heard_at = cluster->awake_us;
-    open_mail(cluster, member);
+    open_channels(cluster, member);
     list_append(&cluster->members, &member->link);
     cluster->member_count++;
     handshake_start(cluster, member);
@@ -90,15 +90,15 @@ void members_admit(struct cluster *cluster, struct member *member, uint64_t upti
     departures_on_vacancy(cluster, &member->address, member->name, member->started_us);
 }
 
-void members_retie(struct cluster *cluster, struct member *member)
+void members_on_new_epoch(struct cluster *cluster, struct member *member)
 {
-    feed_lag(cluster, member, "it had given this node up");
-    member->feed = (struct feed){0};
-    member->intake.has_reported = false;
-    member->intake.is_waited_for = false;
-    letters_close(cluster, member);
-    free_mail(member);
-    open_mail(cluster, member);
+    progress_lag(cluster, member, "it had given this node up");
+    member->progress = (struct progress){0};
+    member->receiver.has_reported = false;
+    member->receiver.is_waited_for = false;
+    unicast_close(cluster, member);
+    free_channels(member);
+    open_channels(cluster, member);
     pipes_close_all_of(cluster, member);
 }
 
@@ -117,7 +117,7 @@ static void log_gone(const struct cluster *cluster, const struct member *member,
 static void remove_member(struct cluster *cluster, struct member *member, bool is_final)
 {
     if (member->has_proved) {
-        letters_close(cluster, member);
+        unicast_close(cluster, member);
         departures_save_place(cluster, member, is_final);
     }
     member_free(cluster, member);
@@ -180,7 +180,7 @@ void members_check_death(struct cluster *cluster, struct member *member)
          awake_since(cluster, member->heard_at) < cluster->options.member_timeout_us))
         return;
     member->is_dead = true;
-    feed_lag(cluster, member, "the connection closed");
+    progress_lag(cluster, member, "the connection closed");
     departures_on_end(cluster, member, member->links.refused_us, UINT64_MAX,
                       "its address refuses connections");
 }

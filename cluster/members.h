@@ -17,8 +17,8 @@ struct member *members_meet(struct cluster *cluster, uint64_t incarnation,
 /* The member has proved the secret for the first time, and has been running for `uptime_us`. */
 void members_admit(struct cluster *cluster, struct member *member, uint64_t uptime_us);
 
-/* The member had given us up: starts everything afresh but our place in its calls. */
-void members_retie(struct cluster *cluster, struct member *member);
+/* The member had given us up: starts everything afresh but our place in its batches. */
+void members_on_new_epoch(struct cluster *cluster, struct member *member);
 
 /* Frees the member, which has settled nothing beyond `settled`. */
 void members_on_goodbye(struct cluster *cluster, struct member *member, uint64_t settled);

@@ -23,7 +23,7 @@ static void close_unproven(struct cluster *cluster, struct pipe *pipe)
     pipes_close(cluster, pipe);
 }
 
-/* The oldest goes, not the newest, so that idle strangers cannot keep a member out. */
+/* The oldest goes, not the newest, so that idle outsiders cannot keep a member out. */
 static void make_room(struct cluster *cluster)
 {
     struct pipe *oldest = NULL;

@@ -1,5 +1,5 @@
-/* The connections to our inbox. Anyone can open one, so each is a stranger's, few in number and
- * short-lived, until a handshake proves whose it is. */
+/* The connections to our inbox. Anyone can open one, so they are few in number and
+ * short-lived until a handshake proves whose it is. */
 #pragma once
 
 #include "cluster/state.h"

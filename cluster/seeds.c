@@ -13,7 +13,7 @@ struct seed {
     bool is_listed; /* in the settings */
     bool is_lost;   /* a member was given up there; a seed is this or listed, or both */
     bool has_failed;
-    unsigned refusals;    /* of our knocks, in a row */
+    unsigned refusals;    /* of our probes, in a row */
     uint64_t incarnation; /* of whoever last answered */
 
     uint64_t dialed; /* the link, or zero */
@@ -91,9 +91,9 @@ static bool is_found(const struct cluster *cluster, const struct seed *seed)
     return seed->incarnation == cluster->status.incarnation;
 }
 
-static void knock(struct cluster *cluster, struct seed *seed)
+static void probe(struct cluster *cluster, struct seed *seed)
 {
-    handshake_knock(cluster, seed->dialed, &seed->local, seed->challenge);
+    handshake_probe(cluster, seed->dialed, &seed->local, seed->challenge);
     seed->retry_at = cluster->awake_us + REDIAL_US;
 }
 
@@ -112,7 +112,7 @@ void seeds_on_link_up(struct cluster *cluster, uint64_t id, const struct address
             continue;
         seed->is_up = true;
         seed->local = *local;
-        knock(cluster, seed);
+        probe(cluster, seed);
     }
 }
 
@@ -183,7 +183,7 @@ static void pursue(struct cluster *cluster, struct seed *seed)
         seed->dialed = handshake_dial(cluster, LINK_DIRECT, &seed->address);
         seed->dialed_at = cluster->awake_us;
     } else if (seed->is_up) {
-        knock(cluster, seed);
+        probe(cluster, seed);
     }
 }
 

@@ -1,4 +1,4 @@
-/* Addresses at which there may be a member. Each is knocked at until it turns out to be this node
+/* Addresses at which there may be a member. Each is probed until it turns out to be this node
  * or a member that we are linked to, and again whenever that stops being so. */
 #pragma once
 
@@ -16,7 +16,7 @@ void seeds_add_lost(struct cluster *cluster, const struct address *address);
 void seeds_on_link_up(struct cluster *cluster, uint64_t id, const struct address *local);
 void seeds_on_link_down(struct cluster *cluster, uint64_t id, enum link_failure failure);
 
-/* The knock with this challenge reached `incarnation`, which may be our own. */
+/* The probe with this challenge reached `incarnation`, which may be our own. */
 void seeds_on_answer(struct cluster *cluster, uint64_t challenge, uint64_t incarnation);
 
 /* A hello has come with the wrong signature. It may be the answer of a seed that accepts our secret

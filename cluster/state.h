@@ -37,7 +37,7 @@ struct links {
     uint64_t challenge;
     uint64_t challenged_us;
     uint64_t their_challenge;
-    uint64_t their_knock;
+    uint64_t their_probe;
     uint64_t their_serial[2];
     bool hears_broadcast; /* under `their_challenge` */
 
@@ -48,8 +48,8 @@ struct links {
     uint64_t sent_direct_at;
 };
 
-/* A member as the receiver of our calls. See feed.c. */
-struct feed {
+/* A member as the receiver of our batches. See progress.c. */
+struct progress {
     enum member_state state;
     bool has_reported; /* `acked` is meaningful */
     bool is_congested;
@@ -66,14 +66,14 @@ struct feed {
     uint64_t lagged_heard_serial; /* on its broadcast pipe */
 };
 
-/* A member as the origin of calls that we run. See intake.c. */
-struct intake {
-    struct assembler calls;
+/* A member as the origin of batches that we run. See receiver.c. */
+struct receiver {
+    struct assembler batches;
     bool has_started; /* we have had an update, and so know where to begin */
     bool has_reported;
     uint64_t reported;
     size_t unanswered;
-    uint64_t answered; /* where the last answered call ends */
+    uint64_t answered; /* where the last answered batch ends */
     bool is_waited_for;
     uint64_t waits_from;
     uint64_t settled;
@@ -86,11 +86,11 @@ struct intake {
 struct leases {
     uint64_t granted_until_at;
     uint64_t held_until_us;
-    uint64_t held_from; /* it covers the member's calls after this position */
+    uint64_t held_from; /* it covers the member's batches after this position */
 };
 
-/* A reliable stream each way between us and one member. See mail.c. */
-struct mail {
+/* A reliable stream each way between us and one member. See reliable.c. */
+struct reliable_channel {
     struct journal out;
     uint64_t acked;
     uint64_t sent;        /* on any link */
@@ -113,12 +113,12 @@ struct member {
     uint64_t started_us; /* at the latest */
     uint64_t alive_us;   /* it was running then, or later */
 
-    /* A tie numbers one side's record of the other. A node that gave a member up and meets it again
-     * has a higher one, which tells the member to start its mail afresh too. */
-    uint64_t tie;
-    uint64_t their_tie;
+    /* An epoch numbers one side's record of the other. A node that gave a member up and meets it
+     * again has a higher one, which tells the member to start its channels afresh too. */
+    uint64_t epoch;
+    uint64_t their_epoch;
 
-    uint64_t peer;     /* its number for letters */
+    uint64_t peer;     /* its number for unicasts */
     bool is_announced; /* as present */
 
     uint64_t heard_at;
@@ -129,25 +129,25 @@ struct member {
     uint64_t echoed_at;
     uint64_t round_trip_us;
     bool has_welcomed; /* it waits for us, and has told us who else there is */
-    bool is_note_due;
-    bool is_roster_due;
+    bool is_header_due;
+    bool is_peer_list_due;
 
     struct links links;
-    struct feed feed;
-    struct intake intake;
+    struct progress progress;
+    struct receiver receiver;
     struct leases leases;
-    struct mail answers;
-    struct mail letters; /* apart, so that a large one holds up no answer */
+    struct reliable_channel answers;
+    struct reliable_channel unicasts; /* apart, so that a large one holds up no answer */
 };
 
-/* Our own calls. See origin.c. */
-struct origin {
-    struct journal log; /* tagged with the uptime at which each was made */
-    struct ring calls;  /* those not settled */
-    struct ring window; /* broadcast frames that a member in step has not acknowledged */
+/* Our own batches. See send_log.c. */
+struct send_log {
+    struct journal journal; /* tagged with the uptime at which each was made */
+    struct ring batches;    /* those not settled */
+    struct ring window;     /* broadcast frames that a member in step has not acknowledged */
     uint64_t sent;
     uint64_t settled;
-    size_t calls_since_frame;
+    size_t batches_since_frame;
     uint64_t gather_until_us;
 };
 
@@ -161,7 +161,7 @@ struct departures {
 enum cluster_phase {
     PHASE_JOINING,
     PHASE_SERVING,
-    PHASE_FLUSHING, /* leaving: until the members have all our calls */
+    PHASE_FLUSHING, /* leaving: until the members have all our batches */
     PHASE_PARTING,  /* leaving: until they have heard our goodbye */
     PHASE_LEFT,
 };
@@ -177,27 +177,27 @@ struct cluster {
     uint64_t awake_us;
     uint64_t ticked_at;
     uint64_t heartbeat_at;
-    uint64_t serial; /* the last one used, for a frame, link, tie or challenge */
+    uint64_t serial; /* the last one used, for a frame, link, epoch or challenge */
     bool is_congested;
 
     struct list members;
     size_t member_count;
-    bool has_full_roster; /* a member that had itself joined has told us who there is */
+    bool has_full_peer_list; /* a member that had itself joined has told us who there is */
     struct departures departures;
 
     struct list pipes;
     struct list seeds;
     bool seeds_are_complete;
 
-    struct origin origin;
+    struct send_log send_log;
 
     /* Scratch space for composing frames. */
     struct buffer frame;
-    struct buffer notes;
-    uint64_t notes_serial; /* each of their receivers has had a frame at least this new */
-    struct buffer roster;
+    struct buffer headers;
+    uint64_t headers_serial; /* each of their receivers has had a frame at least this new */
+    struct buffer peer_list;
     struct buffer answers;
-    struct buffer letters;
+    struct buffer unicasts;
 };
 
 static inline struct member *member_of(struct list *link)

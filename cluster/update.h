@@ -10,7 +10,7 @@ void update_transmit(struct cluster *cluster, uint64_t link);
 
 void update_free_scratch(struct cluster *cluster);
 
-/* Each sends one frame, with as much of our calls between two positions as fits, and returns the
+/* Each sends one frame, with as much of our batches between two positions as fits, and returns the
  * position that it reached. */
 uint64_t update_broadcast(struct cluster *cluster, uint64_t from, uint64_t to);
 uint64_t update_send(struct cluster *cluster, struct member *member, uint64_t from, uint64_t to);

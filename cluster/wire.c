@@ -55,10 +55,10 @@ void wire_encode_hello(struct buffer *out, const struct wire_hello *hello, struc
     encode_u64(out, hello->from);
     encode_u64(out, hello->to);
     encode_u64(out, hello->serial);
-    encode_u64(out, hello->tie);
+    encode_u64(out, hello->epoch);
     encode_u64(out, hello->challenge);
     encode_u64(out, hello->echo);
-    encode_u64(out, hello->knock);
+    encode_u64(out, hello->probe);
     encode_u64(out, hello->uptime_us);
     encode_u64(out, hello->lease_us);
     encode_u8(out, hello->link_kind);
@@ -79,10 +79,10 @@ int wire_decode_hello(struct wire_hello *hello, struct slice frame, struct slice
     hello->from = decode_u64(&in);
     hello->to = decode_u64(&in);
     hello->serial = decode_u64(&in);
-    hello->tie = decode_u64(&in);
+    hello->epoch = decode_u64(&in);
     hello->challenge = decode_u64(&in);
     hello->echo = decode_u64(&in);
-    hello->knock = decode_u64(&in);
+    hello->probe = decode_u64(&in);
     hello->uptime_us = decode_u64(&in);
     hello->lease_us = decode_u64(&in);
     hello->link_kind = decode_u8(&in);
@@ -109,13 +109,13 @@ void wire_encode_update(struct buffer *out, const struct wire_update *update)
     encode_u64(out, update->floor_us);
     encode_u8(out, update->has_joined);
     encode_u8(out, update->goodbye);
-    encode_u8(out, update->has_roster);
-    encode_bytes(out, update->roster);
-    encode_bytes(out, update->notes);
+    encode_u8(out, update->has_peer_list);
+    encode_bytes(out, update->peer_list);
+    encode_bytes(out, update->headers);
     encode_bytes(out, update->departures);
-    encode_u64(out, update->calls.position);
+    encode_u64(out, update->batches.position);
     encode_end(out, begin);
-    buffer_append(out, update->calls.bytes);
+    buffer_append(out, update->batches.bytes);
 }
 
 int wire_decode_update(struct wire_update *update, struct slice frame)
@@ -129,64 +129,64 @@ int wire_decode_update(struct wire_update *update, struct slice frame)
     update->floor_us = decode_u64(&in);
     update->has_joined = decode_u8(&in);
     update->goodbye = decode_u8(&in);
-    update->has_roster = decode_u8(&in);
-    update->roster = decode_bytes(&in);
-    update->notes = decode_bytes(&in);
+    update->has_peer_list = decode_u8(&in);
+    update->peer_list = decode_bytes(&in);
+    update->headers = decode_bytes(&in);
     update->departures = decode_bytes(&in);
-    update->calls.position = decode_u64(&in);
-    update->calls.bytes = rest;
+    update->batches.position = decode_u64(&in);
+    update->batches.bytes = rest;
     return in.failed ? -EBADMSG : 0;
 }
 
-static void encode_mail(struct buffer *out, const struct wire_mail *mail)
+static void encode_channel(struct buffer *out, const struct wire_channel *channel)
 {
-    encode_u64(out, mail->acked);
-    encode_u64(out, mail->segment.position);
-    encode_bytes(out, mail->segment.bytes);
+    encode_u64(out, channel->acked);
+    encode_u64(out, channel->segment.position);
+    encode_bytes(out, channel->segment.bytes);
 }
 
-static void decode_mail(struct decoder *in, struct wire_mail *mail)
+static void decode_channel(struct decoder *in, struct wire_channel *channel)
 {
-    mail->acked = decode_u64(in);
-    mail->segment.position = decode_u64(in);
-    mail->segment.bytes = decode_bytes(in);
+    channel->acked = decode_u64(in);
+    channel->segment.position = decode_u64(in);
+    channel->segment.bytes = decode_bytes(in);
 }
 
-void wire_encode_note(struct buffer *out, const struct wire_note *note)
+void wire_encode_peer_header(struct buffer *out, const struct wire_peer_header *header)
 {
     size_t begin = encode_begin(out);
-    encode_u64(out, note->to);
-    encode_u64(out, note->tie);
-    encode_u8(out, note->waiting);
-    encode_u64(out, note->waits_from);
-    encode_u64(out, note->lease_us);
-    encode_u8(out, note->congested);
-    encode_u8(out, note->wants_echo);
-    encode_u64(out, note->heard_us);
-    encode_u64(out, note->held_us);
-    encode_u64(out, note->heard_serial[LINK_DIRECT]);
-    encode_u64(out, note->heard_serial[LINK_BROADCAST]);
-    encode_mail(out, &note->answers);
-    encode_mail(out, &note->letters);
+    encode_u64(out, header->to);
+    encode_u64(out, header->epoch);
+    encode_u8(out, header->waiting);
+    encode_u64(out, header->waits_from);
+    encode_u64(out, header->lease_us);
+    encode_u8(out, header->congested);
+    encode_u8(out, header->wants_echo);
+    encode_u64(out, header->heard_us);
+    encode_u64(out, header->held_us);
+    encode_u64(out, header->heard_serial[LINK_DIRECT]);
+    encode_u64(out, header->heard_serial[LINK_BROADCAST]);
+    encode_channel(out, &header->answers);
+    encode_channel(out, &header->unicasts);
     encode_end(out, begin);
 }
 
-bool wire_next_note(struct slice *notes, struct wire_note *note)
+bool wire_next_peer_header(struct slice *headers, struct wire_peer_header *header)
 {
-    struct decoder in = take_fields(notes);
-    note->to = decode_u64(&in);
-    note->tie = decode_u64(&in);
-    note->waiting = decode_u8(&in);
-    note->waits_from = decode_u64(&in);
-    note->lease_us = decode_u64(&in);
-    note->congested = decode_u8(&in);
-    note->wants_echo = decode_u8(&in);
-    note->heard_us = decode_u64(&in);
-    note->held_us = decode_u64(&in);
-    note->heard_serial[LINK_DIRECT] = decode_u64(&in);
-    note->heard_serial[LINK_BROADCAST] = decode_u64(&in);
-    decode_mail(&in, &note->answers);
-    decode_mail(&in, &note->letters);
+    struct decoder in = take_fields(headers);
+    header->to = decode_u64(&in);
+    header->epoch = decode_u64(&in);
+    header->waiting = decode_u8(&in);
+    header->waits_from = decode_u64(&in);
+    header->lease_us = decode_u64(&in);
+    header->congested = decode_u8(&in);
+    header->wants_echo = decode_u8(&in);
+    header->heard_us = decode_u64(&in);
+    header->held_us = decode_u64(&in);
+    header->heard_serial[LINK_DIRECT] = decode_u64(&in);
+    header->heard_serial[LINK_BROADCAST] = decode_u64(&in);
+    decode_channel(&in, &header->answers);
+    decode_channel(&in, &header->unicasts);
     return !in.failed;
 }
 
@@ -198,9 +198,9 @@ void wire_encode_peer(struct buffer *out, const struct wire_peer *peer)
     encode_end(out, begin);
 }
 
-bool wire_next_peer(struct slice *roster, struct wire_peer *peer)
+bool wire_next_peer(struct slice *peer_list, struct wire_peer *peer)
 {
-    struct decoder in = take_fields(roster);
+    struct decoder in = take_fields(peer_list);
     peer->incarnation = decode_u64(&in);
     decode_address(&in, &peer->address);
     return !in.failed && peer->incarnation != 0;

@@ -19,14 +19,14 @@ enum wire_kind {
 /* The handshake, signed with the cluster secret. */
 struct wire_hello {
     uint64_t from;
-    uint64_t to;        /* zero for a knock at a seed's address */
+    uint64_t to;        /* zero for a probe at a seed's address */
     uint64_t serial;    /* rises with every frame of the sender, so a repeat is recognised */
-    uint64_t tie;       /* see struct member */
+    uint64_t epoch;     /* see struct member */
     uint64_t challenge; /* to be echoed */
     uint64_t echo;      /* the receiver's challenge */
-    uint64_t knock;     /* the challenge in the receiver's last knock */
+    uint64_t probe;     /* the challenge in the receiver's last probe */
     uint64_t uptime_us;
-    uint64_t lease_us;    /* the sender will settle no call without the receiver for so long */
+    uint64_t lease_us;    /* the sender will settle no batch without the receiver for so long */
     uint8_t link_kind;    /* the kind of link that it was sent on */
     bool wants_reply;     /* the sender's links are not ready yet */
     bool hears_broadcast; /* the receiver's broadcast link was proved under `echo` */
@@ -40,26 +40,26 @@ struct wire_segment {
     struct slice bytes;
 };
 
-/* One stream's share of a note; see mail.h. */
-struct wire_mail {
+/* One stream's share of a peer header; see reliable.h. */
+struct wire_channel {
     uint64_t acked; /* how much of the receiver's stream the sender has */
     struct wire_segment segment;
 };
 
 /* What an update tells one member. */
-struct wire_note {
+struct wire_peer_header {
     uint64_t to;
-    uint64_t tie;             /* the receiver's */
+    uint64_t epoch;           /* the receiver's */
     bool waiting;             /* the sender waits for the receiver's answers... */
-    uint64_t waits_from;      /* ...to calls that end after this position */
+    uint64_t waits_from;      /* ...to batches that end after this position */
     uint64_t lease_us;        /* and will not stop waiting for so long; see lease.h */
     bool congested;           /* the sender asks for a pause in replay */
-    bool wants_echo;          /* the sender asks for a note at once */
+    bool wants_echo;          /* the sender asks for a peer header at once */
     uint64_t heard_us;        /* the newest `sent_us` that the sender has had from the receiver */
     uint64_t held_us;         /* how long ago it had that */
     uint64_t heard_serial[2]; /* of the newest update on each kind of the receiver's links */
-    struct wire_mail answers;
-    struct wire_mail letters;
+    struct wire_channel answers;
+    struct wire_channel unicasts;
 };
 
 /* A member that the sender sees in step. */
@@ -76,21 +76,21 @@ struct wire_departure {
     bool has_ended;
 };
 
-/* Everything but the handshake: calls, answers, heartbeats, replay and goodbye. Its times are on
+/* Everything but the handshake: batches, answers, heartbeats, replay and goodbye. Its times are on
  * the sender's clock, counted from the sender's start. */
 struct wire_update {
     uint64_t serial;
     uint64_t sent_us;
-    uint64_t settled;  /* calls up to here may have been reported to clients as done */
-    uint64_t floor;    /* calls up to here can no longer be replayed */
+    uint64_t settled;  /* batches up to here may have been reported to clients as done */
+    uint64_t floor;    /* batches up to here can no longer be replayed */
     uint64_t floor_us; /* when the last of those was made */
     bool has_joined;
     bool goodbye;
-    bool has_roster;
-    struct slice roster; /* encoded peers */
-    struct slice notes;  /* encoded notes */
+    bool has_peer_list;
+    struct slice peer_list; /* encoded peers */
+    struct slice headers;   /* encoded peer headers */
     struct slice departures;
-    struct wire_segment calls;
+    struct wire_segment batches;
 };
 
 /* Returns the kind, which may be an unknown one, -EPROTONOSUPPORT for another version, or -EBADMSG.
@@ -102,15 +102,15 @@ void wire_encode_hello(struct buffer *out, const struct wire_hello *hello, struc
 /* Returns -EACCES for a wrong signature, or -EBADMSG. Decoded slices point into `frame`. */
 int wire_decode_hello(struct wire_hello *hello, struct slice frame, struct slice secret);
 
-/* The calls' bytes come last and have no size of their own, so more may be appended to `out`. */
+/* The batches' bytes come last and have no size of their own, so more may be appended to `out`. */
 void wire_encode_update(struct buffer *out, const struct wire_update *update);
 int wire_decode_update(struct wire_update *update, struct slice frame);
 
-void wire_encode_note(struct buffer *out, const struct wire_note *note);
+void wire_encode_peer_header(struct buffer *out, const struct wire_peer_header *header);
 void wire_encode_peer(struct buffer *out, const struct wire_peer *peer);
 void wire_encode_departure(struct buffer *out, const struct wire_departure *departure);
 
 /* Each takes one item off the front, and returns false at the end or at a malformed one. */
-bool wire_next_note(struct slice *notes, struct wire_note *note);
-bool wire_next_peer(struct slice *roster, struct wire_peer *peer);
+bool wire_next_peer_header(struct slice *headers, struct wire_peer_header *header);
+bool wire_next_peer(struct slice *peer_list, struct wire_peer *peer);
 bool wire_next_departure(struct slice *departures, struct wire_departure *departure);

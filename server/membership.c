@@ -34,10 +34,10 @@ static void answer_finished_calls(struct membership *membership)
         struct call *call = CONTAINER_OF(link, struct call, link);
         if (call->workers_out > 0)
             return;
-        if (call->ticket.wants_answer)
+        if (call->id.wants_answer)
             tally_encode(&call->tally, &membership->answer);
         if (call->is_foreign)
-            cluster_answer(membership->cluster, call->ticket, buffer_slice(&membership->answer));
+            cluster_answer(membership->cluster, call->id, buffer_slice(&membership->answer));
         buffer_fini(&membership->answer);
         list_remove(link);
         call_free(call);
@@ -52,13 +52,13 @@ static void run_incoming(struct membership *membership, struct call *call, struc
 }
 
 static void on_call(void *context, struct blob *records, uint64_t made_us,
-                    struct cluster_ticket ticket)
+                    struct cluster_batch_id id)
 {
     struct membership *membership = context;
     struct call *call = call_new(membership->worker);
     call->made_us = made_us;
     call->is_foreign = true;
-    call->ticket = ticket;
+    call->id = id;
     run_incoming(membership, call, blob_ref(records));
     answer_finished_calls(membership);
 }
@@ -115,7 +115,7 @@ struct membership *membership_new(struct node *node)
         .network = bus_network(membership->bus),
         .application = {membership, on_call, call_on_answer, call_on_settled, on_loss,
                         has_subscribers, is_congested},
-        .post = queue_post(node->queue),
+        .peer_callbacks = queue_post(node->queue),
     };
     crypto_random(options.entropy, sizeof(options.entropy));
     membership->cluster = cluster_new(&options, clock_now_us());
@@ -179,12 +179,12 @@ int membership_start(struct membership *membership)
 
 void membership_call(struct membership *membership, struct blob *records, void *token)
 {
-    cluster_call(membership->cluster, records, token, clock_now_us());
+    cluster_send_batch(membership->cluster, records, token, clock_now_us());
 }
 
 void membership_send_letter(struct membership *membership, uint64_t peer, struct blob *letter)
 {
-    cluster_send_letter(membership->cluster, peer, letter);
+    cluster_send_unicast(membership->cluster, peer, letter);
 }
 
 void membership_advance(struct membership *membership)

@@ -28,7 +28,7 @@ int membership_start(struct membership *membership);
 /* Makes a call on the other members, and reports to call_on_answer() and call_on_settled(). */
 void membership_call(struct membership *membership, struct blob *records, void *token);
 
-/* See cluster_send_letter(). */
+/* See cluster_send_unicast(). */
 void membership_send_letter(struct membership *membership, uint64_t peer, struct blob *letter);
 
 /* Call it at the end of each turn. */

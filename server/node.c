@@ -122,7 +122,7 @@ static void node_init(struct node *node)
     for (size_t i = 0; i < sizeof(random); i++)
         snprintf(node->run_id + 2 * i, 3, "%02x", random[i]);
     for (size_t kind = 0; kind < TOPIC_KINDS; kind++)
-        census_init(&node->census[kind]);
+        topic_counts_init(&node->topic_counts[kind]);
 
     size_t count = node->worker_count;
     node->stats = (struct stats_set){memory_new_zeroed(count, sizeof(struct stats)), count};
@@ -163,7 +163,7 @@ static void node_fini(struct node *node, uv_loop_t *loop)
     for (size_t i = 0; i < node->worker_count; i++)
         worker_fini(&node->workers[i]);
     for (size_t kind = 0; kind < TOPIC_KINDS; kind++)
-        census_fini(&node->census[kind]);
+        topic_counts_fini(&node->topic_counts[kind]);
     certificates_fini(&node->certificates);
     access_free(node->access);
     free(node->workers);

@@ -27,7 +27,7 @@ struct node {
     struct worker *workers;
     size_t worker_count;
     struct stats_set stats;
-    struct census census[TOPIC_KINDS];
+    struct topic_counts topic_counts[TOPIC_KINDS];
     struct budget budget;   /* changes; for any thread */
     struct shedder shedder; /* changes; for any worker */
     struct queue *queue;

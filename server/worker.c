@@ -147,7 +147,7 @@ void worker_init(struct worker *worker, struct node *node, struct stats *stats)
     };
     net_init(&worker->net);
     registry_init(&worker->registry, &node->hash_key, stats,
-                  node->worker_count > 1 ? node->census : NULL);
+                  node->worker_count > 1 ? node->topic_counts : NULL);
     worker->fanout.registry = &worker->registry;
     batcher_init(&worker->batcher, worker);
     gate_init(&worker->gate, &worker->loop);

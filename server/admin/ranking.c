@@ -6,10 +6,10 @@
 #define SLOTS_PER_TURN 8192
 #define TABLES_PER_KIND ((size_t)1 << REGISTRY_TABLE_BITS)
 
-static void clear(struct podium *podium)
+static void clear(struct top_k *top)
 {
-    while (podium->count > 0)
-        blob_unref(podium->places[--podium->count].item);
+    while (top->count > 0)
+        blob_unref(top->entries[--top->count].item);
 }
 
 void ranking_fini(struct ranking *ranking)
@@ -20,12 +20,12 @@ void ranking_fini(struct ranking *ranking)
 
 static void consider(struct ranking *ranking, size_t kind, const struct topic *topic)
 {
-    if (!podium_admits(&ranking->contenders, topic->count))
+    if (!top_k_admits(&ranking->contenders, topic->count))
         return;
     struct buffer entry = {0};
     encode_u8(&entry, (uint8_t)kind);
     buffer_append(&entry, topic_name(topic));
-    blob_unref(podium_add(&ranking->contenders, topic->count, blob_from_buffer(&entry)));
+    blob_unref(top_k_add(&ranking->contenders, topic->count, blob_from_buffer(&entry)));
 }
 
 /* Returns true at the end. A table that changes between slices may hide a topic from this search,
@@ -71,5 +71,5 @@ void ranking_list(struct ranking *ranking, struct tally *tally)
     if (!ranking->is_searching && clock_now_us() >= ranking->rest_until_us)
         search(&ranking->task);
     for (size_t i = 0; i < ranking->leaders.count; i++)
-        tally_push_name(tally, ((struct blob *)ranking->leaders.places[i].item)->bytes);
+        tally_push_name(tally, ((struct blob *)ranking->leaders.entries[i].item)->bytes);
 }

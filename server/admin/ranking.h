@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/mailbox.h"
-#include "common/podium.h"
+#include "common/top_k.h"
 #include "server/pubsub/tally.h"
 
 /* After a search, a worker rests this many times as long as it took. */
@@ -14,11 +14,11 @@ struct worker;
 /* Zeroed at first, but for `worker`. */
 struct ranking {
     struct worker *worker;
-    struct podium leaders; /* of blobs: a kind's byte, then a name */
+    struct top_k leaders; /* of blobs: a kind's byte, then a name */
     uint64_t rest_until_us;
 
     bool is_searching;
-    struct podium contenders;
+    struct top_k contenders;
     size_t table; /* counted through all kinds */
     size_t slot;
     uint64_t cost_us;

@@ -6,24 +6,24 @@
 #include "server/node.h"
 
 /* Takes over the reference to `item`. */
-static void rank(struct podium *podium, json_t *item, const char *score_key)
+static void rank(struct top_k *top, json_t *item, const char *score_key)
 {
-    json_decref(podium_add(podium, json_get_number(item, score_key), item));
+    json_decref(top_k_add(top, json_get_number(item, score_key), item));
 }
 
-/* Takes over the podium's references. */
-static json_t *array_of(const struct podium *podium)
+/* Takes over the top k's references. */
+static json_t *array_of(const struct top_k *top)
 {
     json_t *array = json_array();
-    for (size_t i = 0; i < podium->count; i++)
-        json_array_append_new(array, podium->places[i].item);
+    for (size_t i = 0; i < top->count; i++)
+        json_array_append_new(array, top->entries[i].item);
     return array;
 }
 
 static void add_summaries(json_t *status, struct slice names)
 {
     json_t *nodes = json_array();
-    struct podium slowest = {0};
+    struct top_k slowest = {0};
     for (struct slice text; tally_next_name(&names, 0, &text);) {
         json_t *summary = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
         json_t *subscribers = json_object_get(summary, "slow_subscribers");
@@ -76,10 +76,10 @@ static void add_members(json_t *status, const struct node *self)
     free(view);
 }
 
-static bool is_ranked(const struct podium *podium, const struct record *topic)
+static bool is_ranked(const struct top_k *top, const struct record *topic)
 {
-    for (size_t i = 0; i < podium->count; i++) {
-        const struct record *other = podium->places[i].item;
+    for (size_t i = 0; i < top->count; i++) {
+        const struct record *other = top->entries[i].item;
         if (other->kind == topic->kind && slice_equal(other->name, topic->name))
             return true;
     }
@@ -89,21 +89,21 @@ static bool is_ranked(const struct podium *podium, const struct record *topic)
 static void add_topics(json_t *status, struct slice records, struct slice counts)
 {
     static const char *const kinds[TOPIC_KINDS] = {"channel", "pattern", "shard"};
-    struct podium podium = {0};
+    struct top_k top = {0};
     for (struct record record; record_next(&records, &record);) {
         uint32_t count;
         memcpy(&count, slice_take(&counts, sizeof(count)).data, sizeof(count));
-        if (count > 0 && !is_ranked(&podium, &record))
-            free(podium_add(&podium, count,
-                            memcpy(memory_new(sizeof(record)), &record, sizeof(record))));
+        if (count > 0 && !is_ranked(&top, &record))
+            free(top_k_add(&top, count,
+                           memcpy(memory_new(sizeof(record)), &record, sizeof(record))));
     }
 
     json_t *topics = json_array();
-    for (size_t i = 0; i < podium.count; i++) {
-        struct record *record = podium.places[i].item;
+    for (size_t i = 0; i < top.count; i++) {
+        struct record *record = top.entries[i].item;
         json_t *topic =
             json_pack("{ss so}", "kind", kinds[record->kind], "name", json_of_text(record->name));
-        json_set_number(topic, "subscribers", podium.places[i].score);
+        json_set_number(topic, "subscribers", top.entries[i].score);
         json_array_append_new(topics, topic);
         free(record);
     }

@@ -46,12 +46,12 @@ static void find_slow_subscribers(struct summary *summary)
     uint64_t started_us = clock_now_us();
     if (started_us < summary->rest_until_us)
         return;
-    struct podium slowest = {0};
+    struct top_k slowest = {0};
     LIST_FOR_EACH (link, &summary->worker->net.connections) {
         struct client *client = client_of(link);
         if (client->connection.is_blocked && client_is_live(client) &&
             subscriber_count(&client->subscriber) > 0)
-            podium_add(&slowest, client->connection.outbox.size, client);
+            top_k_add(&slowest, client->connection.outbox.size, client);
     }
     summary->rest_until_us = started_us + RANKING_REST_FACTOR * (clock_now_us() - started_us);
 
@@ -59,7 +59,7 @@ static void find_slow_subscribers(struct summary *summary)
     summary->slow_subscribers = json_array();
     for (size_t i = 0; i < slowest.count; i++)
         json_array_append_new(summary->slow_subscribers,
-                              describe_subscriber(slowest.places[i].item));
+                              describe_subscriber(slowest.entries[i].item));
 }
 
 static json_t *describe_stats(const struct stats_set *stats)

@@ -36,7 +36,7 @@ static bool has_room(const struct invocation *call)
     for (size_t i = 1; i < call->count && total > limit; i++) {
         struct topic *topic =
             registry_find(&worker->registry, call->command->kind, call->arguments[i]);
-        total -= topic && topic_find_seat(topic, &call->client->subscriber);
+        total -= topic && topic_find(topic, &call->client->subscriber);
     }
     if (total <= limit)
         return true;

@@ -81,9 +81,9 @@ static inline void connection_send(struct connection *connection, struct slice h
         connection_send_slowly(connection, head, body);
 }
 
-/* The same without copying `body`, which lies in `parcel`. */
-void connection_send_shared(struct connection *connection, struct slice head, struct parcel *parcel,
-                            struct slice body);
+/* The same without copying `body`, which lies in `shared`. */
+void connection_send_shared(struct connection *connection, struct slice head,
+                            struct shared_buffer *shared, struct slice body);
 
 /* Like connection_send(), but written in this turn. Empties `reply`, and takes over its memory if
  * it is large. */

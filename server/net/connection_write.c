@@ -127,14 +127,14 @@ void connection_send_slowly(struct connection *connection, struct slice head, st
     after_growth(connection);
 }
 
-void connection_send_shared(struct connection *connection, struct slice head, struct parcel *parcel,
-                            struct slice body)
+void connection_send_shared(struct connection *connection, struct slice head,
+                            struct shared_buffer *shared, struct slice body)
 {
     struct stats *stats = connection->net->stats;
     if (!make_room(connection))
         return;
     outbox_append(&connection->outbox, stats, head);
-    outbox_share(&connection->outbox, stats, parcel, body);
+    outbox_share(&connection->outbox, stats, shared, body);
     after_growth(connection);
 }
 
@@ -144,9 +144,10 @@ void connection_reply(struct connection *connection, struct buffer *reply)
         connection_send(connection, SLICE(""), buffer_slice(reply));
         reply->size = 0;
     } else {
-        struct parcel *parcel = parcel_new(connection->net->stats, blob_from_buffer(reply));
-        connection_send_shared(connection, SLICE(""), parcel, parcel->blob->bytes);
-        parcel_unref(connection->net->stats, parcel);
+        struct shared_buffer *shared =
+            shared_buffer_new(connection->net->stats, blob_from_buffer(reply));
+        connection_send_shared(connection, SLICE(""), shared, shared->blob->bytes);
+        shared_buffer_unref(connection->net->stats, shared);
     }
     schedule_write(connection, &connection->net->replies);
 }
@@ -159,9 +160,10 @@ void connection_hold(struct connection *connection)
 
 void connection_release(struct connection *connection, struct buffer *reply)
 {
-    struct parcel *parcel = parcel_new(connection->net->stats, blob_from_buffer(reply));
+    struct shared_buffer *shared =
+        shared_buffer_new(connection->net->stats, blob_from_buffer(reply));
     if (connection->outbox.gap)
-        outbox_fill_gap(&connection->outbox, parcel);
-    parcel_unref(connection->net->stats, parcel);
+        outbox_fill_gap(&connection->outbox, shared);
+    shared_buffer_unref(connection->net->stats, shared);
     schedule_write(connection, &connection->net->replies);
 }

@@ -6,33 +6,33 @@
 #define LEAST_CHUNK_SIZE ((size_t)512)
 #define MOST_CHUNK_SIZE (32 * KIB)
 
-/* Its own bytes, a part of a parcel, or a gap. */
+/* Its own bytes, a part of a shared buffer, or a gap. */
 struct chunk {
     struct chunk *next;
     const char *start;
     const char *end; /* for the last chunk, see sync_last() */
-    struct parcel *parcel;
+    struct shared_buffer *shared;
     size_t allocated;
     char bytes[];
 };
 
-struct parcel *parcel_new(struct stats *stats, struct blob *blob)
+struct shared_buffer *shared_buffer_new(struct stats *stats, struct blob *blob)
 {
-    struct parcel *parcel = memory_new(sizeof(*parcel));
-    *parcel = (struct parcel){.references = 1, .blob = blob};
+    struct shared_buffer *shared = memory_new(sizeof(*shared));
+    *shared = (struct shared_buffer){.references = 1, .blob = blob};
     if (blob->charges++ == 0)
         stats_add(stats, STAT_CLIENT_MEMORY, blob->bytes.size);
-    return parcel;
+    return shared;
 }
 
-void parcel_unref(struct stats *stats, struct parcel *parcel)
+void shared_buffer_unref(struct stats *stats, struct shared_buffer *shared)
 {
-    if (!parcel || --parcel->references > 0)
+    if (!shared || --shared->references > 0)
         return;
-    if (--parcel->blob->charges == 0)
-        stats_subtract(stats, STAT_CLIENT_MEMORY, parcel->blob->bytes.size);
-    blob_unref(parcel->blob);
-    free(parcel);
+    if (--shared->blob->charges == 0)
+        stats_subtract(stats, STAT_CLIENT_MEMORY, shared->blob->bytes.size);
+    blob_unref(shared->blob);
+    free(shared);
 }
 
 /* Appending moves only the cursor, so that it touches no memory but the outbox and the bytes. */
@@ -65,7 +65,7 @@ static void drop_first(struct outbox *outbox, struct stats *stats)
         outbox->cursor = outbox->limit = NULL;
     }
     stats_subtract(stats, STAT_CLIENT_MEMORY, chunk->allocated);
-    parcel_unref(stats, chunk->parcel);
+    shared_buffer_unref(stats, chunk->shared);
     free(chunk);
 }
 
@@ -96,19 +96,19 @@ void outbox_append(struct outbox *outbox, struct stats *stats, struct slice byte
     outbox_try_append(outbox, SLICE(""), bytes);
 }
 
-static void point_at(struct outbox *outbox, struct chunk *chunk, struct parcel *parcel,
+static void point_at(struct outbox *outbox, struct chunk *chunk, struct shared_buffer *shared,
                      struct slice bytes)
 {
-    chunk->parcel = parcel_ref(parcel);
+    chunk->shared = shared_buffer_ref(shared);
     chunk->start = bytes.data;
     chunk->end = bytes.data + bytes.size;
     outbox->size += bytes.size;
 }
 
-void outbox_share(struct outbox *outbox, struct stats *stats, struct parcel *parcel,
+void outbox_share(struct outbox *outbox, struct stats *stats, struct shared_buffer *shared,
                   struct slice bytes)
 {
-    point_at(outbox, add_chunk(outbox, stats, sizeof(struct chunk)), parcel, bytes);
+    point_at(outbox, add_chunk(outbox, stats, sizeof(struct chunk)), shared, bytes);
 }
 
 void outbox_leave_gap(struct outbox *outbox, struct stats *stats)
@@ -116,9 +116,9 @@ void outbox_leave_gap(struct outbox *outbox, struct stats *stats)
     outbox->gap = add_chunk(outbox, stats, sizeof(struct chunk));
 }
 
-void outbox_fill_gap(struct outbox *outbox, struct parcel *parcel)
+void outbox_fill_gap(struct outbox *outbox, struct shared_buffer *shared)
 {
-    point_at(outbox, outbox->gap, parcel, parcel->blob->bytes);
+    point_at(outbox, outbox->gap, shared, shared->blob->bytes);
     outbox->gap = NULL;
 }
 

@@ -10,7 +10,7 @@
 #include "server/stats.h"
 
 /* A blob as shared by one worker's outboxes. */
-struct parcel {
+struct shared_buffer {
     size_t references;
     struct blob *blob;
 };
@@ -25,16 +25,16 @@ struct outbox {
 };
 
 /* Takes over the caller's reference to `blob`. */
-struct parcel *parcel_new(struct stats *stats, struct blob *blob);
+struct shared_buffer *shared_buffer_new(struct stats *stats, struct blob *blob);
 
-static inline struct parcel *parcel_ref(struct parcel *parcel)
+static inline struct shared_buffer *shared_buffer_ref(struct shared_buffer *shared)
 {
-    parcel->references++;
-    return parcel;
+    shared->references++;
+    return shared;
 }
 
 /* Accepts NULL. */
-void parcel_unref(struct stats *stats, struct parcel *parcel);
+void shared_buffer_unref(struct stats *stats, struct shared_buffer *shared);
 
 /* Frees the contents and leaves the outbox empty and usable. */
 void outbox_fini(struct outbox *outbox, struct stats *stats);
@@ -53,14 +53,14 @@ static inline bool outbox_try_append(struct outbox *outbox, struct slice head, s
 
 void outbox_append(struct outbox *outbox, struct stats *stats, struct slice bytes);
 
-/* Appends `bytes`, which lie in `parcel`, and takes a reference to it. */
-void outbox_share(struct outbox *outbox, struct stats *stats, struct parcel *parcel,
+/* Appends `bytes`, which lie in `shared`, and takes a reference to it. */
+void outbox_share(struct outbox *outbox, struct stats *stats, struct shared_buffer *shared,
                   struct slice bytes);
 
 /* Leaves a gap. What is appended behind it is held back until outbox_fill_gap(), which takes a
- * reference to `parcel`. There is one gap at a time. */
+ * reference to `shared`. There is one gap at a time. */
 void outbox_leave_gap(struct outbox *outbox, struct stats *stats);
-void outbox_fill_gap(struct outbox *outbox, struct parcel *parcel);
+void outbox_fill_gap(struct outbox *outbox, struct shared_buffer *shared);
 
 /* Points up to `max` vectors at the oldest bytes that are not held back, and returns how many. */
 size_t outbox_peek(struct outbox *outbox, struct iovec *vectors, size_t max);

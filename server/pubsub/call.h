@@ -23,7 +23,7 @@ struct call {
     size_t record_count; /* for our own calls only */
     uint64_t made_us;
     bool is_foreign;
-    struct cluster_ticket ticket; /* if foreign */
+    struct cluster_batch_id id; /* if foreign */
 
     struct tally tally; /* of this node */
     size_t workers_out;

@@ -18,13 +18,13 @@ struct run {
     struct slice others; /* the records after the first */
     size_t count;
     uint64_t hash;
-    struct parcel *parcel; /* made when the first subscriber needs it */
+    struct shared_buffer *shared; /* made when the first subscriber needs it */
 };
 
 /* A run as one topic's subscribers of one protocol get it. */
 struct delivery {
     struct slice head;
-    struct parcel *parcel; /* that holds `body`, if that is shared */
+    struct shared_buffer *shared; /* that holds `body`, if that is shared */
     struct slice body;
 };
 
@@ -71,13 +71,13 @@ static void encode_run(struct reply reply, const struct run *run, const struct t
 
 /* A message shares its call's memory, if it is most of the call. Any other would pin, and be
  * counted as, far more than itself. */
-static void make_parcel(struct fanout *fanout, struct run *run, struct blob *call)
+static void share(struct fanout *fanout, struct run *run, struct blob *call)
 {
     bool is_worth_it = call && run->first.bulks.size > call->bytes.size / 2;
     struct blob *blob = is_worth_it ? blob_ref(call) : blob_copy(run->first.bulks);
     if (!is_worth_it)
         run->first.bulks = blob->bytes;
-    run->parcel = parcel_new(fanout->registry->stats, blob);
+    run->shared = shared_buffer_new(fanout->registry->stats, blob);
 }
 
 static struct delivery prepare(struct fanout *fanout, const struct run *run, enum protocol protocol,
@@ -86,53 +86,56 @@ static struct delivery prepare(struct fanout *fanout, const struct run *run, enu
     struct buffer *encoded = &fanout->encoded[protocol];
     encoded->size = 0;
     encode_run((struct reply){encoded, protocol}, run, is_pattern ? topic : NULL);
-    if (run->parcel)
-        return (struct delivery){buffer_slice(encoded), parcel_ref(run->parcel), run->first.bulks};
+    if (run->shared)
+        return (struct delivery){buffer_slice(encoded), shared_buffer_ref(run->shared),
+                                 run->first.bulks};
     if (encoded->size < SHARED_RUN_SIZE || topic->count < SHARED_RUN_SUBSCRIBERS)
         return (struct delivery){SLICE(""), NULL, buffer_slice(encoded)};
     struct blob *copy = blob_copy(buffer_slice(encoded));
-    return (struct delivery){SLICE(""), parcel_new(fanout->registry->stats, copy), copy->bytes};
+    return (struct delivery){SLICE(""), shared_buffer_new(fanout->registry->stats, copy),
+                             copy->bytes};
 }
 
 /* NULL if the subscription is younger than the message. */
-static struct client *recipient(const struct seat *seat, uint64_t made_us)
+static struct client *recipient(const struct subscription *subscription, uint64_t made_us)
 {
-    return seat->since_us > made_us ? NULL
-                                    : CONTAINER_OF(seat->subscriber, struct client, subscriber);
+    return subscription->since_us > made_us
+               ? NULL
+               : CONTAINER_OF(subscription->subscriber, struct client, subscriber);
 }
 
 /* Returns the number of subscribers that each message of the run went to. */
 static uint32_t deliver(struct fanout *fanout, struct run *run, struct topic *topic,
                         bool is_pattern, struct fanout_source source)
 {
-    if (is_shared(&run->first) && !run->parcel)
-        make_parcel(fanout, run, source.blob);
+    if (is_shared(&run->first) && !run->shared)
+        share(fanout, run, source.blob);
     struct delivery deliveries[2];
     for (size_t i = 0; i < COUNT_OF(deliveries); i++) {
         deliveries[i].head.data = NULL; /* until it is prepared */
-        deliveries[i].parcel = NULL;
+        deliveries[i].shared = NULL;
     }
 
     uint32_t delivered = 0;
-    const struct seat *seats = topic_seats(topic);
+    const struct subscription *subscriptions = topic_subscriptions(topic);
     for (uint32_t i = 0; i < topic->count; i++) {
-        struct client *client = recipient(&seats[i], source.made_us);
+        struct client *client = recipient(&subscriptions[i], source.made_us);
         if (!client)
             continue;
         struct delivery *delivery = &deliveries[client->protocol];
         if (!delivery->head.data)
             *delivery = prepare(fanout, run, client->protocol, topic, is_pattern);
 
-        if (delivery->parcel)
-            connection_send_shared(&client->connection, delivery->head, delivery->parcel,
+        if (delivery->shared)
+            connection_send_shared(&client->connection, delivery->head, delivery->shared,
                                    delivery->body);
         else
             connection_send(&client->connection, SLICE(""), delivery->body);
         delivered++;
     }
     for (size_t i = 0; i < COUNT_OF(deliveries); i++)
-        if (deliveries[i].parcel)
-            parcel_unref(fanout->registry->stats, deliveries[i].parcel);
+        if (deliveries[i].shared)
+            shared_buffer_unref(fanout->registry->stats, deliveries[i].shared);
     return delivered;
 }
 
@@ -141,9 +144,11 @@ static uint32_t deliver_as_it_is(const struct record *record, struct topic *chan
                                  uint64_t made_us)
 {
     uint32_t delivered = 0;
-    const struct seat *seats = topic_seats(channel);
-    for (const struct seat *seat = seats, *end = seats + channel->count; seat < end; seat++) {
-        struct client *client = recipient(seat, made_us);
+    const struct subscription *subscriptions = topic_subscriptions(channel);
+    for (const struct subscription *subscription = subscriptions,
+                                   *end = subscriptions + channel->count;
+         subscription < end; subscription++) {
+        struct client *client = recipient(subscription, made_us);
         if (!client)
             continue;
         connection_send(&client->connection, opening(client->protocol, record->kind),
@@ -172,8 +177,8 @@ static inline void deliver_to_all(struct fanout *fanout, struct run *run, struct
     for (size_t i = 0; i < run->count; i++)
         tally_push(tally, count);
     stats_add(fanout->registry->stats, STAT_DELIVERED, count * run->count);
-    if (run->parcel)
-        parcel_unref(fanout->registry->stats, run->parcel);
+    if (run->shared)
+        shared_buffer_unref(fanout->registry->stats, run->shared);
 }
 
 static void publish_run(struct fanout *fanout, struct run *run, struct fanout_source source,

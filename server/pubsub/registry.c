@@ -3,10 +3,10 @@
 #include "common/memory.h"
 
 void registry_init(struct registry *registry, const struct hash_key *key, struct stats *stats,
-                   struct census *census)
+                   struct topic_counts *topic_counts)
 {
     *registry = (struct registry){
-        .key = key, .stats = stats, .census = census, .patterns = glob_index_new(key)};
+        .key = key, .stats = stats, .topic_counts = topic_counts, .patterns = glob_index_new(key)};
 }
 
 void registry_fini(struct registry *registry)
@@ -32,8 +32,8 @@ static struct topic *find_or_add(struct registry *registry, enum topic_kind kind
     registry->counts[kind]++;
     if (kind == TOPIC_PATTERN)
         glob_index_add(registry->patterns, topic_name(topic), topic);
-    if (registry->census)
-        census_add(&registry->census[kind], hash);
+    if (registry->topic_counts)
+        topic_counts_add(&registry->topic_counts[kind], hash);
     return topic;
 }
 
@@ -45,8 +45,8 @@ static void remove_topic(struct registry *registry, enum topic_kind kind, struct
     registry->counts[kind]--;
     if (kind == TOPIC_PATTERN)
         glob_index_remove(registry->patterns, topic_name(topic), topic);
-    if (registry->census)
-        census_remove(&registry->census[kind], hash);
+    if (registry->topic_counts)
+        topic_counts_remove(&registry->topic_counts[kind], hash);
     free(topic);
 }
 
@@ -61,7 +61,7 @@ void registry_subscribe(struct registry *registry, struct subscriber *subscriber
                         enum topic_kind kind, struct slice name, uint64_t now_us)
 {
     struct topic *topic = find_or_add(registry, kind, name);
-    if (topic_find_seat(topic, subscriber))
+    if (topic_find(topic, subscriber))
         return;
     if (subscriber_count(subscriber) == 0) {
         subscriber->since_us = now_us;
@@ -71,24 +71,24 @@ void registry_subscribe(struct registry *registry, struct subscriber *subscriber
     subscriber->memory += registry_cost(kind, name);
 
     struct topic_list *topics = &subscriber->topics[kind];
-    topic_add_seat(topic, (struct seat){subscriber, now_us, topics->count});
+    topic_add(topic, (struct subscription){subscriber, now_us, topics->count});
     topic_list_push(topics, topic);
 }
 
 static void leave(struct registry *registry, struct subscriber *subscriber, enum topic_kind kind,
                   struct topic *topic)
 {
-    struct seat *seat = topic_find_seat(topic, subscriber);
-    if (!seat)
+    struct subscription *subscription = topic_find(topic, subscriber);
+    if (!subscription)
         return;
     struct topic_list *topics = &subscriber->topics[kind];
     struct topic *last = topic_list_last(topics);
-    *topic_list_at(topics, seat->index) = last;
-    topic_find_seat(last, subscriber)->index = seat->index;
+    *topic_list_at(topics, subscription->index) = last;
+    topic_find(last, subscriber)->index = subscription->index;
     topic_list_pop(topics);
     subscriber->memory -= registry_cost(kind, topic_name(topic));
 
-    topic_remove_seat(topic, seat);
+    topic_remove(topic, subscription);
     if (topic->count == 0)
         remove_topic(registry, kind, topic);
     stats_subtract(registry->stats, STAT_SUBSCRIPTIONS, 1);
@@ -125,5 +125,6 @@ void registry_visit(struct registry *registry, enum topic_kind kind,
 
 size_t registry_count_on_node(struct registry *registry, enum topic_kind kind)
 {
-    return registry->census ? census_count(&registry->census[kind]) : registry->counts[kind];
+    return registry->topic_counts ? topic_counts_count(&registry->topic_counts[kind])
+                                  : registry->counts[kind];
 }

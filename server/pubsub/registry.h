@@ -4,7 +4,7 @@
 
 #include "common/glob_index.h"
 #include "common/hash.h"
-#include "server/pubsub/census.h"
+#include "server/pubsub/topic_counts.h"
 #include "server/pubsub/topic_list.h"
 #include "server/stats.h"
 
@@ -21,14 +21,15 @@ struct subscriber {
 struct registry {
     const struct hash_key *key;
     struct stats *stats;
-    struct census *census; /* TOPIC_KINDS of them, or NULL if this is the node's only registry */
+    struct topic_counts
+        *topic_counts; /* TOPIC_KINDS of them, or NULL if this is the node's only registry */
     struct glob_index *patterns;
     size_t counts[TOPIC_KINDS];
     struct map tables[TOPIC_KINDS][1 << REGISTRY_TABLE_BITS];
 };
 
 void registry_init(struct registry *registry, const struct hash_key *key, struct stats *stats,
-                   struct census *census);
+                   struct topic_counts *topic_counts);
 
 /* Every subscriber must have left. */
 void registry_fini(struct registry *registry);

@@ -17,7 +17,7 @@ enum topic_kind {
 struct subscriber;
 
 /* One subscription. */
-struct seat {
+struct subscription {
     struct subscriber *subscriber;
     uint64_t since_us;
     uint32_t index; /* of the topic in the subscriber's list */
@@ -25,11 +25,11 @@ struct seat {
 
 struct topic {
     union {
-        struct seat only; /* while there is at most one */
+        struct subscription only; /* while there is at most one */
         struct {
-            struct seat *seats;
-            struct map by_subscriber; /* to an index into `seats` */
-        } crowd;
+            struct subscription *subscriptions;
+            struct map by_subscriber; /* to an index into `subscriptions` */
+        } many;
     };
     uint32_t count;
     uint32_t name_size;
@@ -44,15 +44,15 @@ static inline struct slice topic_name(const struct topic *topic)
 }
 
 /* `count` of them, in no particular order. Adding or removing one moves the others. */
-static inline struct seat *topic_seats(struct topic *topic)
+static inline struct subscription *topic_subscriptions(struct topic *topic)
 {
-    return topic->count > 1 ? topic->crowd.seats : &topic->only;
+    return topic->count > 1 ? topic->many.subscriptions : &topic->only;
 }
 
 /* NULL if it has none. */
-struct seat *topic_find_seat(struct topic *topic, const struct subscriber *subscriber);
+struct subscription *topic_find(struct topic *topic, const struct subscriber *subscriber);
 
-void topic_add_seat(struct topic *topic, struct seat seat);
+void topic_add(struct topic *topic, struct subscription subscription);
 
-/* A topic with no seats left is released with free(). */
-void topic_remove_seat(struct topic *topic, struct seat *seat);
+/* A topic with no subscriptions left is released with free(). */
+void topic_remove(struct topic *topic, struct subscription *subscription);

@@ -195,9 +195,9 @@ static void on_peer(void *queue, uint64_t peer, enum peer_state state)
     router_on_peer(&((struct queue *)queue)->router, peer, state);
 }
 
-struct cluster_post queue_post(struct queue *queue)
+struct cluster_peer_callbacks queue_post(struct queue *queue)
 {
-    return (struct cluster_post){queue, on_letter, on_peer};
+    return (struct cluster_peer_callbacks){queue, on_letter, on_peer};
 }
 
 struct queue *queue_new(struct node *node)

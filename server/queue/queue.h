@@ -15,7 +15,7 @@ struct queue;
 struct queue *queue_new(struct node *node);
 
 /* For cluster_options. */
-struct cluster_post queue_post(struct queue *queue);
+struct cluster_peer_callbacks queue_post(struct queue *queue);
 
 /* On the queue node, starts the service and opens its store if it has one. Logs the cause of a
  * failure. */

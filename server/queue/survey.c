@@ -6,17 +6,16 @@
 
 static void add_list(struct survey *survey, struct list_name name, uint64_t length)
 {
-    struct podium *longest = &survey->longest;
+    struct top_k *longest = &survey->longest;
     survey->found.lists++;
     survey->found.jobs += length;
-    if (!podium_admits(longest, length))
+    if (!top_k_admits(longest, length))
         return;
 
-    /* On a full podium it takes the memory of the one that it pushes off. */
-    struct queue_depth *depth = longest->count < PODIUM_PLACES
-                                    ? &survey->depths[longest->count]
-                                    : longest->places[PODIUM_PLACES - 1].item;
-    podium_add(longest, length, depth);
+    /* On a full top k it takes the memory of the one that it pushes off. */
+    struct queue_depth *depth =
+        longest->count < TOP_K ? &survey->depths[longest->count] : longest->entries[TOP_K - 1].item;
+    top_k_add(longest, length, depth);
     depth->database = (uint8_t)name.database;
     depth->name_size = MIN(name.bytes.size, sizeof(depth->name));
     memcpy(depth->name, name.bytes.data, depth->name_size);
@@ -27,7 +26,7 @@ static void copy_longest(struct survey *survey)
 {
     survey->found.count = survey->longest.count;
     for (size_t i = 0; i < survey->longest.count; i++)
-        survey->found.longest[i] = *(struct queue_depth *)survey->longest.places[i].item;
+        survey->found.longest[i] = *(struct queue_depth *)survey->longest.entries[i].item;
 }
 
 static void on_name(void *names, struct slice name)

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "common/podium.h"
+#include "common/top_k.h"
 #include "server/queue/store/lists.h"
 
 #define QUEUE_VIEW_NAME_SIZE 256
@@ -20,15 +20,15 @@ struct queue_view {
         size_t name_size; /* a longer name is cut */
         char name[QUEUE_VIEW_NAME_SIZE];
         uint64_t length;
-    } longest[PODIUM_PLACES]; /* longest first */
+    } longest[TOP_K]; /* longest first */
 };
 
 /* Zeroed for each pass. */
 struct survey {
     unsigned database;
     uint64_t cursor;
-    struct podium longest; /* of `depths` */
-    struct queue_depth depths[PODIUM_PLACES];
+    struct top_k longest; /* of `depths` */
+    struct queue_depth depths[TOP_K];
     struct queue_view found; /* the lists, the jobs and the longest */
 };
 

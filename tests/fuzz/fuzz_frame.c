@@ -19,7 +19,7 @@ struct rig {
     uint64_t last_link;
     size_t open_links;
     uint64_t pipes[2]; /* by enum link_kind */
-    struct ring tickets;
+    struct ring ids;
     size_t unsettled;
     uint8_t mood; /* bits for: has subscribers, is congested */
 };
@@ -58,12 +58,12 @@ static void ignore_number(void *context UNUSED, uint64_t number UNUSED)
 {
 }
 
-static void on_call(void *context, struct blob *call UNUSED, uint64_t made_us,
-                    struct cluster_ticket ticket)
+static void on_batch(void *context, struct blob *batch UNUSED, uint64_t made_us,
+                     struct cluster_batch_id id)
 {
     struct rig *rig = context;
     CHECK(made_us <= rig->now_us);
-    *(struct cluster_ticket *)ring_push(&rig->tickets) = ticket;
+    *(struct cluster_batch_id *)ring_push(&rig->ids) = id;
 }
 
 static void on_answer(void *context, void *token, struct slice answer UNUSED)
@@ -107,7 +107,7 @@ static void greet(struct rig *rig, enum link_kind kind, struct wire_hello hello)
     receive(rig, kind, &frame);
 }
 
-static void shake_hands(struct rig *rig, uint64_t member, uint64_t tie)
+static void shake_hands(struct rig *rig, uint64_t member, uint64_t epoch)
 {
     for (enum link_kind kind = LINK_DIRECT; kind <= LINK_BROADCAST; kind++) {
         rig->pipes[kind] = ++rig->serial;
@@ -115,7 +115,7 @@ static void shake_hands(struct rig *rig, uint64_t member, uint64_t tie)
     }
     struct wire_hello hello = {.from = member,
                                .to = cluster_status(rig->cluster).incarnation,
-                               .tie = tie,
+                               .epoch = epoch,
                                .challenge = rig->serial,
                                .wants_reply = true,
                                .hears_broadcast = true};
@@ -154,30 +154,30 @@ static struct slice take_stream(struct decoder *in, struct buffer *scratch)
 static void take_update(struct rig *rig, struct decoder *in, struct buffer *frame)
 {
     uint8_t flags = decode_u8(in);
-    struct wire_note note = {.to = rig->greeting.from,
-                             .tie = rig->greeting.tie,
-                             .waiting = flags & 1,
-                             .congested = flags & 2,
-                             .wants_echo = flags & 16};
+    struct wire_peer_header header = {.to = rig->greeting.from,
+                                      .epoch = rig->greeting.epoch,
+                                      .waiting = flags & 1,
+                                      .congested = flags & 2,
+                                      .wants_echo = flags & 16};
     struct wire_update update = {
-        .has_joined = flags & 4, .has_roster = flags & 8, .goodbye = flags >= 240};
+        .has_joined = flags & 4, .has_peer_list = flags & 8, .goodbye = flags >= 240};
     uint64_t *const numbers[] = {
-        &note.waits_from,      &note.lease_us,
-        &note.heard_us,        &note.held_us,
-        &note.heard_serial[0], &note.heard_serial[1],
-        &note.answers.acked,   &note.answers.segment.position,
-        &update.serial,        &update.sent_us,
-        &update.settled,       &update.floor,
-        &update.floor_us,      &update.calls.position,
+        &header.waits_from,      &header.lease_us,
+        &header.heard_us,        &header.held_us,
+        &header.heard_serial[0], &header.heard_serial[1],
+        &header.answers.acked,   &header.answers.segment.position,
+        &update.serial,          &update.sent_us,
+        &update.settled,         &update.floor,
+        &update.floor_us,        &update.batches.position,
     };
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         *numbers[i] = take_number(in);
-    struct buffer mail = {0};
-    struct buffer calls = {0};
-    note.answers.segment.bytes = take_stream(in, &mail);
-    note.letters = note.answers;
-    update.roster = take_bytes(in);
-    update.calls.bytes = take_stream(in, &calls);
+    struct buffer answers = {0};
+    struct buffer batches = {0};
+    header.answers.segment.bytes = take_stream(in, &answers);
+    header.unicasts = header.answers;
+    update.peer_list = take_bytes(in);
+    update.batches.bytes = take_stream(in, &batches);
 
     struct buffer departures = {0};
     if (flags & 32) {
@@ -188,14 +188,14 @@ static void take_update(struct rig *rig, struct decoder *in, struct buffer *fram
     }
     update.departures = buffer_slice(&departures);
 
-    struct buffer notes = {0};
-    wire_encode_note(&notes, &note);
-    update.notes = buffer_slice(&notes);
+    struct buffer headers = {0};
+    wire_encode_peer_header(&headers, &header);
+    update.headers = buffer_slice(&headers);
     wire_encode_update(frame, &update);
-    buffer_fini(&notes);
+    buffer_fini(&headers);
     buffer_fini(&departures);
-    buffer_fini(&mail);
-    buffer_fini(&calls);
+    buffer_fini(&answers);
+    buffer_fini(&batches);
 }
 
 /* Up to more than a frame. */
@@ -208,15 +208,15 @@ static struct blob *take_filler(struct decoder *in)
     return blob_from_buffer(&bytes);
 }
 
-static void answer_or_call(struct rig *rig, struct blob *bytes)
+static void answer_or_batch(struct rig *rig, struct blob *bytes)
 {
-    const struct cluster_ticket *ticket = ring_at(&rig->tickets, 0);
-    if (ticket) {
-        cluster_answer(rig->cluster, *ticket, bytes->bytes);
-        ring_pop(&rig->tickets);
+    const struct cluster_batch_id *id = ring_at(&rig->ids, 0);
+    if (id) {
+        cluster_answer(rig->cluster, *id, bytes->bytes);
+        ring_pop(&rig->ids);
     } else {
         rig->unsettled++;
-        cluster_call(rig->cluster, bytes, rig, rig->now_us);
+        cluster_send_batch(rig->cluster, bytes, rig, rig->now_us);
     }
     blob_unref(bytes);
 }
@@ -235,7 +235,7 @@ static void take_step(struct rig *rig, struct decoder *in)
         shake_hands(rig, MEMBER + (step >> 7), take_number(in));
         break;
     case 2:
-        answer_or_call(rig, take_filler(in));
+        answer_or_batch(rig, take_filler(in));
         break;
     case 3:
         for (unsigned ticks = step >> 3; ticks > 0; ticks--)
@@ -260,9 +260,9 @@ static void decode_whole(struct slice frame)
     struct wire_update update;
     if (wire_decode_update(&update, frame) < 0)
         return;
-    for (struct wire_note note; wire_next_note(&update.notes, &note);)
-        CHECK(note.answers.segment.bytes.size < frame.size);
-    for (struct wire_peer peer; wire_next_peer(&update.roster, &peer);)
+    for (struct wire_peer_header header; wire_next_peer_header(&update.headers, &header);)
+        CHECK(header.answers.segment.bytes.size < frame.size);
+    for (struct wire_peer peer; wire_next_peer(&update.peer_list, &peer);)
         CHECK(peer.address.port > 0);
 }
 
@@ -271,7 +271,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct decoder in = {.rest = {(const char *)data, size}};
     decode_whole(in.rest);
 
-    struct rig rig = {.now_us = SECOND_US, .tickets = RING_OF(struct cluster_ticket), .mood = 1};
+    struct rig rig = {.now_us = SECOND_US, .ids = RING_OF(struct cluster_batch_id), .mood = 1};
     struct cluster_options options = {
         .name = "node",
         .address = {"192.0.2.1", 7379},
@@ -279,7 +279,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .member_timeout_us = SECOND_US,
         .replay_log_size = KIB,
         .network = {&rig, on_dial, on_hang_up, on_send, on_broadcast, ignore_number},
-        .application = {&rig, on_call, on_answer, on_settled, ignore_number, has_subscribers,
+        .application = {&rig, on_batch, on_answer, on_settled, ignore_number, has_subscribers,
                         is_congested},
     };
     rig.cluster = cluster_new(&options, rig.now_us);
@@ -296,6 +296,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     cluster_free(rig.cluster);
     CHECK(rig.open_links == 0);
-    ring_fini(&rig.tickets);
+    ring_fini(&rig.ids);
     return 0;
 }

@@ -8,12 +8,12 @@
 /* A prime, so that bytes from the wrong place are all but never the right ones. */
 #define PADDING_PERIOD 4093
 
-/* A call to run or, without a message, a loss to act on. */
+/* A batch to run or, without a message, a loss to act on. */
 struct job {
     uint64_t due_us;
     struct sim_message *message;
     uint64_t made_us;
-    struct cluster_ticket ticket;
+    struct cluster_batch_id batch_id;
 };
 
 /* The next stretch of a message's padding, `size` bytes at most. */
@@ -62,21 +62,21 @@ static size_t deliver(struct process *process, struct sim_message *message, uint
     return count;
 }
 
-static void run_call(struct process *process, const struct job *job)
+static void run_batch(struct process *process, const struct job *job)
 {
     struct sim_message *message = job->message;
     size_t count = deliver(process, message, job->made_us);
     sim_trace(process, "runs %s#%zu for %zu%s", message->origin->name, message->sequence, count,
-              job->ticket.wants_answer ? " and answers" : "");
+              job->batch_id.wants_answer ? " and answers" : "");
     checker_on_run(process, message, count);
 
     /* An answer says whose it is, which lets the checker tell who was left out. */
     struct buffer answer = {0};
-    if (job->ticket.wants_answer) {
+    if (job->batch_id.wants_answer) {
         answer = encode_padded(count, message->id, message->answer_size);
         encode_u32(&answer, (uint32_t)process->id);
     }
-    cluster_answer(process->cluster, job->ticket, buffer_slice(&answer));
+    cluster_answer(process->cluster, job->batch_id, buffer_slice(&answer));
     buffer_fini(&answer);
 }
 
@@ -96,7 +96,7 @@ static void run_next_job(struct process *process)
     struct job job = *(struct job *)ring_at(&process->jobs, 0);
     ring_pop(&process->jobs);
     if (job.message) {
-        run_call(process, &job);
+        run_batch(process, &job);
     } else {
         process->waiting_losses--;
         disconnect_until(process, job.made_us);
@@ -126,16 +126,16 @@ static void add_job(struct process *process, struct job job)
         application_work(process);
 }
 
-static void on_call(void *context, struct blob *call, uint64_t made_us,
-                    struct cluster_ticket ticket)
+static void on_batch(void *context, struct blob *batch, uint64_t made_us,
+                     struct cluster_batch_id batch_id)
 {
     struct process *process = context;
-    struct decoder in = {.rest = call->bytes};
+    struct decoder in = {.rest = batch->bytes};
     struct sim_message *message = pointers_at(&process->sim->messages, decode_u32(&in));
     if (!message || !is_padding(in.rest, message->id, message->size))
         checker_fail(process, "integrity: was given a call that nobody made");
     checker_on_arrival(process, message);
-    add_job(process, (struct job){.message = message, .made_us = made_us, .ticket = ticket});
+    add_job(process, (struct job){.message = message, .made_us = made_us, .batch_id = batch_id});
 }
 
 static void on_loss(void *context, uint64_t until_us)
@@ -188,7 +188,7 @@ static bool is_congested(void *context)
 
 struct cluster_application application_for(struct process *process)
 {
-    return (struct cluster_application){process, on_call,         on_answer,   on_settled,
+    return (struct cluster_application){process, on_batch,        on_answer,   on_settled,
                                         on_loss, has_subscribers, is_congested};
 }
 
@@ -275,9 +275,9 @@ const struct sim_message *sim_publish_sized(struct sim *sim, enum node node, siz
     message->count = deliver(process, message, UINT64_MAX);
 
     struct buffer bytes = encode_padded(message->id, message->id, size);
-    struct blob *call = blob_from_buffer(&bytes);
-    cluster_call(process->cluster, call, message, process_wake(process));
-    blob_unref(call);
+    struct blob *batch = blob_from_buffer(&bytes);
+    cluster_send_batch(process->cluster, batch, message, process_wake(process));
+    blob_unref(batch);
     return message;
 }
 

@@ -101,7 +101,7 @@ static void run_thread(struct forwarding *self, size_t thread)
 
 static void send_letter(void *self, uint64_t peer, struct blob *letter)
 {
-    cluster_send_letter(((struct forwarding *)self)->process->cluster, peer, letter);
+    cluster_send_unicast(((struct forwarding *)self)->process->cluster, peer, letter);
 }
 
 static void to_desk(void *self, uint32_t desk, struct blob *message)
@@ -172,13 +172,13 @@ static void start_service(struct forwarding *self)
     CHECK(service_init(&self->service, &options) == 0);
 }
 
-struct cluster_post forwarding_start(struct process *process)
+struct cluster_peer_callbacks forwarding_start(struct process *process)
 {
     static const struct desk_handlers for_desks = {send_request, jobs_on_done, jobs_on_overdue};
     static const struct router_handlers for_router = {send_letter, to_desk, on_route, to_service,
                                                       set_open};
     if (!process->sim->jobs)
-        return (struct cluster_post){0};
+        return (struct cluster_peer_callbacks){0};
 
     struct forwarding *self = process->forwarding = NEW(struct forwarding);
     self->process = process;
@@ -190,7 +190,7 @@ struct cluster_post forwarding_start(struct process *process)
                 self);
     if (self->router.own.claims)
         start_service(self);
-    return (struct cluster_post){process, on_letter, on_peer};
+    return (struct cluster_peer_callbacks){process, on_letter, on_peer};
 }
 
 static bool has_work(const struct forwarding *self, size_t thread)

@@ -10,7 +10,7 @@
 #define FORWARDING_DESKS 2
 
 /* Returns what cluster_options needs. */
-struct cluster_post forwarding_start(struct process *process);
+struct cluster_peer_callbacks forwarding_start(struct process *process);
 
 void forwarding_take_turn(struct process *process);
 

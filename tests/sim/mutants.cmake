@@ -25,32 +25,32 @@ endfunction()
 
 set(folder cluster)
 set(simulation random)
-add_mutant(early_reply "count|order" origin.c
-  "cleared = MIN(cleared, MAX(feed->acked, feed->waits_from));" ";")
-add_mutant(answer_counted_twice count feed.c
-  "origin_on_answer(cluster, position, answer);"
-  "for (int i = 0; i < 2; i++) origin_on_answer(cluster, position, answer);")
-add_mutant(hasty_join count cluster.c "cluster->has_full_roster ||" "cluster->member_count > 0 ||")
-add_mutant(silent_loss "gap|subscribed" intake.c
-  "intake_report_loss(cluster, advance_made(intake, until_us));" ";")
-add_mutant(trusted_clock "count|gap|subscribed" intake.c
+add_mutant(early_reply "count|order" send_log.c
+  "cleared = MIN(cleared, MAX(progress->acked, progress->waits_from));" ";")
+add_mutant(answer_counted_twice count progress.c
+  "send_log_on_answer(cluster, position, answer);"
+  "for (int i = 0; i < 2; i++) send_log_on_answer(cluster, position, answer);")
+add_mutant(hasty_join count cluster.c "cluster->has_full_peer_list ||" "cluster->member_count > 0 ||")
+add_mutant(silent_loss "gap|subscribed" receiver.c
+  "receiver_report_loss(cluster, advance_made(receiver, until_us));" ";")
+add_mutant(trusted_clock "count|gap|subscribed" receiver.c
   "return update->sent_us - MIN(their_us, update->sent_us);"
   "return 2 * (update->sent_us - MIN(their_us, update->sent_us));")
-add_mutant(patient_origin delay feed.c
-  "waited_us >= feed_timeout_us(cluster)" "waited_us >= 2 * feed_timeout_us(cluster)")
+add_mutant(patient_origin delay progress.c
+  "waited_us >= progress_timeout_us(cluster)" "waited_us >= 2 * progress_timeout_us(cluster)")
 add_mutant(endless_lease gap lease.c "ended_us >= member->leases.held_until_us" "false")
 add_mutant(no_lease disconnect lease.c "duration_us > 0 &&" "false &&")
-add_mutant(broken_lease gap feed.c
-  "member->feed.state == MEMBER_CATCHING_UP)" "member->feed.state != MEMBER_LAGGING)")
+add_mutant(broken_lease gap progress.c
+  "member->progress.state == MEMBER_CATCHING_UP)" "member->progress.state != MEMBER_LAGGING)")
 add_mutant(harmless_silence gap members.c "departures_give_up(cluster, member);" ";")
 add_mutant(no_word gap update.c "departures_read(cluster, update->departures);" ";")
 add_mutant(trusted_goodbye gap members.c "cluster->now_us, settled, NULL" "cluster->now_us, 0, NULL")
-add_mutant(short_memory disconnect origin.c
+add_mutant(short_memory disconnect send_log.c
   "size_t limit = cluster->options.replay_log_size;" "size_t limit = 0;")
-add_mutant(endless_log bounds origin.c "if (journal_memory(log) <= limit)" "if (true)")
+add_mutant(endless_log bounds send_log.c "if (journal_memory(log) <= limit)" "if (true)")
 add_mutant(no_redial convergence handshake.c
   "in_stage_us > handshake_timeout_us(cluster)" "false")
-add_mutant(quiet_change log feed.c
+add_mutant(quiet_change log progress.c
   "log_info(cluster->options.log, \"member %s is in step\"" "log_info(cluster->options.log, \"%s\"")
 
 set(folder server/queue)

@@ -58,8 +58,8 @@ void process_trace_frame(const struct process *to, const struct process *from, e
     struct wire_update update;
     if (wire_kind_of(frame) == WIRE_UPDATE && wire_decode_update(&update, frame) == 0)
         sim_trace(to, "< %s %s update: calls %" PRIu64 "+%zu, settled %" PRIu64 ", floor %" PRIu64,
-                  from->name, how, update.calls.position, update.calls.bytes.size, update.settled,
-                  update.floor);
+                  from->name, how, update.batches.position, update.batches.bytes.size,
+                  update.settled, update.floor);
     else
         sim_trace(to, "< %s %s hello", from->name, how);
 }
@@ -183,7 +183,7 @@ void sim_start(struct sim *sim, enum node node)
         .log = (struct log *)process,
         .network = network_for(process),
         .application = application_for(process),
-        .post = forwarding_start(process),
+        .peer_callbacks = forwarding_start(process),
     };
     if (settings->binds_wildcard)
         snprintf(options.address.host, sizeof(options.address.host), "0.0.0.0");

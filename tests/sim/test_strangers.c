@@ -115,24 +115,25 @@ static void test_forged_update_changes_nothing(void **state)
     struct sim *sim = *state;
     struct sim_client *reader = start_with_reader(sim, 2);
     stranger_start(sim);
-    struct buffer roster = {0};
-    wire_encode_peer(&roster, &(struct wire_peer){1, sim_address(sim, NODE_STRANGER)});
-    /* A tie is a small number, so a stranger can try them all. */
-    for (uint64_t tie = 0; tie < 50; tie++) {
-        struct buffer notes = {0};
+    struct buffer peer_list = {0};
+    wire_encode_peer(&peer_list, &(struct wire_peer){1, sim_address(sim, NODE_STRANGER)});
+    /* An epoch is a small number, so a stranger can try them all. */
+    for (uint64_t epoch = 0; epoch < 50; epoch++) {
+        struct buffer headers = {0};
         struct buffer frame = {0};
-        wire_encode_note(
-            &notes, &(struct wire_note){.to = sim_status(sim, NODE_B).incarnation, .tie = tie});
+        wire_encode_peer_header(
+            &headers,
+            &(struct wire_peer_header){.to = sim_status(sim, NODE_B).incarnation, .epoch = epoch});
         wire_encode_update(&frame, &(struct wire_update){.serial = UINT32_MAX,
                                                          .floor = UINT32_MAX,
                                                          .goodbye = true,
-                                                         .roster = buffer_slice(&roster),
-                                                         .notes = buffer_slice(&notes)});
+                                                         .peer_list = buffer_slice(&peer_list),
+                                                         .headers = buffer_slice(&headers)});
         is_tolerated(sim, NODE_B, buffer_slice(&frame));
-        buffer_fini(&notes);
+        buffer_fini(&headers);
         buffer_fini(&frame);
     }
-    buffer_fini(&roster);
+    buffer_fini(&peer_list);
 
     assert_int_equal(stranger_count_dials(sim), 0);
     assert_true(reader->is_connected);

@@ -60,9 +60,9 @@ static void add_random_piece(struct fixture *fixture, unsigned *seed, struct buf
 
     struct slice piece = {bytes, size};
     if (test_random(seed, 10) == 0) {
-        struct parcel *parcel = parcel_new(&fixture->stats, blob_copy(piece));
-        outbox_share(&fixture->outbox, &fixture->stats, parcel, parcel->blob->bytes);
-        parcel_unref(&fixture->stats, parcel);
+        struct shared_buffer *shared = shared_buffer_new(&fixture->stats, blob_copy(piece));
+        outbox_share(&fixture->outbox, &fixture->stats, shared, shared->blob->bytes);
+        shared_buffer_unref(&fixture->stats, shared);
     } else if (!outbox_try_append(&fixture->outbox, SLICE(""), piece)) {
         outbox_append(&fixture->outbox, &fixture->stats, piece);
     }
@@ -96,13 +96,13 @@ static void test_shared_bytes_count_once_and_until_the_last_outbox_lets_go(void 
     struct fixture *fixture = *state;
     struct buffer message = {0};
     buffer_printf(&message, "%-*s", (int)MIB, "shared");
-    struct parcel *parcel = parcel_new(&fixture->stats, blob_from_buffer(&message));
+    struct shared_buffer *shared = shared_buffer_new(&fixture->stats, blob_from_buffer(&message));
     struct outbox other = {0};
 
-    outbox_share(&other, &fixture->stats, parcel, parcel->blob->bytes);
-    outbox_share(&fixture->outbox, &fixture->stats, parcel,
-                 (struct slice){parcel->blob->bytes.data, strlen("shared")});
-    parcel_unref(&fixture->stats, parcel);
+    outbox_share(&other, &fixture->stats, shared, shared->blob->bytes);
+    outbox_share(&fixture->outbox, &fixture->stats, shared,
+                 (struct slice){shared->blob->bytes.data, strlen("shared")});
+    shared_buffer_unref(&fixture->stats, shared);
     assert_in_range(memory_of(fixture), MIB, MIB + KIB);
 
     outbox_fini(&other, &fixture->stats);
@@ -120,9 +120,9 @@ static void test_a_gap_holds_back_what_follows_until_it_is_filled(void **state)
     assert_writes(fixture, "before");
     assert_writes(fixture, "");
 
-    struct parcel *parcel = parcel_new(&fixture->stats, blob_copy(SLICE("reply, ")));
-    outbox_fill_gap(&fixture->outbox, parcel);
-    parcel_unref(&fixture->stats, parcel);
+    struct shared_buffer *shared = shared_buffer_new(&fixture->stats, blob_copy(SLICE("reply, ")));
+    outbox_fill_gap(&fixture->outbox, shared);
+    shared_buffer_unref(&fixture->stats, shared);
 
     assert_writes(fixture, "reply, after");
     assert_int_equal(memory_of(fixture), 0);

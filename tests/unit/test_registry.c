@@ -54,7 +54,7 @@ static size_t assert_kind_matches_model(struct fixture *fixture, enum topic_kind
         struct topic *topic =
             registry_find(&fixture->registry, kind, slice_of(fixture->names[name]));
         for (size_t who = 0; who < SUBSCRIBERS; who++)
-            assert_int_equal(topic && topic_find_seat(topic, &fixture->subscribers[who]),
+            assert_int_equal(topic && topic_find(topic, &fixture->subscribers[who]),
                              fixture->model[kind][name][who]);
         assert_true(!topic || topic->count > 0);
         topics += topic != NULL;
@@ -111,8 +111,10 @@ static void test_subscribing_again_keeps_the_age_that_replay_goes_by(void **stat
     registry_subscribe(registry, subscriber, TOPIC_CHANNEL, SLICE("a"), 20);
     registry_subscribe(registry, subscriber, TOPIC_SHARD, SLICE("a"), 30);
 
-    assert_int_equal(topic_seats(registry_find(registry, TOPIC_CHANNEL, SLICE("a")))->since_us, 10);
-    assert_int_equal(topic_seats(registry_find(registry, TOPIC_SHARD, SLICE("a")))->since_us, 30);
+    assert_int_equal(
+        topic_subscriptions(registry_find(registry, TOPIC_CHANNEL, SLICE("a")))->since_us, 10);
+    assert_int_equal(
+        topic_subscriptions(registry_find(registry, TOPIC_SHARD, SLICE("a")))->since_us, 30);
     assert_int_equal(subscriber->since_us, 10);
 
     registry_unsubscribe_all(registry, subscriber);

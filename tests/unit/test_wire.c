@@ -15,10 +15,10 @@ static const struct wire_hello sample_hello = {
     .from = 1,
     .to = 2,
     .serial = 3,
-    .tie = 4,
+    .epoch = 4,
     .challenge = 5,
     .echo = 6,
-    .knock = 7,
+    .probe = 7,
     .uptime_us = UINT64_MAX,
     .lease_us = 8,
     .link_kind = LINK_BROADCAST,
@@ -98,7 +98,7 @@ static void test_signed_hello_must_still_make_sense(void **state UNUSED)
         assert_int_equal(decode_after_encoding(&hellos[i], SECRET), -EBADMSG);
 }
 
-static void test_update_comes_back_with_the_calls_appended_to_it(void **state UNUSED)
+static void test_update_comes_back_with_the_batches_appended_to_it(void **state UNUSED)
 {
     struct wire_update sent = {
         .serial = 1,
@@ -107,10 +107,10 @@ static void test_update_comes_back_with_the_calls_appended_to_it(void **state UN
         .floor = 4,
         .floor_us = 5,
         .has_joined = true,
-        .has_roster = true,
-        .roster = SLICE("who"),
-        .notes = SLICE("what"),
-        .calls.position = 6,
+        .has_peer_list = true,
+        .peer_list = SLICE("who"),
+        .headers = SLICE("what"),
+        .batches.position = 6,
     };
     struct buffer frame = {0};
     wire_encode_update(&frame, &sent);
@@ -121,20 +121,20 @@ static void test_update_comes_back_with_the_calls_appended_to_it(void **state UN
 
     assert_int_equal(wire_decode_update(&update, buffer_slice(&frame)), 0);
 
-    assert_fields_equal(update, sent, serial, has_roster);
-    assert_true(update.has_roster);
-    assert_slice_equal(update.roster, "who");
-    assert_slice_equal(update.notes, "what");
-    assert_int_equal(update.calls.position, 6);
-    assert_slice_equal(update.calls.bytes, "calls");
+    assert_fields_equal(update, sent, serial, has_peer_list);
+    assert_true(update.has_peer_list);
+    assert_slice_equal(update.peer_list, "who");
+    assert_slice_equal(update.headers, "what");
+    assert_int_equal(update.batches.position, 6);
+    assert_slice_equal(update.batches.bytes, "calls");
     buffer_fini(&frame);
 }
 
-static void test_notes_are_read_up_to_one_that_is_cut_short(void **state UNUSED)
+static void test_headers_are_read_up_to_one_that_is_cut_short(void **state UNUSED)
 {
-    struct wire_note sent = {
+    struct wire_peer_header sent = {
         .to = 1,
-        .tie = 2,
+        .epoch = 2,
         .waiting = true,
         .waits_from = 3,
         .lease_us = 12,
@@ -143,38 +143,38 @@ static void test_notes_are_read_up_to_one_that_is_cut_short(void **state UNUSED)
         .held_us = 5,
         .heard_serial = {6, 7},
         .answers = {8, {9, SLICE("answers")}},
-        .letters = {10, {11, SLICE("letters")}},
+        .unicasts = {10, {11, SLICE("letters")}},
     };
     struct buffer bytes = {0};
-    wire_encode_note(&bytes, &sent);
-    wire_encode_note(&bytes, &sent);
-    struct slice notes = {bytes.data, bytes.size - 1};
-    struct wire_note note;
+    wire_encode_peer_header(&bytes, &sent);
+    wire_encode_peer_header(&bytes, &sent);
+    struct slice headers = {bytes.data, bytes.size - 1};
+    struct wire_peer_header header;
 
-    assert_true(wire_next_note(&notes, &note));
-    assert_fields_equal(note, sent, to, waiting);
-    assert_true(note.waiting && !note.congested && note.wants_echo);
-    assert_fields_equal(note, sent, waits_from, congested);
-    assert_fields_equal(note, sent, heard_us, answers.segment.bytes);
-    assert_fields_equal(note, sent, letters.acked, letters.segment.bytes);
-    assert_slice_equal(note.answers.segment.bytes, "answers");
-    assert_slice_equal(note.letters.segment.bytes, "letters");
-    assert_false(wire_next_note(&notes, &note));
+    assert_true(wire_next_peer_header(&headers, &header));
+    assert_fields_equal(header, sent, to, waiting);
+    assert_true(header.waiting && !header.congested && header.wants_echo);
+    assert_fields_equal(header, sent, waits_from, congested);
+    assert_fields_equal(header, sent, heard_us, answers.segment.bytes);
+    assert_fields_equal(header, sent, unicasts.acked, unicasts.segment.bytes);
+    assert_slice_equal(header.answers.segment.bytes, "answers");
+    assert_slice_equal(header.unicasts.segment.bytes, "letters");
+    assert_false(wire_next_peer_header(&headers, &header));
     buffer_fini(&bytes);
 }
 
-static void test_roster_is_read_up_to_a_peer_without_an_incarnation(void **state UNUSED)
+static void test_peer_list_is_read_up_to_a_peer_without_an_incarnation(void **state UNUSED)
 {
     struct buffer bytes = {0};
     wire_encode_peer(&bytes, &(struct wire_peer){9, {"node-1.example", 1}});
     wire_encode_peer(&bytes, &(struct wire_peer){0, {"node-2.example", 1}});
-    struct slice roster = buffer_slice(&bytes);
+    struct slice peer_list = buffer_slice(&bytes);
     struct wire_peer peer;
 
-    assert_true(wire_next_peer(&roster, &peer));
+    assert_true(wire_next_peer(&peer_list, &peer));
     assert_int_equal(peer.incarnation, 9);
     assert_string_equal(address_format(&peer.address).text, "node-1.example:1");
-    assert_false(wire_next_peer(&roster, &peer));
+    assert_false(wire_next_peer(&peer_list, &peer));
     buffer_fini(&bytes);
 }
 
@@ -206,21 +206,21 @@ static void test_unknown_fields_of_a_hello_are_signed_and_skipped(void **state U
 
 static void test_unknown_fields_in_every_part_of_an_update_are_skipped(void **state UNUSED)
 {
-    struct buffer notes = {0};
-    struct buffer roster = {0};
+    struct buffer headers = {0};
+    struct buffer peer_list = {0};
     struct buffer departures = {0};
     for (uint64_t i = 1; i <= 2; i++) {
-        size_t offsets[] = {notes.size, roster.size, departures.size};
-        wire_encode_note(&notes, &(struct wire_note){.to = i});
-        wire_encode_peer(&roster, &(struct wire_peer){i, {"node.example", 1}});
+        size_t offsets[] = {headers.size, peer_list.size, departures.size};
+        wire_encode_peer_header(&headers, &(struct wire_peer_header){.to = i});
+        wire_encode_peer(&peer_list, &(struct wire_peer){i, {"node.example", 1}});
         wire_encode_departure(&departures, &(struct wire_departure){i, 5, 6, true});
-        add_unknown_field(&notes, offsets[0]);
-        add_unknown_field(&roster, offsets[1]);
+        add_unknown_field(&headers, offsets[0]);
+        add_unknown_field(&peer_list, offsets[1]);
         add_unknown_field(&departures, offsets[2]);
     }
     struct buffer frame = {0};
-    wire_encode_update(&frame, &(struct wire_update){.notes = buffer_slice(&notes),
-                                                     .roster = buffer_slice(&roster),
+    wire_encode_update(&frame, &(struct wire_update){.headers = buffer_slice(&headers),
+                                                     .peer_list = buffer_slice(&peer_list),
                                                      .departures = buffer_slice(&departures)});
     add_unknown_field(&frame, 2);
     buffer_append(&frame, SLICE("calls"));
@@ -228,20 +228,20 @@ static void test_unknown_fields_in_every_part_of_an_update_are_skipped(void **st
 
     assert_int_equal(wire_decode_update(&update, buffer_slice(&frame)), 0);
 
-    assert_slice_equal(update.calls.bytes, "calls");
+    assert_slice_equal(update.batches.bytes, "calls");
     for (uint64_t i = 1; i <= 2; i++) {
-        struct wire_note note;
+        struct wire_peer_header header;
         struct wire_peer peer;
         struct wire_departure word;
-        assert_true(wire_next_note(&update.notes, &note) && note.to == i);
-        assert_true(wire_next_peer(&update.roster, &peer) && peer.incarnation == i);
+        assert_true(wire_next_peer_header(&update.headers, &header) && header.to == i);
+        assert_true(wire_next_peer(&update.peer_list, &peer) && peer.incarnation == i);
         assert_true(wire_next_departure(&update.departures, &word) && word.incarnation == i &&
                     word.age_us == 5 && word.settled == 6 && word.has_ended);
     }
-    assert_int_equal(update.notes.size + update.roster.size + update.departures.size, 0);
+    assert_int_equal(update.headers.size + update.peer_list.size + update.departures.size, 0);
     buffer_fini(&frame);
-    buffer_fini(&notes);
-    buffer_fini(&roster);
+    buffer_fini(&headers);
+    buffer_fini(&peer_list);
     buffer_fini(&departures);
 }
 
@@ -253,9 +253,9 @@ int main(void)
         cmocka_unit_test(test_hello_with_any_bit_changed_or_of_another_size_is_refused),
         cmocka_unit_test(test_hello_needs_the_same_secret),
         cmocka_unit_test(test_signed_hello_must_still_make_sense),
-        cmocka_unit_test(test_update_comes_back_with_the_calls_appended_to_it),
-        cmocka_unit_test(test_notes_are_read_up_to_one_that_is_cut_short),
-        cmocka_unit_test(test_roster_is_read_up_to_a_peer_without_an_incarnation),
+        cmocka_unit_test(test_update_comes_back_with_the_batches_appended_to_it),
+        cmocka_unit_test(test_headers_are_read_up_to_one_that_is_cut_short),
+        cmocka_unit_test(test_peer_list_is_read_up_to_a_peer_without_an_incarnation),
         cmocka_unit_test(test_unknown_fields_of_a_hello_are_signed_and_skipped),
         cmocka_unit_test(test_unknown_fields_in_every_part_of_an_update_are_skipped),
     };
