@@ -37,13 +37,28 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
-# Makes the library fanbus_<folder> from every C file below the calling folder, except those that
-# are for the program alone.
+# add_layer(FOLDER [ON LAYER...] [WITH LIBRARY...]) makes the library fanbus_<name> from the C files
+# below the folder, but for those of the program alone. It can stand only on layers made before it.
+# layers.txt gets a line with the folder and all those that it may include, for scripts/check-layers.
+file(WRITE ${PROJECT_BINARY_DIR}/layers.txt "")
 function(add_layer folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "ON;WITH")
+  cmake_path(GET folder FILENAME name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.c)
   list(FILTER sources EXCLUDE REGEX "/(main|allocator)\\.c$")
-  add_library(fanbus_${folder} STATIC ${sources})
-  target_link_libraries(fanbus_${folder} PUBLIC ${ARGN})
+  add_library(fanbus_${name} STATIC ${sources})
+  target_link_libraries(fanbus_${name} PUBLIC ${layer_WITH})
+
+  set(folders ${folder})
+  foreach(lower ${layer_ON})
+    get_target_property(below fanbus_${lower} FOLDERS)
+    list(APPEND folders ${below})
+    target_link_libraries(fanbus_${name} PUBLIC fanbus_${lower})
+  endforeach()
+  list(REMOVE_DUPLICATES folders)
+  set_target_properties(fanbus_${name} PROPERTIES FOLDERS "${folders}")
+  list(JOIN folders " " line)
+  file(APPEND ${PROJECT_BINARY_DIR}/layers.txt "${line}\n")
 endfunction()
 
 add_subdirectory(common)

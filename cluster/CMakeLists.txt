@@ -1,3 +1,3 @@
 include(nng.cmake)
 
-add_layer(cluster fanbus_common nng)
+add_layer(cluster ON common WITH nng)

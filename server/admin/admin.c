@@ -3,23 +3,21 @@
 #include <errno.h>
 
 #include "common/memory.h"
-#include "server/admin/guard.h"
 #include "server/admin/health.h"
 #include "server/admin/http.h"
+#include "server/admin/http_auth.h"
 #include "server/admin/metrics.h"
 #include "server/admin/page.h"
-#include "server/admin/roundup.h"
 #include "server/admin/status.h"
+#include "server/admin/status_query.h"
 #include "server/admin/summary.h"
-#include "server/membership.h"
-#include "server/node.h"
 
 struct admin {
-    struct node *node;
+    struct admin_options options;
     struct http *servers[BIND_MAX_ADDRESSES];
-    struct guard guard;
+    struct http_auth auth;
     struct health health;
-    struct roundup roundup;
+    struct status_query query;
     struct summary *summaries;
     atomic_bool has_started;
     atomic_bool is_ready;
@@ -28,7 +26,7 @@ struct admin {
 static void serve_health(struct admin *admin, struct http_response *response)
 {
     bool has_started = admin->has_started;
-    struct blob *answer = has_started ? inquiry_ask(&admin->health.inquiry) : NULL;
+    struct blob *answer = has_started ? single_flight_ask(&admin->health.single_flight) : NULL;
     if (answer || !has_started)
         http_say(response, HTTP_OK, "ok");
     else
@@ -38,7 +36,7 @@ static void serve_health(struct admin *admin, struct http_response *response)
 
 static const char *why_unready(const struct admin *admin)
 {
-    struct membership_view *view = membership_view(admin->node->membership);
+    struct membership_view *view = membership_view(admin->options.node->membership);
     bool is_refused = view->status.is_refused;
     free(view);
     return is_refused ? CLUSTER_REFUSAL : "this node is starting, joining or draining";
@@ -55,15 +53,16 @@ static void serve_readiness(struct admin *admin, struct http_response *response)
 static void serve_metrics(struct admin *admin, struct http_response *response)
 {
     response->content_type = METRICS_CONTENT_TYPE;
-    metrics_write(&response->body, admin->node, admin->has_started, admin->is_ready);
+    metrics_write(&response->body, admin->options.node,
+                  admin->has_started ? admin->options.queue : NULL, admin->is_ready);
 }
 
 static void serve_status(struct admin *admin, struct http_response *response)
 {
-    struct blob *findings = admin->is_ready ? inquiry_ask(&admin->roundup.inquiry) : NULL;
+    struct blob *findings = admin->is_ready ? single_flight_ask(&admin->query.single_flight) : NULL;
     if (findings) {
         response->content_type = "application/json";
-        status_write(&response->body, admin->node, findings->bytes);
+        status_write(&response->body, admin->options.node, findings->bytes);
     } else {
         http_say(response, HTTP_UNAVAILABLE,
                  admin->is_ready ? "a member is slow to answer" : why_unready(admin));
@@ -100,7 +99,7 @@ static void serve(void *context, const struct http_request *request, struct http
         if (strcmp(request->path, routes[i].path) == 0)
             route = &routes[i];
 
-    if (!guard_admits(&admin->guard, request, !route || route->needs_admin, response))
+    if (!http_auth_admits(&admin->auth, request, !route || route->needs_admin, response))
         return;
     if (route)
         route->serve(admin, response);
@@ -108,22 +107,22 @@ static void serve(void *context, const struct http_request *request, struct http
         serve_file(request->path, response);
 }
 
-struct admin *admin_new(struct node *node)
+struct admin *admin_new(const struct admin_options *options)
 {
     struct admin *admin = NEW(struct admin);
-    admin->node = node;
-    guard_init(&admin->guard, node);
-    health_init(&admin->health, node);
-    roundup_init(&admin->roundup, node_first_worker(node));
-    admin->summaries = memory_new_zeroed(node->worker_count, sizeof(*admin->summaries));
-    for (size_t i = 0; i < node->worker_count; i++)
-        summary_init(&admin->summaries[i], &node->workers[i]);
+    admin->options = *options;
+    http_auth_init(&admin->auth, options->node->settings, options->access, options->log);
+    health_init(&admin->health, options->runners);
+    status_query_init(&admin->query, &options->runners->each[0], &admin->is_ready);
+    admin->summaries = memory_new_zeroed(options->runners->count, sizeof(*admin->summaries));
     return admin;
 }
 
-struct summary *admin_summary_of(struct worker *worker)
+void admin_add_worker(struct admin *admin, size_t index, struct pubsub *pubsub)
 {
-    return &worker->node->admin->summaries[worker - worker->node->workers];
+    const struct admin_options *options = &admin->options;
+    summary_init(&admin->summaries[index], options->node, index == 0 ? options->queue : NULL,
+                 pubsub, &options->runners->each[index].functions);
 }
 
 static struct http *start_server(struct admin *admin, const struct bound_socket *socket)
@@ -131,7 +130,7 @@ static struct http *start_server(struct admin *admin, const struct bound_socket 
     struct http_options options = {
         .socket = *socket,
         .max_connections = ADMIN_MAX_CONNECTIONS,
-        .log = admin->node->log,
+        .log = admin->options.log,
         .serve = serve,
         .context = admin,
     };
@@ -144,12 +143,12 @@ static struct http *start_server(struct admin *admin, const struct bound_socket 
 
 int admin_start(struct admin *admin)
 {
-    const struct settings *settings = admin->node->settings;
+    const struct settings *settings = admin->options.node->settings;
     if (settings->http_port == 0)
         return 0;
     struct bound_socket sockets[BIND_MAX_ADDRESSES];
     int count =
-        bind_list_listen(&settings->http_bind, settings->http_port, admin->node->log, sockets);
+        bind_list_listen(&settings->http_bind, settings->http_port, admin->options.log, sockets);
     int result = MIN(count, 0);
     for (int i = 0; i < count; i++) {
         admin->servers[i] = start_server(admin, &sockets[i]);
@@ -171,8 +170,8 @@ void admin_set_ready(struct admin *admin, bool is_ready)
 
 void admin_stop(struct admin *admin)
 {
-    inquiry_close(&admin->health.inquiry);
-    inquiry_close(&admin->roundup.inquiry);
+    single_flight_close(&admin->health.single_flight);
+    single_flight_close(&admin->query.single_flight);
     for (size_t i = 0; i < COUNT_OF(admin->servers); i++) {
         http_free(admin->servers[i]);
         admin->servers[i] = NULL;
@@ -181,10 +180,10 @@ void admin_stop(struct admin *admin)
 
 void admin_free(struct admin *admin)
 {
-    guard_fini(&admin->guard);
-    inquiry_fini(&admin->health.inquiry);
-    roundup_fini(&admin->roundup);
-    for (size_t i = 0; i < admin->node->worker_count; i++)
+    http_auth_fini(&admin->auth);
+    single_flight_fini(&admin->health.single_flight);
+    status_query_fini(&admin->query);
+    for (size_t i = 0; i < admin->options.node->stats->count; i++)
         summary_fini(&admin->summaries[i]);
     free(admin->summaries);
     free(admin);

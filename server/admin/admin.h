@@ -1,17 +1,25 @@
 /* What http-port serves: health, metrics and the status page. docs/monitoring.md describes them.
- * These functions are for the first worker's thread, unless they say otherwise. */
+ * These functions are for the first worker's thread. */
 #pragma once
 
-#include <stdbool.h>
+#include "server/commands/services.h"
+#include "server/queue/queue.h"
 
 /* For each address. Each takes a thread and a file descriptor. */
 #define ADMIN_MAX_CONNECTIONS 64
 
-struct node;
-struct worker;
-struct admin;
+struct admin_options {
+    const struct node_info *node;
+    struct log *log;
+    struct access *access;
+    struct queue *queue;
+    struct batch_runners *runners;
+};
 
-struct admin *admin_new(struct node *node);
+struct admin *admin_new(const struct admin_options *options);
+
+/* Adds the status page's functions to a worker. Every node needs them, since any member may ask. */
+void admin_add_worker(struct admin *admin, size_t index, struct pubsub *pubsub);
 
 /* Listens if http-port is set. Logs the cause of a failure. */
 int admin_start(struct admin *admin);
@@ -22,9 +30,6 @@ void admin_on_started(struct admin *admin);
 
 /* What /readyz says; at first, no. */
 void admin_set_ready(struct admin *admin, bool is_ready);
-
-/* For that worker's thread. Every node has them, since any member may ask. */
-struct summary *admin_summary_of(struct worker *worker);
 
 /* Stop it before the workers, and free it after their loops have ended. */
 void admin_stop(struct admin *admin);

@@ -1,7 +1,5 @@
 #include "server/admin/health.h"
 
-#include "server/node.h"
-
 #define MAX_AGE_US (100 * MILLISECOND_US)
 
 /* From the last worker to the first, the order in which they stop, so that the task never comes
@@ -10,20 +8,21 @@ static void pass_on(struct task *task)
 {
     struct health *health = CONTAINER_OF(task, struct health, task);
     if (health->workers_left > 0)
-        mailbox_post(&health->node->workers[--health->workers_left].mailbox, task, pass_on);
+        mailbox_post(&health->runners->each[--health->workers_left].loop->mailbox, task, pass_on);
     else
-        inquiry_answer(&health->inquiry, blob_copy(SLICE("")));
+        single_flight_answer(&health->single_flight, blob_copy(SLICE("")));
 }
 
-static void start(struct inquiry *inquiry)
+static void start(struct single_flight *single_flight)
 {
-    struct health *health = CONTAINER_OF(inquiry, struct health, inquiry);
-    health->workers_left = health->node->worker_count;
+    struct health *health = CONTAINER_OF(single_flight, struct health, single_flight);
+    health->workers_left = health->runners->count;
     pass_on(&health->task);
 }
 
-void health_init(struct health *health, struct node *node)
+void health_init(struct health *health, const struct batch_runners *runners)
 {
-    *health = (struct health){.inquiry = {.start = start, .max_age_us = MAX_AGE_US}, .node = node};
-    inquiry_init(&health->inquiry);
+    *health = (struct health){.single_flight = {.start = start, .max_age_us = MAX_AGE_US},
+                              .runners = runners};
+    single_flight_init(&health->single_flight);
 }

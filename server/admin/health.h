@@ -1,16 +1,14 @@
 /* Shows that every worker's loop turns, by passing one task through them all. */
 #pragma once
 
-#include "common/mailbox.h"
-#include "server/admin/inquiry.h"
-
-struct node;
+#include "server/admin/single_flight.h"
+#include "server/calls/batch.h"
 
 struct health {
-    struct inquiry inquiry; /* it gets an answer if they do */
-    struct node *node;
+    struct single_flight single_flight; /* it gets an answer if they do */
+    const struct batch_runners *runners;
     struct task task;
     size_t workers_left;
 };
 
-void health_init(struct health *health, struct node *node);
+void health_init(struct health *health, const struct batch_runners *runners);

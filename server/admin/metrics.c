@@ -5,10 +5,7 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
-#include "server/membership.h"
-#include "server/node.h"
-#include "server/queue/queue.h"
-#include "server/resources.h"
+#include "server/stats/resources.h"
 
 static double seconds(uint64_t time_us)
 {
@@ -46,7 +43,7 @@ static void add_label(struct buffer *out, const char *label, const char *value)
     buffer_append(out, SLICE("\""));
 }
 
-static void write_process(struct buffer *out, const struct node *node, bool is_ready)
+static void write_process(struct buffer *out, const struct node_info *node, bool is_ready)
 {
     struct cpu_time cpu = resources_cpu_time();
     declare(out, "info", "This node's name and version.");
@@ -55,19 +52,19 @@ static void write_process(struct buffer *out, const struct node *node, bool is_r
     buffer_append(out, SLICE("} 1\n"));
     add_number(out, "ready", is_ready, "Whether this node has joined and is not draining.");
     add_seconds(out, "uptime_seconds", clock_now_us() - node->started_us, "Time since the start.");
-    add_number(out, "workers", node->worker_count, "Worker threads.");
+    add_number(out, "workers", node->stats->count, "Worker threads.");
     add_seconds(out, "cpu_seconds_total", cpu.user_us + cpu.system_us, "CPU time used.");
     add_number(out, "resident_memory_bytes", resources_resident_size(),
                "Memory that the process holds.");
 }
 
-static void write_clients(struct buffer *out, const struct node *node)
+static void write_clients(struct buffer *out, const struct node_info *node)
 {
-    add_number(out, "clients", node_client_count(node), "Connected clients.");
+    add_number(out, "clients", stats_client_count(node->stats), "Connected clients.");
     add_number(out, "max_clients", node->max_clients, "The limit on clients.");
     add_number(out, "max_client_memory_bytes", node->settings->max_client_memory,
                "The limit on bytes that clients can make the node hold.");
-    add_number(out, "used_client_memory_bytes", budget_used(&node->budget),
+    add_number(out, "used_client_memory_bytes", budget_used(node->budget),
                "Bytes that count towards that limit: buffers, names, and what is in flight.");
 }
 
@@ -100,7 +97,7 @@ static void write_latency(struct buffer *out, const struct stats_set *stats)
                   seconds(stats_total(stats, STAT_LATENCY_SUM_US)), name, count);
 }
 
-static void write_bus(struct buffer *out, const struct node *node,
+static void write_bus(struct buffer *out, const struct node_info *node,
                       const struct cluster_status *status)
 {
     add_number(out, "members", status->members_in_step, "Members in step, this node included.");
@@ -167,9 +164,9 @@ static void write_members(struct buffer *out, const struct membership_view *view
     }
 }
 
-static void write_queues(struct buffer *out, const struct node *node)
+static void write_queues(struct buffer *out, struct queue *queue)
 {
-    struct queue_view *view = queue_view(node->queue);
+    struct queue_view *view = queue_view(queue);
     if (!view)
         return;
     add_number(out, "queues", view->lists, "Queues that hold a job.");
@@ -182,14 +179,15 @@ static void write_queues(struct buffer *out, const struct node *node)
     free(view);
 }
 
-void metrics_write(struct buffer *out, const struct node *node, bool has_started, bool is_ready)
+void metrics_write(struct buffer *out, const struct node_info *node, struct queue *queue,
+                   bool is_ready)
 {
     write_process(out, node, is_ready);
     write_clients(out, node);
-    write_stats(out, &node->stats);
-    write_latency(out, &node->stats);
-    if (has_started)
-        write_queues(out, node);
+    write_stats(out, node->stats);
+    write_latency(out, node->stats);
+    if (queue)
+        write_queues(out, queue);
 
     struct membership_view *view = membership_view(node->membership);
     drop_former_selves(view);

@@ -2,12 +2,12 @@
  * a client chose. */
 #pragma once
 
-#include "common/buffer.h"
+#include "server/commands/services.h"
+#include "server/queue/queue.h"
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-struct node;
-
 /* For any thread. It asks nothing of the workers, and so works when they are stuck. It leaves
  * out the queues until the node has started. */
-void metrics_write(struct buffer *out, const struct node *node, bool has_started, bool is_ready);
+void metrics_write(struct buffer *out, const struct node_info *node, struct queue *queue,
+                   bool is_ready);

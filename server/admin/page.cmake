@@ -12,4 +12,4 @@ foreach(page_file ${page_files})
 endforeach()
 
 file(CONFIGURE OUTPUT page/page_files.inc CONTENT "${page_arrays}")
-target_include_directories(fanbus_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)
+target_include_directories(fanbus_admin PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)

@@ -2,8 +2,6 @@
 
 #include "common/memory.h"
 #include "server/admin/summary.h"
-#include "server/membership.h"
-#include "server/node.h"
 
 /* Takes over the reference to `item`. */
 static void rank(struct top_k *top, json_t *item, const char *score_key)
@@ -24,7 +22,7 @@ static void add_summaries(json_t *status, struct slice names)
 {
     json_t *nodes = json_array();
     struct top_k slowest = {0};
-    for (struct slice text; tally_next_name(&names, 0, &text);) {
+    for (struct slice text; batch_result_next_name(&names, 0, &text);) {
         json_t *summary = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
         json_t *subscribers = json_object_get(summary, "slow_subscribers");
         json_array_append(nodes, json_object_get(summary, "node"));
@@ -57,7 +55,7 @@ static void set_state(json_t *node, enum member_state state)
     json_object_set_new(node, "state", json_string(member_state_name(state)));
 }
 
-static void add_members(json_t *status, const struct node *self)
+static void add_members(json_t *status, const struct node_info *self)
 {
     json_t *nodes = json_object_get(status, "nodes");
     struct membership_view *view = membership_view(self->membership);
@@ -110,7 +108,7 @@ static void add_topics(json_t *status, struct slice records, struct slice counts
     json_object_set_new(status, "topics", topics);
 }
 
-void status_write(struct buffer *out, const struct node *node, struct slice findings)
+void status_write(struct buffer *out, const struct node_info *node, struct slice findings)
 {
     struct decoder in = {.rest = findings};
     struct slice summaries = decode_bytes(&in);

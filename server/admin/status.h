@@ -1,9 +1,7 @@
 /* /status.json: the whole cluster, as docs/monitoring.md describes it. */
 #pragma once
 
-#include "common/buffer.h"
-
-struct node;
+#include "server/commands/services.h"
 
 /* For any thread. `findings` are a roundup's. */
-void status_write(struct buffer *out, const struct node *node, struct slice findings);
+void status_write(struct buffer *out, const struct node_info *node, struct slice findings);

@@ -4,37 +4,21 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
-#include "server/client.h"
-#include "server/membership.h"
-#include "server/node.h"
-#include "server/queue/queue.h"
-#include "server/resources.h"
-
-void summary_init(struct summary *summary, struct worker *worker)
-{
-    *summary = (struct summary){.worker = worker, .ranking.worker = worker};
-}
-
-void summary_fini(struct summary *summary)
-{
-    ranking_fini(&summary->ranking);
-    json_decref(summary->slow_subscribers);
-}
+#include "server/stats/resources.h"
 
 json_t *summary_node_id(uint64_t incarnation)
 {
     return json_sprintf("%016" PRIx64, incarnation);
 }
 
-static json_t *describe_subscriber(const struct client *client)
+static json_t *describe_subscriber(const struct client *client, const struct settings *settings)
 {
-    const struct settings *settings = client->worker->node->settings;
     struct address remote = connection_remote(&client->connection);
     json_t *object = json_pack("{ss ss so}", "node", settings->node_name, "address",
                                address_format(&remote).text, "name",
                                json_of_text(slice_of(client->name ? client->name : "")));
     json_set_number(object, "id", client->id);
-    json_set_number(object, "subscriptions", subscriber_count(&client->subscriber));
+    json_set_number(object, "subscriptions", pubsub_subscription_count(client));
     json_set_number(object, "backlog_bytes", client->connection.outbox.size);
     json_set_number(object, "max_backlog_bytes", settings->max_outbox_size);
     return object;
@@ -47,19 +31,20 @@ static void find_slow_subscribers(struct summary *summary)
     if (started_us < summary->rest_until_us)
         return;
     struct top_k slowest = {0};
-    LIST_FOR_EACH (link, &summary->worker->net.connections) {
+    LIST_FOR_EACH (link, &summary->clients->net.connections) {
         struct client *client = client_of(link);
         if (client->connection.is_blocked && client_is_live(client) &&
-            subscriber_count(&client->subscriber) > 0)
+            pubsub_subscription_count(client) > 0)
             top_k_add(&slowest, client->connection.outbox.size, client);
     }
-    summary->rest_until_us = started_us + RANKING_REST_FACTOR * (clock_now_us() - started_us);
+    summary->rest_until_us = started_us + TOP_CHANNELS_REST_FACTOR * (clock_now_us() - started_us);
 
     json_decref(summary->slow_subscribers);
     summary->slow_subscribers = json_array();
     for (size_t i = 0; i < slowest.count; i++)
-        json_array_append_new(summary->slow_subscribers,
-                              describe_subscriber(slowest.entries[i].item));
+        json_array_append_new(
+            summary->slow_subscribers,
+            describe_subscriber(slowest.entries[i].item, summary->node->settings));
 }
 
 static json_t *describe_stats(const struct stats_set *stats)
@@ -72,9 +57,9 @@ static json_t *describe_stats(const struct stats_set *stats)
     return object;
 }
 
-static void add_queues(json_t *object, const struct node *node)
+static void add_queues(json_t *object, struct queue *store)
 {
-    struct queue_view *view = queue_view(node->queue);
+    struct queue_view *view = queue_view(store);
     if (!view)
         return;
     json_t *longest = json_array();
@@ -94,7 +79,7 @@ static void add_queues(json_t *object, const struct node *node)
     free(view);
 }
 
-static json_t *describe_node(const struct node *node)
+static json_t *describe_node(const struct node_info *node, struct queue *store)
 {
     struct membership_view *view = membership_view(node->membership);
     uint16_t port = node->settings->port ? node->settings->port : node->settings->tls_port;
@@ -103,27 +88,55 @@ static json_t *describe_node(const struct node *node)
     json_t *object =
         json_pack("{so ss ss ss so}", "id", summary_node_id(view->status.incarnation), "name",
                   node->settings->node_name, "version", FANBUS_VERSION, "client_address",
-                  address_format(&address).text, "stats", describe_stats(&node->stats));
+                  address_format(&address).text, "stats", describe_stats(node->stats));
     json_set_number(object, "uptime_us", clock_now_us() - node->started_us);
-    json_set_number(object, "workers", node->worker_count);
-    json_set_number(object, "clients", node_client_count(node));
+    json_set_number(object, "workers", node->stats->count);
+    json_set_number(object, "clients", stats_client_count(node->stats));
     json_set_number(object, "memory_bytes", resources_resident_size());
     json_set_number(object, "members_in_step", view->status.members_in_step);
-    add_queues(object, node);
+    add_queues(object, store);
     free(view);
     return object;
 }
 
-void summary_describe(struct summary *summary, struct tally *tally)
+static uint32_t describe(void *owner, const struct record *record UNUSED,
+                         const struct batch_run *run)
 {
-    const struct node *node = summary->worker->node;
+    struct summary *summary = owner;
     find_slow_subscribers(summary);
     json_t *object = json_pack("{sO}", "slow_subscribers", summary->slow_subscribers);
-    if (summary->worker == node_first_worker(node))
-        json_object_set_new(object, "node", describe_node(node));
+    if (summary->queue)
+        json_object_set_new(object, "node", describe_node(summary->node, summary->queue));
 
     struct buffer text = {0};
     json_finish(object, &text);
-    tally_push_name(tally, buffer_slice(&text));
+    batch_result_push_name(run->result, buffer_slice(&text));
     buffer_fini(&text);
+    return 0;
+}
+
+static uint32_t list_popular(void *summary, const struct record *record UNUSED,
+                             const struct batch_run *run)
+{
+    top_channels_list(&((struct summary *)summary)->top_channels, run->result);
+    return 0;
+}
+
+static const struct function summary_functions[] = {
+    {SUMMARY_DESCRIBE, FUNCTION_LISTS, .run = describe},
+    {SUMMARY_LIST_POPULAR, FUNCTION_LISTS, .run = list_popular},
+};
+
+void summary_init(struct summary *summary, const struct node_info *node, struct queue *queue,
+                  struct pubsub *pubsub, struct function_table *functions)
+{
+    *summary = (struct summary){
+        .node = node, .queue = queue, .clients = pubsub->clients, .top_channels.pubsub = pubsub};
+    function_table_add(functions, summary_functions, COUNT_OF(summary_functions), summary);
+}
+
+void summary_fini(struct summary *summary)
+{
+    top_channels_fini(&summary->top_channels);
+    json_decref(summary->slow_subscribers);
 }

@@ -1,22 +1,32 @@
-/* What one worker tells the status page of any member: a JSON object with its slowest subscribers
- * and, from a node's first worker, the node's figures. Other versions read it, so only add keys. */
+/* What one worker tells the status page of any member. */
 #pragma once
 
 #include "common/json.h"
-#include "server/admin/ranking.h"
+#include "server/admin/top_channels.h"
+#include "server/commands/services.h"
+#include "server/queue/queue.h"
+
+enum summary_function {
+    /* Names one thing: a JSON object with the worker's slowest subscribers and, from a node's first
+     * worker, the node's figures. Other releases read it, so only add keys. */
+    SUMMARY_DESCRIBE = FUNCTIONS_OF_STATUS,
+    /* Names a few topics with many subscribers, each after its kind. */
+    SUMMARY_LIST_POPULAR,
+};
 
 struct summary {
-    struct worker *worker;
-    struct ranking ranking;
+    const struct node_info *node;
+    struct queue *queue;
+    struct client_set *clients;
+    struct top_channels top_channels;
     json_t *slow_subscribers;
     uint64_t rest_until_us;
 };
 
-void summary_init(struct summary *summary, struct worker *worker);
+/* `queue` is NULL but on the first worker, which speaks for the node. */
+void summary_init(struct summary *summary, const struct node_info *node, struct queue *queue,
+                  struct pubsub *pubsub, struct function_table *functions);
 void summary_fini(struct summary *summary);
-
-/* Runs FUNCTION_SUMMARIZE. */
-void summary_describe(struct summary *summary, struct tally *tally);
 
 /* An incarnation as a string, because JavaScript's numbers are too short for it. */
 json_t *summary_node_id(uint64_t incarnation);

@@ -1,5 +1,4 @@
-/* COMMAND and the HELP subcommands: the command table, shown to clients. */
-#include "server/commands/handlers.h"
+#include "server/commands/catalog.h"
 
 /* A description is far longer than a name, so asking for millions would make a huge reply. */
 #define MAX_NAMED 1024
@@ -11,23 +10,24 @@ static bool is_subcommand(const struct command *command)
     return command_own_name(command) != command->name;
 }
 
-static size_t count_commands(void)
+static size_t count_commands(const struct command_table *table)
 {
     size_t count = 0;
-    for (size_t i = 0; i < command_table.count; i++)
-        count += !is_subcommand(&command_table.rows[i]);
+    for (size_t i = 0; i < table->count; i++)
+        count += !is_subcommand(table->rows[i]);
     return count;
 }
 
 /* Also finds "parent|subcommand". */
-static bool find_by_full_name(struct slice name, const struct command **command)
+static const struct command *find_by_full_name(const struct command_table *table, struct slice name)
 {
-    for (size_t i = 0; i < command_table.count; i++) {
-        *command = &command_table.rows[i];
-        if (slice_is_word(name, (*command)->name))
-            return true;
-    }
-    return false;
+    const char *bar = memchr(name.data, '|', name.size);
+    const struct command *command = command_table_find(
+        table, NULL, slice_take(&name, bar ? (size_t)(bar - name.data) : name.size));
+    if (!command || !bar)
+        return command;
+    slice_take(&name, 1);
+    return command_table_find(table, command, name);
 }
 
 static const char *category_of(const struct command *command)
@@ -51,7 +51,7 @@ static void describe_info(struct reply reply, const struct command *command)
     if (is_pubsub)
         reply_status(reply, "pubsub");
     struct argument_range keys =
-        command->flags & COMMAND_ORDERS ? command->names : (struct argument_range){0};
+        command->flags & COMMAND_STORE ? command->names : (struct argument_range){0};
     reply_integer(reply, keys.first);
     reply_integer(reply, keys.last);
     reply_integer(reply, keys.first > 0); /* the step */
@@ -127,31 +127,32 @@ static void describe_docs(struct reply reply, const struct command *command)
     }
 }
 
-static void describe_all(struct reply reply, describer *describe)
+static void describe_all(struct reply reply, const struct command_table *table, describer *describe)
 {
-    for (size_t i = 0; i < command_table.count; i++)
-        if (!is_subcommand(&command_table.rows[i]))
-            describe(reply, &command_table.rows[i]);
+    for (size_t i = 0; i < table->count; i++)
+        if (!is_subcommand(table->rows[i]))
+            describe(reply, table->rows[i]);
 }
 
-static bool check_count(const struct invocation *call)
+static bool check_count(const struct invocation *invocation)
 {
-    if (call->count > MAX_NAMED + 2)
-        reply_error(client_reply(call->client), "ERR at most %d commands can be named", MAX_NAMED);
-    return call->count <= MAX_NAMED + 2;
+    if (invocation->count > MAX_NAMED + 2)
+        reply_error(command_reply(invocation), "ERR at most %d commands can be named", MAX_NAMED);
+    return invocation->count <= MAX_NAMED + 2;
 }
 
-void command_info_command(const struct invocation *call)
+static void command_info_command(const struct invocation *invocation)
 {
-    struct reply reply = client_reply(call->client);
-    if (call->count <= 2) {
-        reply_array(reply, count_commands());
-        describe_all(reply, describe_info);
-    } else if (check_count(call)) {
-        reply_array(reply, call->count - 2);
-        for (size_t i = 2; i < call->count; i++) {
-            const struct command *command;
-            if (find_by_full_name(call->arguments[i], &command))
+    const struct command_table *table = invocation->services->commands;
+    struct reply reply = command_reply(invocation);
+    if (invocation->count <= 2) {
+        reply_array(reply, count_commands(table));
+        describe_all(reply, table, describe_info);
+    } else if (check_count(invocation)) {
+        reply_array(reply, invocation->count - 2);
+        for (size_t i = 2; i < invocation->count; i++) {
+            const struct command *command = find_by_full_name(table, invocation->arguments[i]);
+            if (command)
                 describe_info(reply, command);
             else
                 reply_null(reply);
@@ -159,62 +160,67 @@ void command_info_command(const struct invocation *call)
     }
 }
 
-void command_docs_command(const struct invocation *call)
+static void command_docs_command(const struct invocation *invocation)
 {
-    struct reply reply = client_reply(call->client);
-    if (call->count == 2) {
-        reply_map(reply, count_commands());
-        describe_all(reply, describe_docs);
-    } else if (check_count(call)) {
+    const struct command_table *table = invocation->services->commands;
+    struct reply reply = command_reply(invocation);
+    if (invocation->count == 2) {
+        reply_map(reply, count_commands(table));
+        describe_all(reply, table, describe_docs);
+    } else if (check_count(invocation)) {
         const struct command *known[MAX_NAMED];
         size_t count = 0;
-        for (size_t i = 2; i < call->count; i++)
-            count += find_by_full_name(call->arguments[i], &known[count]);
+        for (size_t i = 2; i < invocation->count; i++)
+            if ((known[count] = find_by_full_name(table, invocation->arguments[i])))
+                count++;
         reply_map(reply, count);
         for (size_t i = 0; i < count; i++)
             describe_docs(reply, known[i]);
     }
 }
 
-void command_count_command(const struct invocation *call)
+static void command_count_command(const struct invocation *invocation)
 {
-    reply_integer(client_reply(call->client), (int64_t)count_commands());
+    reply_integer(command_reply(invocation),
+                  (int64_t)count_commands(invocation->services->commands));
 }
 
-static bool is_listed(const struct invocation *call, const struct command *command)
+static bool is_listed(const struct invocation *invocation, const struct command *command)
 {
-    if (call->count == 2)
+    if (invocation->count == 2)
         return true;
-    if (slice_is_word(call->arguments[3], "aclcat"))
-        return slice_is_word(call->arguments[4], category_of(command));
-    return slice_is_word(call->arguments[3], "pattern") &&
-           command_matches_name(call->arguments[4], command->name);
+    if (slice_is_word(invocation->arguments[3], "aclcat"))
+        return slice_is_word(invocation->arguments[4], category_of(command));
+    return slice_is_word(invocation->arguments[3], "pattern") &&
+           command_matches_name(invocation->arguments[4], command->name);
 }
 
-void command_list_command(const struct invocation *call)
+static void command_list_command(const struct invocation *invocation)
 {
-    const struct slice *words = call->arguments;
-    if (call->count != 2 &&
-        (call->count != 5 || !slice_is_word(words[2], "filterby") ||
+    const struct command_table *table = invocation->services->commands;
+    const struct slice *words = invocation->arguments;
+    if (invocation->count != 2 &&
+        (invocation->count != 5 || !slice_is_word(words[2], "filterby") ||
          !(slice_is_word(words[3], "pattern") || slice_is_word(words[3], "aclcat") ||
            slice_is_word(words[3], "module")))) {
-        command_fail_syntax(call);
+        command_fail_syntax(invocation);
         return;
     }
-    struct reply reply = client_reply(call->client);
+    struct reply reply = command_reply(invocation);
     size_t count = 0;
-    for (size_t i = 0; i < command_table.count; i++)
-        count += is_listed(call, &command_table.rows[i]);
+    for (size_t i = 0; i < table->count; i++)
+        count += is_listed(invocation, table->rows[i]);
     reply_array(reply, count);
-    for (size_t i = 0; i < command_table.count; i++)
-        if (is_listed(call, &command_table.rows[i]))
-            reply_string(reply, command_table.rows[i].name);
+    for (size_t i = 0; i < table->count; i++)
+        if (is_listed(invocation, table->rows[i]))
+            reply_string(reply, table->rows[i]->name);
 }
 
-void help_command(const struct invocation *call)
+void catalog_help_command(const struct invocation *invocation)
 {
-    struct reply reply = client_reply(call->client);
-    const struct command *parent = command_find(call->arguments[0]);
+    struct reply reply = command_reply(invocation);
+    const struct command *parent =
+        command_table_find(invocation->services->commands, NULL, invocation->arguments[0]);
     size_t subs = command_count_subs(parent);
     char line[256];
 
@@ -230,3 +236,20 @@ void help_command(const struct invocation *call)
         reply_status(reply, line);
     }
 }
+
+// clang-format off
+const struct command catalog_commands[] = {
+    {"command", -1, command_info_command, COMMAND_PARENT | COMMAND_REPORTS,
+     DOC("server", "", "Describes every command.")},
+    {"command|count", 2, command_count_command, 0, DOC("server", "", "Counts the commands.")},
+    {"command|info", -2, command_info_command, COMMAND_REPORTS,
+     DOC("server", "[name...]", "Describes commands.")},
+    {"command|docs", -2, command_docs_command, COMMAND_REPORTS,
+     DOC("server", "[name...]", "Documents commands.")},
+    {"command|list", -2, command_list_command, COMMAND_REPORTS, .names = {4, 4},
+     DOC("server", "[FILTERBY PATTERN|ACLCAT|MODULE value]", "Names the commands.")},
+    {"command|help", 2, catalog_help_command, COMMAND_REPORTS,
+     DOC("server", "", CATALOG_HELP_SUMMARY)},
+    {0},
+};
+// clang-format on

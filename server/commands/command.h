@@ -1,31 +1,37 @@
-/* The command table, and how a request gets from the parser to its handler. */
+/* What a command is, and what its handler gets. To add one, write its handler and its row in the
+ * file of its group. */
 #pragma once
 
-#include "server/client.h"
+#include "server/client/replies.h"
+#include "server/commands/services.h"
+
+/* The Redis release whose replies we give, for clients that ask. */
+#define REDIS_VERSION "8.0.0"
 
 enum command_flag {
-    /* It adds to the open call, and so needs room there. */
+    /* It adds to the open batch, and so needs room there. */
     COMMAND_CALLS = 1 << 0,
-    /* Its reply is deferred to that call, so it need not wait for earlier ones that are too. */
+    /* It may start while earlier commands with this flag are pending, since batches run in order.
+     */
     COMMAND_PIPELINES = 1 << 1,
-    /* A RESP2 subscriber may use it. */
-    COMMAND_WHILE_SUBSCRIBED = 1 << 2,
-    /* It runs at once between MULTI and EXEC, instead of being queued. */
-    COMMAND_UNQUEUED = 1 << 3,
-    /* Its first argument, if any, names a subcommand. */
-    COMMAND_PARENT = 1 << 4,
-    /* It is an order for the queue node, and need not wait for earlier ones. */
-    COMMAND_ORDERS = 1 << 5,
+    /* The store runs it, and needs room. It may likewise follow earlier ones that are pending. */
+    COMMAND_STORE = 1 << 2,
+    /* It changes what later store commands mean, so EXEC runs it along with them. */
+    COMMAND_STORE_STATE = 1 << 3,
     /* It may wait for a job, and the client's next command waits for it. */
-    COMMAND_BLOCKS = 1 << 6,
+    COMMAND_BLOCKS = 1 << 4,
+    /* A RESP2 subscriber may use it. */
+    COMMAND_WHILE_SUBSCRIBED = 1 << 5,
     /* A client that has not signed in may use it. */
-    COMMAND_FOR_STRANGERS = 1 << 7,
+    COMMAND_NO_AUTH = 1 << 6,
+    /* It runs at once between MULTI and EXEC, instead of being queued. */
+    COMMAND_UNQUEUED = 1 << 7,
+    /* It ends the transaction even if it is refused. */
+    COMMAND_ENDS_MULTI = 1 << 8,
     /* It takes long for its size, so a transaction may have only so many. */
-    COMMAND_REPORTS = 1 << 8,
-
-    /* A handler with one of these that replies at once must do nothing else: if replies are still
-     * deferred, it is run again after them. */
-    COMMAND_LANES = COMMAND_PIPELINES | COMMAND_ORDERS,
+    COMMAND_REPORTS = 1 << 9,
+    /* Its first argument, if any, names a subcommand. */
+    COMMAND_PARENT = 1 << 10,
 };
 
 /* Arguments by index; a negative `last` counts from the end. None if `first` is zero. */
@@ -34,17 +40,21 @@ struct argument_range {
     int last;
 };
 
-/* What a handler gets. The arguments begin with the command's name, and are only borrowed. */
+/* One run of a handler. The arguments begin with the command's name, and are only borrowed. */
 struct invocation {
     struct client *client;
+    const struct services *services;
     const struct command *command;
     const struct slice *arguments;
     size_t count;
-    struct slice *following; /* input that the handler may take more requests off; NULL in EXEC */
+    struct slice *following;   /* the client's further input; NULL in EXEC */
+    struct buffer *operations; /* in EXEC, where store commands put theirs to be applied together */
 };
 
-typedef void command_handler(const struct invocation *call);
+/* Runs once for each request. It writes to command_reply(), or defers the reply; see replies.h. */
+typedef void command_handler(const struct invocation *invocation);
 
+/* A row. A group's rows end with a zeroed one. */
 struct command {
     const char *name; /* lower case; "pubsub|numsub" for a subcommand, which follows its parent */
     int arity;        /* the name included; if negative, at least that many */
@@ -60,56 +70,51 @@ struct command {
     uint8_t end;                 /* and an enum list_end */
 };
 
-struct command_table {
-    const struct command *rows;
-    size_t count;
-};
+#define DOC(group_, syntax_, summary_) .group = (group_), .syntax = (syntax_), .summary = (summary_)
 
-extern const struct command_table command_table;
+/* The groups, each in the file of its name. */
+extern const struct command publish_commands[], subscribe_commands[], lists_commands[],
+    transaction_commands[], connection_commands[], auth_commands[], client_commands[],
+    info_commands[], server_commands[], catalog_commands[];
 
-/* Finds a command that is no subcommand, or one of its subcommands, in any letter case. */
-const struct command *command_find(struct slice name);
-const struct command *command_find_sub(const struct command *parent, struct slice name);
+static inline struct reply command_reply(const struct invocation *invocation)
+{
+    return replies_now(invocation->client);
+}
 
-/* The subcommands are the rows that follow `parent`. */
-size_t command_count_subs(const struct command *parent);
-
-/* The name without its parent's. */
-const char *command_own_name(const struct command *command);
-
-struct command_name {
-    char text[32];
-};
-
-/* A name from the table as it is written in help: "PUBSUB". */
-struct command_name command_capitals(const char *name);
-
-/* Whether a glob in any letter case matches one of our own lower-case names. */
-bool command_matches_name(struct slice pattern, const char *name);
-
-/* Checks the request and runs or queues it. Returns false, having done nothing, if it has to wait;
- * the client is resumed when it is worth offering the request again. */
-bool command_dispatch(struct client *client, const struct request *request,
-                      struct slice *following);
+static inline bool command_is_in_exec(const struct invocation *invocation)
+{
+    return !invocation->following;
+}
 
 /* The index after the last of the invocation's names. */
-size_t command_names_end(const struct invocation *call);
-
-/* For a command that was checked for an earlier user. Replies with NOPERM and returns false if
- * `user` may not run it. */
-bool command_check_right(const struct invocation *call, const struct user *user);
-
-/* Runs a command that has been checked. */
-void command_run(const struct invocation *call);
+static inline size_t command_names_end(const struct invocation *invocation)
+{
+    struct argument_range names = invocation->command->names;
+    if (names.last < 0)
+        return invocation->count + 1 - (size_t)-names.last;
+    return names.first == 0 ? 0 : MIN((size_t)names.last + 1, invocation->count);
+}
 
 /* For printing an argument with "%.*s", cut as Redis cuts it. */
 #define SHOWN(argument) (int)MIN((argument).size, 128), (argument).data
 
-/* Replies with "ERR" and `error`, and returns false. */
-bool command_fail(const struct invocation *call, const char *error);
+#define COMMAND_ARITY_ERROR "wrong number of arguments for '%s' command"
 
-void command_fail_arity(const struct invocation *call);
-void command_fail_syntax(const struct invocation *call);
+void command_reply_ok(const struct invocation *invocation);
+
+/* Replies with "ERR" and `error`, and returns false. */
+bool command_fail(const struct invocation *invocation, const char *error);
+
+void command_fail_arity(const struct invocation *invocation);
+void command_fail_syntax(const struct invocation *invocation);
 
 /* Replies with Redis's error and returns false if the argument is no integer. */
-bool command_integer(const struct invocation *call, size_t index, int64_t *value);
+bool command_integer(const struct invocation *invocation, size_t index, int64_t *value);
+
+/* Replies with an error, counts it as `refusal` and returns false if there is no room for `size`
+ * more bytes of the client's names. */
+bool command_admit_names(const struct invocation *invocation, size_t size, enum stat_id refusal);
+
+/* Whether a glob in any letter case matches one of our own lower-case names. */
+bool command_matches_name(struct slice pattern, const char *name);

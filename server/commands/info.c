@@ -4,10 +4,8 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
-#include "server/commands/handlers.h"
-#include "server/membership.h"
-#include "server/node.h"
-#include "server/resources.h"
+#include "server/commands/command.h"
+#include "server/stats/resources.h"
 
 static void add_number(struct buffer *out, const char *name, uint64_t value)
 {
@@ -19,18 +17,18 @@ static void add_text(struct buffer *out, const char *name, const char *value)
     buffer_printf(out, "%s:%s\r\n", name, value);
 }
 
-static void add_stats(struct buffer *out, struct worker *worker, const char *section)
+static void add_stats(struct buffer *out, const struct services *services, const char *section)
 {
     for (enum stat_id id = 0; id < STAT_DESCRIBED; id++)
         if (strcmp(stat_descriptions[id].info_section, section) == 0)
             add_number(out, stat_descriptions[id].info_field,
-                       stats_total(&worker->node->stats, id));
+                       stats_total(services->node->stats, id));
 }
 
-static void write_server(struct buffer *out, struct worker *worker)
+static void write_server(struct buffer *out, const struct services *services)
 {
-    const struct node *node = worker->node;
-    uint64_t uptime_s = (worker->net.now_us - node->started_us) / SECOND_US;
+    const struct node_info *node = services->node;
+    uint64_t uptime_s = (clock_now_us() - node->started_us) / SECOND_US;
     add_text(out, "redis_version", REDIS_VERSION);
     add_text(out, "fanbus_version", FANBUS_VERSION);
     add_text(out, "redis_mode", "standalone");
@@ -43,30 +41,30 @@ static void write_server(struct buffer *out, struct worker *worker)
     add_number(out, "uptime_in_days", uptime_s / 86400);
 }
 
-static void write_clients(struct buffer *out, struct worker *worker)
+static void write_clients(struct buffer *out, const struct services *services)
 {
-    add_number(out, "connected_clients", node_client_count(worker->node));
-    add_number(out, "maxclients", worker->node->max_clients);
+    add_number(out, "connected_clients", stats_client_count(services->node->stats));
+    add_number(out, "maxclients", services->node->max_clients);
 }
 
-static void write_memory(struct buffer *out, struct worker *worker)
+static void write_memory(struct buffer *out, const struct services *services)
 {
     size_t resident = resources_resident_size();
     add_number(out, "used_memory", resident);
     buffer_printf(out, "used_memory_human:%.2fM\r\n", (double)resident / MIB);
     add_number(out, "used_memory_rss", resident);
-    add_number(out, "fanbus_used_client_memory", budget_used(&worker->node->budget));
+    add_number(out, "fanbus_used_client_memory", budget_used(services->node->budget));
 }
 
-static void write_persistence(struct buffer *out, struct worker *worker UNUSED)
+static void write_persistence(struct buffer *out, const struct services *services UNUSED)
 {
     add_number(out, "loading", 0);
 }
 
-static void write_stats(struct buffer *out, struct worker *worker)
+static void write_stats(struct buffer *out, const struct services *services)
 {
-    struct registry *registry = &worker->registry;
-    const struct stats_set *stats = &worker->node->stats;
+    struct registry *registry = &services->pubsub->registry;
+    const struct stats_set *stats = services->node->stats;
     add_number(out, "evicted_clients", stats_total(stats, STAT_CUT_MEMORY));
     add_number(out, "client_output_buffer_limit_disconnections",
                stats_total(stats, STAT_CUT_OUTBOX));
@@ -75,27 +73,27 @@ static void write_stats(struct buffer *out, struct worker *worker)
     add_number(out, "pubsubshard_channels", registry_count_on_node(registry, TOPIC_SHARD));
 }
 
-static void write_replication(struct buffer *out, struct worker *worker UNUSED)
+static void write_replication(struct buffer *out, const struct services *services UNUSED)
 {
     add_text(out, "role", "master");
     add_number(out, "connected_slaves", 0);
 }
 
-static void write_cpu(struct buffer *out, struct worker *worker UNUSED)
+static void write_cpu(struct buffer *out, const struct services *services UNUSED)
 {
     struct cpu_time time = resources_cpu_time();
     buffer_printf(out, "used_cpu_sys:%.6f\r\nused_cpu_user:%.6f\r\n",
                   (double)time.system_us / SECOND_US, (double)time.user_us / SECOND_US);
 }
 
-static void write_cluster(struct buffer *out, struct worker *worker UNUSED)
+static void write_cluster(struct buffer *out, const struct services *services UNUSED)
 {
     add_number(out, "cluster_enabled", 0);
 }
 
-static void write_members(struct buffer *out, struct worker *worker)
+static void write_members(struct buffer *out, const struct services *services)
 {
-    struct membership_view *view = membership_view(worker->node->membership);
+    struct membership_view *view = membership_view(services->node->membership);
     add_number(out, "fanbus_members", view->status.members_in_step);
     for (size_t i = 0; i < view->count; i++) {
         const struct cluster_member_status *member = &view->members[i];
@@ -115,29 +113,29 @@ static void write_members(struct buffer *out, struct worker *worker)
     free(view);
 }
 
-static void write_fanbus(struct buffer *out, struct worker *worker)
+static void write_fanbus(struct buffer *out, const struct services *services)
 {
-    add_text(out, "fanbus_node_name", worker->node->settings->node_name);
-    add_number(out, "fanbus_workers", worker->node->worker_count);
-    write_members(out, worker);
+    add_text(out, "fanbus_node_name", services->node->settings->node_name);
+    add_number(out, "fanbus_workers", services->node->stats->count);
+    write_members(out, services);
 }
 
-static bool is_asked_for(const struct invocation *call, const char *section)
+static bool is_asked_for(const struct invocation *invocation, const char *section)
 {
-    for (size_t i = 1; i < call->count; i++) {
-        struct slice word = call->arguments[i];
+    for (size_t i = 1; i < invocation->count; i++) {
+        struct slice word = invocation->arguments[i];
         if (slice_is_word(word, section) || slice_is_word(word, "all") ||
             slice_is_word(word, "default") || slice_is_word(word, "everything"))
             return true;
     }
-    return call->count == 1;
+    return invocation->count == 1;
 }
 
-void info_command(const struct invocation *call)
+static void info_command(const struct invocation *invocation)
 {
     static const struct {
         const char *title;
-        void (*write)(struct buffer *out, struct worker *worker);
+        void (*write)(struct buffer *out, const struct services *services);
     } sections[] = {
         {"Server", write_server}, {"Clients", write_clients},
         {"Memory", write_memory}, {"Persistence", write_persistence},
@@ -147,12 +145,20 @@ void info_command(const struct invocation *call)
     };
     struct buffer text = {0};
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        if (!is_asked_for(call, sections[i].title))
+        if (!is_asked_for(invocation, sections[i].title))
             continue;
         buffer_printf(&text, "%s# %s\r\n", text.size > 0 ? "\r\n" : "", sections[i].title);
-        sections[i].write(&text, call->client->worker);
-        add_stats(&text, call->client->worker, sections[i].title);
+        sections[i].write(&text, invocation->services);
+        add_stats(&text, invocation->services, sections[i].title);
     }
-    reply_text(client_reply(call->client), buffer_slice(&text));
+    reply_text(command_reply(invocation), buffer_slice(&text));
     buffer_fini(&text);
 }
+
+// clang-format off
+const struct command info_commands[] = {
+    {"info", -1, info_command, COMMAND_REPORTS,
+     DOC("server", "[section...]", "Reports on this node.")},
+    {0},
+};
+// clang-format on

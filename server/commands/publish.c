@@ -1,87 +1,53 @@
 /* PUBLISH and PUBSUB: the commands that are calls on every member. */
 #include "common/memory.h"
-#include "server/commands/handlers.h"
-#include "server/node.h"
-#include "server/resp/short.h"
+#include "server/commands/catalog.h"
+#include "server/commands/dispatch.h"
+#include "server/commands/rights.h"
 
-static void add_record(const struct invocation *call, enum function function, struct slice name,
-                       struct slice body)
+static void add_call(const struct invocation *invocation, enum pubsub_function function,
+                     struct slice name, struct slice body)
 {
-    batcher_add(
-        &call->client->worker->batcher,
-        &(struct record){(uint8_t)function, (uint8_t)call->command->kind, name, body, SLICE("")});
+    batcher_add(invocation->services->batcher,
+                &(struct record){.function = (uint8_t)function,
+                                 .kind = (uint8_t)invocation->command->kind,
+                                 .name = name,
+                                 .body = body});
 }
 
-static void await(const struct invocation *call, call_reply *reply)
+static void await(const struct invocation *invocation, call_reply *reply)
 {
-    batcher_await(&call->client->worker->batcher, call->client, reply);
+    batcher_await(invocation->services->batcher, invocation->client, reply);
 }
 
-/* Takes a request off `input` if it is `opening` and two short bulk strings. */
-static inline bool take_repeat(struct slice *input, struct slice opening, size_t max_size,
-                               struct record *record)
+/* The publishes that directly follow one share its lookup and its place in the reply queue. */
+static void publish_command(const struct invocation *first)
 {
-    struct slice rest = *input;
-    if (rest.size < opening.size || !slice_equal(slice_take(&rest, opening.size), opening))
-        return false;
-    record->bulks = rest;
-    if (!resp_take_short_bulk(&rest, MIN(max_size, TOPIC_MAX_NAME_SIZE), &record->name) ||
-        !resp_take_short_bulk(&rest, max_size, &record->body))
-        return false;
-    record->bulks.size -= rest.size;
-    *input = rest;
-    return true;
-}
-
-/* The publishes that directly follow one would pass the same checks, and so go straight from the
- * input into the call. Returns their number. */
-static size_t add_repeats(const struct invocation *call)
-{
-    const struct client *client = call->client;
-    struct batcher *batcher = &client->worker->batcher;
-    if (!call->following || call->following->size == 0 || client->reply_mode != REPLIES_ON ||
-        !client->identity.user->has_whole[RIGHT_PUBLISH])
-        return 0;
-
-    char text[2 * REPLY_MAX_HEADER_SIZE + sizeof(struct command_name)];
-    char *end = reply_put_bulk(reply_put_header(text, '*', 3), call->arguments[0]);
-    struct slice opening = {text, (size_t)(end - text)};
-    struct slice input = *call->following;
-    struct record record = {.function = FUNCTION_PUBLISH, .kind = (uint8_t)call->command->kind};
-    size_t max_size = client->worker->node->limits.max_argument_size;
+    struct invocation invocation = *first;
     size_t count = 0;
-    for (; !batcher_is_full(batcher) && take_repeat(&input, opening, max_size, &record); count++)
-        batcher_add(batcher, &record);
-    *call->following = input;
-    return count;
+    do {
+        add_call(&invocation, PUBSUB_PUBLISH, invocation.arguments[1], invocation.arguments[2]);
+        count++;
+    } while (!batcher_is_full(first->services->batcher) && dispatch_take_repeat(&invocation));
+    client_count(first->client, STAT_PUBLISHED, count);
+    await(first, batcher_reply_counts);
 }
 
-void publish_command(const struct invocation *call)
+static void reply_numsub(struct reply reply, const struct call_result *call)
 {
-    struct stats *stats = call->client->worker->stats;
-    add_record(call, FUNCTION_PUBLISH, call->arguments[1], call->arguments[2]);
-    size_t repeats = add_repeats(call);
-    stats_add(stats, STAT_COMMANDS, repeats);
-    stats_add(stats, STAT_PUBLISHED, 1 + repeats);
-    await(call, batcher_reply_counts);
-}
-
-static void reply_numsub(struct reply reply, const struct call_result *result)
-{
-    struct slice records = result->records;
+    struct slice records = call->records;
     struct record record;
-    reply_array(reply, 2 * result->count);
-    for (size_t i = 0; i < result->count && record_next(&records, &record); i++) {
+    reply_array(reply, 2 * call->count);
+    for (size_t i = 0; i < call->count && record_next(&records, &record); i++) {
         reply_bulk(reply, record.name);
-        reply_integer(reply, tally_counts(result->tally)[result->first + i]);
+        reply_integer(reply, batch_result_counts(call->result)[call->first + i]);
     }
 }
 
-void pubsub_numsub_command(const struct invocation *call)
+static void pubsub_numsub_command(const struct invocation *invocation)
 {
-    for (size_t i = 2; i < call->count; i++)
-        add_record(call, FUNCTION_COUNT, call->arguments[i], SLICE(""));
-    await(call, reply_numsub);
+    for (size_t i = 2; i < invocation->count; i++)
+        add_call(invocation, PUBSUB_COUNT, invocation->arguments[i], SLICE(""));
+    await(invocation, reply_numsub);
 }
 
 struct name_set {
@@ -108,17 +74,17 @@ static void name_set_add(struct name_set *set, struct slice name)
 
 /* Replies with the union of what the workers and members listed, less what the user could not
  * subscribe to. Of patterns it gives only the number. */
-static void reply_union(struct reply reply, const struct call_result *result, enum topic_kind kind)
+static void reply_union(struct reply reply, const struct call_result *call, enum topic_kind kind)
 {
-    if (!batcher_check_listing(reply, result))
+    if (!batcher_check_listing(reply, call))
         return;
-    const struct node *node = result->client->worker->node;
-    bool has_one_source = node->worker_count == 1 && !node->membership;
-    struct name_set set = {.key = has_one_source ? NULL : &node->hash_key};
+    const struct services *services = services_of(call->client);
+    bool has_one_source = services->node->stats->count == 1 && !services->node->membership;
+    struct name_set set = {.key = has_one_source ? NULL : services->pubsub->registry.key};
     struct slice name;
-    for (struct slice names = buffer_slice(&result->tally->names);
-         tally_next_name(&names, result->first, &name);)
-        if (gate_allows(result->client->identity.user, RIGHT_SUBSCRIBE, kind, name))
+    for (struct slice names = buffer_slice(&call->result->names);
+         batch_result_next_name(&names, call->first, &name);)
+        if (rights_allow(call->client->identity.user, RIGHT_SUBSCRIBE, kind, name))
             name_set_add(&set, name);
 
     if (kind == TOPIC_PATTERN) {
@@ -132,40 +98,71 @@ static void reply_union(struct reply reply, const struct call_result *result, en
     map_fini(&set.indexes);
 }
 
-static void reply_channels(struct reply reply, const struct call_result *result)
+static void reply_channels(struct reply reply, const struct call_result *call)
 {
-    reply_union(reply, result, TOPIC_CHANNEL);
+    reply_union(reply, call, TOPIC_CHANNEL);
 }
 
-static void reply_numpat(struct reply reply, const struct call_result *result)
+static void reply_numpat(struct reply reply, const struct call_result *call)
 {
-    reply_union(reply, result, TOPIC_PATTERN);
+    reply_union(reply, call, TOPIC_PATTERN);
 }
 
-void pubsub_channels_command(const struct invocation *call)
+static void pubsub_channels_command(const struct invocation *invocation)
 {
-    if (call->count > 3) {
-        reply_error(client_reply(call->client),
+    if (invocation->count > 3) {
+        reply_error(command_reply(invocation),
                     "ERR unknown subcommand or wrong number of arguments for '%.*s'. "
                     "Try PUBSUB HELP.",
-                    SHOWN(call->arguments[1]));
+                    SHOWN(invocation->arguments[1]));
         return;
     }
-    if (call->count == 3)
-        add_record(call, FUNCTION_LIST_MATCHES, call->arguments[2], SLICE(""));
+    if (invocation->count == 3)
+        add_call(invocation, PUBSUB_LIST_MATCHES, invocation->arguments[2], SLICE(""));
     else
-        add_record(call, FUNCTION_LIST, SLICE(""), SLICE(""));
-    await(call, reply_channels);
+        add_call(invocation, PUBSUB_LIST, SLICE(""), SLICE(""));
+    await(invocation, reply_channels);
 }
 
-void pubsub_numpat_command(const struct invocation *call)
+static void pubsub_numpat_command(const struct invocation *invocation)
 {
-    struct worker *worker = call->client->worker;
-    if (!worker->node->membership && call->client->identity.user->has_whole[RIGHT_SUBSCRIBE]) {
-        reply_integer(client_reply(call->client),
-                      (int64_t)registry_count_on_node(&worker->registry, TOPIC_PATTERN));
+    const struct services *services = invocation->services;
+    if (!services->node->membership &&
+        invocation->client->identity.user->has_whole[RIGHT_SUBSCRIBE]) {
+        reply_integer(command_reply(invocation),
+                      (int64_t)registry_count_on_node(&services->pubsub->registry, TOPIC_PATTERN));
         return;
     }
-    add_record(call, FUNCTION_LIST, SLICE(""), SLICE(""));
-    await(call, reply_numpat);
+    add_call(invocation, PUBSUB_LIST, SLICE(""), SLICE(""));
+    await(invocation, reply_numpat);
 }
+
+// clang-format off
+const struct command publish_commands[] = {
+    {"publish", 3, publish_command, COMMAND_CALLS | COMMAND_PIPELINES, .names = {1, 1},
+     .kind = TOPIC_CHANNEL, .right = RIGHT_PUBLISH,
+     DOC("pubsub", "channel message", "Sends a message to a channel's subscribers on every node.")},
+    {"spublish", 3, publish_command, COMMAND_CALLS | COMMAND_PIPELINES, .names = {1, 1},
+     .kind = TOPIC_SHARD, .right = RIGHT_PUBLISH,
+     DOC("pubsub", "shardchannel message", "Sends a message to a shard channel's subscribers.")},
+    {"pubsub", -2, NULL, COMMAND_PARENT,
+     DOC("pubsub", "", "Asks about the whole cluster's subscriptions.")},
+    {"pubsub|channels", -2, pubsub_channels_command, COMMAND_CALLS, .names = {2, 2},
+     .kind = TOPIC_CHANNEL,
+     DOC("pubsub", "[pattern]", "Lists the channels that have subscribers.")},
+    {"pubsub|numsub", -2, pubsub_numsub_command, COMMAND_CALLS | COMMAND_PIPELINES,
+     .kind = TOPIC_CHANNEL, .names = {2, -1}, .right = RIGHT_SUBSCRIBE,
+     DOC("pubsub", "[channel...]", "Counts each channel's subscribers.")},
+    {"pubsub|numpat", 2, pubsub_numpat_command, COMMAND_CALLS, .kind = TOPIC_PATTERN,
+     DOC("pubsub", "", "Counts the distinct patterns that have subscribers.")},
+    {"pubsub|shardchannels", -2, pubsub_channels_command, COMMAND_CALLS, .names = {2, 2},
+     .kind = TOPIC_SHARD,
+     DOC("pubsub", "[pattern]", "Lists the shard channels that have subscribers.")},
+    {"pubsub|shardnumsub", -2, pubsub_numsub_command, COMMAND_CALLS | COMMAND_PIPELINES,
+     .kind = TOPIC_SHARD, .names = {2, -1}, .right = RIGHT_SUBSCRIBE,
+     DOC("pubsub", "[shardchannel...]", "Counts each shard channel's subscribers.")},
+    {"pubsub|help", 2, catalog_help_command, COMMAND_REPORTS,
+     DOC("pubsub", "", CATALOG_HELP_SUMMARY)},
+    {0},
+};
+// clang-format on

@@ -1,10 +1,9 @@
 /* The small commands that ask about the node. */
 #include "common/clock.h"
-#include "server/commands/handlers.h"
-#include "server/node.h"
+#include "server/commands/catalog.h"
 
 struct config_search {
-    const struct invocation *call;
+    const struct invocation *invocation;
     struct reply found;
     size_t count;
 };
@@ -12,8 +11,8 @@ struct config_search {
 static void add_if_asked_for(void *context, const char *name, struct slice value)
 {
     struct config_search *search = context;
-    for (size_t i = 2; i < search->call->count; i++) {
-        if (command_matches_name(search->call->arguments[i], name)) {
+    for (size_t i = 2; i < search->invocation->count; i++) {
+        if (command_matches_name(search->invocation->arguments[i], name)) {
             reply_string(search->found, name);
             reply_bulk(search->found, value);
             search->count++;
@@ -22,31 +21,45 @@ static void add_if_asked_for(void *context, const char *name, struct slice value
     }
 }
 
-void config_get_command(const struct invocation *call)
+static void config_get_command(const struct invocation *invocation)
 {
-    struct reply reply = client_reply(call->client);
+    struct reply reply = command_reply(invocation);
     struct buffer pairs = {0};
-    struct config_search search = {.call = call, .found = {&pairs, reply.protocol}};
-    settings_visit(call->client->worker->node->settings, add_if_asked_for, &search);
+    struct config_search search = {.invocation = invocation, .found = {&pairs, reply.protocol}};
+    settings_visit(invocation->services->node->settings, add_if_asked_for, &search);
     reply_map(reply, search.count);
     buffer_append(reply.out, buffer_slice(&pairs));
     buffer_fini(&pairs);
 }
 
-void role_command(const struct invocation *call)
+static void role_command(const struct invocation *invocation)
 {
-    struct reply reply = client_reply(call->client);
+    struct reply reply = command_reply(invocation);
     reply_array(reply, 3);
     reply_string(reply, "master");
     reply_integer(reply, 0);
     reply_array(reply, 0);
 }
 
-void time_command(const struct invocation *call)
+static void time_command(const struct invocation *invocation)
 {
-    struct reply reply = client_reply(call->client);
+    struct reply reply = command_reply(invocation);
     uint64_t now_us = clock_wall_us();
     reply_array(reply, 2);
     reply_decimal(reply, now_us / SECOND_US);
     reply_decimal(reply, now_us % SECOND_US);
 }
+
+// clang-format off
+const struct command server_commands[] = {
+    {"role", 1, role_command, 0,
+     DOC("server", "", "Replies that this is a master with no replicas.")},
+    {"time", 1, time_command, 0, DOC("server", "", "Gives this node's time.")},
+    {"config", -2, NULL, COMMAND_PARENT, DOC("server", "", "Reads this node's settings.")},
+    {"config|get", -3, config_get_command, COMMAND_REPORTS, .names = {2, -1}, .right = RIGHT_ADMIN,
+     DOC("server", "pattern...", "Gives the settings whose names match.")},
+    {"config|help", 2, catalog_help_command, COMMAND_REPORTS,
+     DOC("server", "", CATALOG_HELP_SUMMARY)},
+    {0},
+};
+// clang-format on

@@ -4,8 +4,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-
 /* A closing client gets this long after it last took any of what it is owed. */
 #define CLOSING_PATIENCE_US (10 * SECOND_US)
 #define LINGER_QUIET_US (100 * MILLISECOND_US)
@@ -13,7 +11,7 @@
 static void on_events(uv_poll_t *poll, int status, int events)
 {
     struct connection *connection = CONTAINER_OF(poll, struct connection, poll);
-    connection->net->now_us = clock_now_us();
+    loop_read_clock(connection->net->loop);
     if (status < 0) {
         /* libuv has stopped watching. Reading and writing will each find out what is wrong. */
         events = connection->watched_events;
@@ -44,16 +42,16 @@ void connection_update_events(struct connection *connection)
 void connection_open(struct connection *connection, struct net *net, int fd, struct tls *tls)
 {
     *connection = (struct connection){.net = net, .tls = tls, .fd = fd};
-    connection->read_us = connection->written_us = net->now_us;
+    connection->read_us = connection->written_us = net->loop->now_us;
     list_append(&net->connections, &connection->link);
     list_init(&connection->write_link);
     list_init(&connection->resume_link);
     list_init(&connection->watch_link);
     if (tls) {
-        tls->started_us = net->now_us;
+        tls->started_us = net->loop->now_us;
         net_watch(net, connection);
     }
-    CHECK(uv_poll_init(net->loop, &connection->poll, fd) == 0);
+    CHECK(uv_poll_init(&net->loop->uv, &connection->poll, fd) == 0);
     connection_update_events(connection);
 }
 
@@ -62,7 +60,7 @@ void connection_finish(struct connection *connection)
     if (connection->state != CONNECTION_OPEN)
         return;
     connection->state = CONNECTION_FLUSHING;
-    connection->written_us = connection->net->now_us;
+    connection->written_us = connection->net->loop->now_us;
     connection->is_choked = false;
     net_watch(connection->net, connection);
     connection_update_events(connection);
@@ -117,7 +115,7 @@ static void watch_open(struct connection *connection)
     if (!tls || tls->started_us == 0) {
         if (!connection->is_congested)
             list_remove(&connection->watch_link);
-    } else if (net->now_us - tls->started_us > net->handshake_timeout_us) {
+    } else if (net->loop->now_us - tls->started_us > net->auth_timeout_us) {
         tls->failure = "its handshake took longer than auth-timeout";
         connection_cut(connection, STAT_CUT_TLS);
     }
@@ -125,7 +123,7 @@ static void watch_open(struct connection *connection)
 
 void connection_on_watch(struct connection *connection)
 {
-    uint64_t now_us = connection->net->now_us;
+    uint64_t now_us = connection->net->loop->now_us;
     if (connection->is_throttled) {
         connection->is_throttled = connection->is_choked = false;
         connection_update_events(connection);

@@ -89,11 +89,6 @@ void connection_send_shared(struct connection *connection, struct slice head,
  * it is large. */
 void connection_reply(struct connection *connection, struct buffer *reply);
 
-/* Holds back all that is sent from now on, until connection_release() has put a reply before it.
- * That empties `reply`. */
-void connection_hold(struct connection *connection);
-void connection_release(struct connection *connection, struct buffer *reply);
-
 /* Declares how much the owner holds on this client's behalf, in buffers and in names, to count
  * towards the memory limit. */
 void connection_charge(struct connection *connection, size_t owner_memory, size_t name_memory);

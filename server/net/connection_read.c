@@ -71,7 +71,7 @@ static size_t receive_raw(struct connection *connection, char *space, size_t roo
         connection->has_ended = size == 0 || (errno != EAGAIN && errno != EINTR);
         return 0;
     }
-    connection->read_us = connection->net->now_us;
+    connection->read_us = connection->net->loop->now_us;
     stats_add(connection->net->stats, STAT_BYTES_IN, (size_t)size);
     return (size_t)size;
 }
@@ -118,7 +118,7 @@ void connection_read(struct connection *connection)
     } else if (connection->is_paused) {
         connection->is_choked = true;
     } else if (input->size >= BUDGET_SMALL_SIZE &&
-               !budget_may_upload(net->budget, &connection->upload_turn, net->now_us)) {
+               !budget_may_upload(net->budget, &connection->upload_turn, net->loop->now_us)) {
         connection->is_throttled = connection->is_choked = true;
         net_watch(net, connection);
     } else {

@@ -13,7 +13,7 @@ void connection_check_congestion(struct connection *connection)
 {
     struct net *net = connection->net;
     bool is_congested = connection->outbox.size > net->max_outbox_size / 4 &&
-                        net->now_us - connection->written_us < STUCK_US;
+                        net->loop->now_us - connection->written_us < STUCK_US;
     if (is_congested == connection->is_congested)
         return;
     connection->is_congested = is_congested;
@@ -58,7 +58,7 @@ static bool write_some(struct connection *connection)
                        ? send(connection->fd, vectors[0].iov_base, vectors[0].iov_len, 0)
                        : sendmsg(connection->fd, &message, 0);
     if (size >= 0) {
-        connection->written_us = net->now_us;
+        connection->written_us = net->loop->now_us;
         stats_add(net->stats, STAT_BYTES_OUT, (size_t)size);
         outbox_consume(outbox, net->stats, (size_t)size);
     } else if (errno == EAGAIN) {
@@ -149,21 +149,5 @@ void connection_reply(struct connection *connection, struct buffer *reply)
         connection_send_shared(connection, SLICE(""), shared, shared->blob->bytes);
         shared_buffer_unref(connection->net->stats, shared);
     }
-    schedule_write(connection, &connection->net->replies);
-}
-
-void connection_hold(struct connection *connection)
-{
-    if (connection_is_sending(connection))
-        outbox_leave_gap(&connection->outbox, connection->net->stats);
-}
-
-void connection_release(struct connection *connection, struct buffer *reply)
-{
-    struct shared_buffer *shared =
-        shared_buffer_new(connection->net->stats, blob_from_buffer(reply));
-    if (connection->outbox.gap)
-        outbox_fill_gap(&connection->outbox, shared);
-    shared_buffer_unref(connection->net->stats, shared);
     schedule_write(connection, &connection->net->replies);
 }

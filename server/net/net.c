@@ -3,9 +3,9 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "common/memory.h"
 #include "server/net/connection.h"
+#include "server/net/eviction.h"
 
 /* A write costs hundreds of times what an append does. So after a costly round of writes, the next
  * is held back by a multiple of what that one took, and each write carries more. */
@@ -29,7 +29,6 @@ static void on_hold_timer(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 
 void net_init(struct net *net)
 {
-    net->now_us = clock_now_us();
     net->scratch = memory_new(NET_READ_SIZE);
     net->sealed_scratch = memory_new(NET_READ_SIZE);
     list_init(&net->connections);
@@ -38,12 +37,13 @@ void net_init(struct net *net)
     list_init(&net->pushes);
     list_init(&net->round);
     list_init(&net->watched);
+    eviction_add(net->eviction, net);
 
     /* libuv's timers count whole milliseconds, which is longer than most holds. */
     net->hold_timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-    CHECK(uv_poll_init(net->loop, &net->hold_poll, net->hold_timer) == 0);
+    CHECK(uv_poll_init(&net->loop->uv, &net->hold_poll, net->hold_timer) == 0);
     uv_poll_start(&net->hold_poll, UV_READABLE, on_hold_timer);
-    uv_timer_init(net->loop, &net->watch_timer);
+    uv_timer_init(&net->loop->uv, &net->watch_timer);
 }
 
 void net_close(struct net *net)
@@ -81,10 +81,10 @@ void net_write_replies(struct net *net)
 
 static bool is_holding(struct net *net)
 {
-    if (net->now_us >= net->hold_until_us)
+    if (net->loop->now_us >= net->hold_until_us)
         return false;
     if (!net->is_hold_timer_set) {
-        long left_ns = (long)(net->hold_until_us - net->now_us) * 1000;
+        long left_ns = (long)(net->hold_until_us - net->loop->now_us) * 1000;
         timerfd_settime(net->hold_timer, 0, &(struct itimerspec){.it_value.tv_nsec = left_ns},
                         NULL);
         net->is_hold_timer_set = true;
@@ -108,7 +108,7 @@ void net_write_pushes(struct net *net, bool should_give_way)
 {
     if (!has_pushes(net))
         return;
-    uint64_t started_us = net->now_us = clock_now_us();
+    uint64_t started_us = loop_read_clock(net->loop);
     if (is_holding(net))
         return;
     if (list_is_empty(&net->round)) {
@@ -117,14 +117,15 @@ void net_write_pushes(struct net *net, bool should_give_way)
     }
 
     uint64_t bytes_before = stats_get(net->stats, STAT_BYTES_OUT);
-    for (; net->now_us - started_us < SLICE_US && write_next(&net->round); net->round_writes++)
-        net->now_us = clock_now_us();
-    net->round_cost_us += net->now_us - started_us;
+    for (; net->loop->now_us - started_us < SLICE_US && write_next(&net->round);
+         net->round_writes++)
+        loop_read_clock(net->loop);
+    net->round_cost_us += net->loop->now_us - started_us;
     net->round_bytes += stats_get(net->stats, STAT_BYTES_OUT) - bytes_before;
     if (list_is_empty(&net->round))
-        net->hold_until_us = net->now_us + hold_after_round_us(net);
+        net->hold_until_us = net->loop->now_us + hold_after_round_us(net);
     else if (should_give_way)
-        net->hold_until_us = net->now_us + SLICE_PAUSE_US;
+        net->hold_until_us = net->loop->now_us + SLICE_PAUSE_US;
 }
 
 bool net_has_work(const struct net *net)
@@ -140,11 +141,11 @@ void net_check_memory(struct net *net)
     int64_t own = (int64_t)stats_get(net->stats, STAT_CLIENT_MEMORY);
     if (own < (int64_t)(budget->limit / 8 / budget->stats->count) || !budget_is_exceeded(budget))
         return;
-    net->on_memory_full(net);
+    eviction_start(net->eviction, net);
     /* One batch can fill any number of outboxes before the other workers have been asked. */
     if (budget_used(budget) > budget->limit + budget->limit / 8 &&
         own > (int64_t)(budget->limit / 2 / budget->stats->count))
-        net_shed(net, net_write_all_and_measure(net));
+        net_evict(net, net_write_all_and_measure(net));
 }
 
 static struct connection *connection_of(struct list *link)
@@ -162,9 +163,9 @@ size_t net_write_all_and_measure(struct net *net)
     return largest;
 }
 
-void net_shed(struct net *net, size_t largest)
+void net_evict(struct net *net, size_t largest)
 {
-    /* Those nearly as large go in the same pass, or shedding thousands would be quadratic. */
+    /* Those nearly as large go in the same pass, or evicting thousands would be quadratic. */
     LIST_FOR_EACH (link, &net->connections)
         if (connection_memory(connection_of(link)) > largest - largest / 64 - 1 &&
             budget_is_exceeded(net->budget))
@@ -174,7 +175,7 @@ void net_shed(struct net *net, size_t largest)
 static void on_watch_timer(uv_timer_t *timer)
 {
     struct net *net = CONTAINER_OF(timer, struct net, watch_timer);
-    net->now_us = clock_now_us();
+    loop_read_clock(net->loop);
     LIST_FOR_EACH (link, &net->watched)
         connection_on_watch(CONTAINER_OF(link, struct connection, watch_link));
     if (list_is_empty(&net->watched))

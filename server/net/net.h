@@ -2,11 +2,9 @@
  * connection.h is the single connection. */
 #pragma once
 
-#include <uv.h>
-
-#include "common/list.h"
+#include "common/loop.h"
 #include "common/slice.h"
-#include "server/budget.h"
+#include "server/stats/budget.h"
 
 #define NET_READ_SIZE (256 * KIB)
 
@@ -29,19 +27,19 @@ struct net_handlers {
 
 struct net {
     /* Set by the caller before net_init(). */
-    uv_loop_t *loop;
+    struct loop *loop;
     const struct net_handlers *handlers;
-    void (*on_memory_full)(struct net *net);
+    struct eviction *eviction;
     struct stats *stats;
     struct budget *budget;
     size_t max_outbox_size;
-    uint64_t handshake_timeout_us;
+    uint64_t auth_timeout_us;
     unsigned hold_factor; /* pushes wait up to this many times as long as writing them last took */
 
-    uint64_t now_us;      /* read at least once a turn */
     char *scratch;        /* NET_READ_SIZE bytes that every connection reads into */
     char *sealed_scratch; /* as many, for TLS records */
 
+    struct list eviction_link;
     struct list connections;
     struct list resumed; /* they have input to offer again */
     struct list replies; /* to be written in this turn */
@@ -76,14 +74,14 @@ void net_write_pushes(struct net *net, bool should_give_way);
 /* Whether the loop should turn again without waiting for an event. */
 bool net_has_work(const struct net *net);
 
-/* For after buffers have grown: calls on_memory_full if need be. */
+/* For after buffers have grown: starts an eviction if need be. */
 void net_check_memory(struct net *net);
 
 /* Writes all that can be written, and returns the most memory that one connection still holds. */
 size_t net_write_all_and_measure(struct net *net);
 
 /* Closes connections of about that size, as long as the limit is passed. */
-void net_shed(struct net *net, size_t largest);
+void net_evict(struct net *net, size_t largest);
 
 /* Has connection_on_watch() called every so often, until it takes the connection off the list. */
 void net_watch(struct net *net, struct connection *connection);

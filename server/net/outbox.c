@@ -6,7 +6,7 @@
 #define LEAST_CHUNK_SIZE ((size_t)512)
 #define MOST_CHUNK_SIZE (32 * KIB)
 
-/* Its own bytes, a part of a shared buffer, or a gap. */
+/* Its own bytes, or a part of a shared buffer. */
 struct chunk {
     struct chunk *next;
     const char *start;
@@ -74,7 +74,6 @@ void outbox_fini(struct outbox *outbox, struct stats *stats)
     while (outbox->first)
         drop_first(outbox, stats);
     outbox->size = 0;
-    outbox->gap = NULL;
 }
 
 void outbox_append(struct outbox *outbox, struct stats *stats, struct slice bytes)
@@ -96,37 +95,21 @@ void outbox_append(struct outbox *outbox, struct stats *stats, struct slice byte
     outbox_try_append(outbox, SLICE(""), bytes);
 }
 
-static void point_at(struct outbox *outbox, struct chunk *chunk, struct shared_buffer *shared,
-                     struct slice bytes)
+void outbox_share(struct outbox *outbox, struct stats *stats, struct shared_buffer *shared,
+                  struct slice bytes)
 {
+    struct chunk *chunk = add_chunk(outbox, stats, sizeof(struct chunk));
     chunk->shared = shared_buffer_ref(shared);
     chunk->start = bytes.data;
     chunk->end = bytes.data + bytes.size;
     outbox->size += bytes.size;
 }
 
-void outbox_share(struct outbox *outbox, struct stats *stats, struct shared_buffer *shared,
-                  struct slice bytes)
-{
-    point_at(outbox, add_chunk(outbox, stats, sizeof(struct chunk)), shared, bytes);
-}
-
-void outbox_leave_gap(struct outbox *outbox, struct stats *stats)
-{
-    outbox->gap = add_chunk(outbox, stats, sizeof(struct chunk));
-}
-
-void outbox_fill_gap(struct outbox *outbox, struct shared_buffer *shared)
-{
-    point_at(outbox, outbox->gap, shared, shared->blob->bytes);
-    outbox->gap = NULL;
-}
-
 size_t outbox_peek(struct outbox *outbox, struct iovec *vectors, size_t max)
 {
     size_t count = 0;
     sync_last(outbox);
-    for (struct chunk *at = outbox->first; at != outbox->gap && count < max; at = at->next)
+    for (struct chunk *at = outbox->first; at && count < max; at = at->next)
         vectors[count++] = (struct iovec){(void *)at->start, (size_t)(at->end - at->start)};
     return count;
 }
@@ -134,7 +117,7 @@ size_t outbox_peek(struct outbox *outbox, struct iovec *vectors, size_t max)
 void outbox_consume(struct outbox *outbox, struct stats *stats, size_t size)
 {
     outbox->size -= size;
-    while (outbox->first && outbox->first != outbox->gap) {
+    while (outbox->first) {
         struct chunk *chunk = outbox->first;
         size_t taken = MIN(size, (size_t)(chunk->end - chunk->start));
         chunk->start += taken;

@@ -7,7 +7,7 @@
 #include <sys/uio.h>
 
 #include "common/blob.h"
-#include "server/stats.h"
+#include "server/stats/stats.h"
 
 /* A blob as shared by one worker's outboxes. */
 struct shared_buffer {
@@ -21,7 +21,6 @@ struct outbox {
     size_t size;
     struct chunk *first;
     struct chunk *last;
-    struct chunk *gap;
 };
 
 /* Takes over the caller's reference to `blob`. */
@@ -57,12 +56,7 @@ void outbox_append(struct outbox *outbox, struct stats *stats, struct slice byte
 void outbox_share(struct outbox *outbox, struct stats *stats, struct shared_buffer *shared,
                   struct slice bytes);
 
-/* Leaves a gap. What is appended behind it is held back until outbox_fill_gap(), which takes a
- * reference to `shared`. There is one gap at a time. */
-void outbox_leave_gap(struct outbox *outbox, struct stats *stats);
-void outbox_fill_gap(struct outbox *outbox, struct shared_buffer *shared);
-
-/* Points up to `max` vectors at the oldest bytes that are not held back, and returns how many. */
+/* Points up to `max` vectors at the oldest bytes, and returns how many. */
 size_t outbox_peek(struct outbox *outbox, struct iovec *vectors, size_t max);
 
 /* Drops `size` bytes that outbox_peek() showed. */

@@ -113,8 +113,7 @@ static struct slice gather(struct outbox *plain, char space[TLS_RECORD_SIZE])
     return (struct slice){space, size};
 }
 
-/* Returns whether there is more to seal. There may be after an empty record, as chunks can be
- * empty too. */
+/* Returns whether there is more to seal. */
 static bool seal_record(struct tls *tls, struct outbox *plain)
 {
     char space[TLS_RECORD_SIZE];
@@ -122,7 +121,7 @@ static bool seal_record(struct tls *tls, struct outbox *plain)
     if (record.size > 0 && SSL_write(tls->session, record.data, (int)record.size) <= 0)
         tls->failure = tls_take_error();
     outbox_consume(plain, tls->stats, record.size);
-    return plain->first != plain->gap && !tls->failure;
+    return plain->first && !tls->failure;
 }
 
 void tls_seal(struct tls *tls, struct outbox *plain, bool is_last)

@@ -1,6 +1,6 @@
 #include "server/pubsub/fanout.h"
 
-#include "server/client.h"
+#include "server/client/replies.h"
 
 /* From this size on, a message is shared by the outboxes instead of copied into each. */
 #define SHARED_SIZE (8 * KIB)
@@ -10,6 +10,7 @@
 /* Channels are looked up this many at a time, so that their cache misses overlap. */
 #define LOOKAHEAD 16
 #define MAX_RUN_SIZE (16 * KIB)
+#define MAX_KEPT_SCRATCH_SIZE MIB
 
 /* Consecutive messages to one channel. They are looked up once and encoded once, and reach each
  * outbox in one copy. A shared message is a run of its own. */
@@ -69,19 +70,20 @@ static void encode_run(struct reply reply, const struct run *run, const struct t
     }
 }
 
-/* A message shares its call's memory, if it is most of the call. Any other would pin, and be
+/* A message shares its batch's memory, if it is most of the batch. Any other would pin, and be
  * counted as, far more than itself. */
-static void share(struct fanout *fanout, struct run *run, struct blob *call)
+static void share(struct fanout *fanout, struct run *run, struct blob *records)
 {
-    bool is_worth_it = call && run->first.bulks.size > call->bytes.size / 2;
-    struct blob *blob = is_worth_it ? blob_ref(call) : blob_copy(run->first.bulks);
+    bool is_worth_it = records && run->first.bulks.size > records->bytes.size / 2;
+    struct blob *blob = is_worth_it ? blob_ref(records) : blob_copy(run->first.bulks);
     if (!is_worth_it)
         run->first.bulks = blob->bytes;
     run->shared = shared_buffer_new(fanout->registry->stats, blob);
 }
 
-static struct delivery prepare(struct fanout *fanout, const struct run *run, enum protocol protocol,
-                               const struct topic *topic, bool is_pattern)
+static struct delivery encode_delivery(struct fanout *fanout, const struct run *run,
+                                       enum protocol protocol, const struct topic *topic,
+                                       bool is_pattern)
 {
     struct buffer *encoded = &fanout->encoded[protocol];
     encoded->size = 0;
@@ -96,65 +98,49 @@ static struct delivery prepare(struct fanout *fanout, const struct run *run, enu
                              copy->bytes};
 }
 
-/* NULL if the subscription is younger than the message. */
-static struct client *recipient(const struct subscription *subscription, uint64_t made_us)
+static inline void send_to(struct client *client, const struct delivery *delivery)
 {
-    return subscription->since_us > made_us
-               ? NULL
-               : CONTAINER_OF(subscription->subscriber, struct client, subscriber);
+    if (client->is_corked)
+        replies_hold_message(client, delivery->head, delivery->body);
+    else if (delivery->shared)
+        connection_send_shared(&client->connection, delivery->head, delivery->shared,
+                               delivery->body);
+    else
+        connection_send(&client->connection, delivery->head, delivery->body);
 }
 
-/* Returns the number of subscribers that each message of the run went to. */
-static uint32_t deliver(struct fanout *fanout, struct run *run, struct topic *topic,
-                        bool is_pattern, struct fanout_source source)
+/* Returns the number of subscribers that each message of the run went to. `is_as_it_came` says that
+ * the run is one small message for a channel, which needs no encoding; it is a constant in each
+ * call, so that the compiler makes a loop for each case. */
+ALWAYS_INLINE static inline uint32_t deliver(struct fanout *fanout, struct run *run,
+                                             struct topic *topic, bool is_pattern,
+                                             bool is_as_it_came, const struct batch_run *batch)
 {
-    if (is_shared(&run->first) && !run->shared)
-        share(fanout, run, source.blob);
-    struct delivery deliveries[2];
-    for (size_t i = 0; i < COUNT_OF(deliveries); i++) {
-        deliveries[i].head.data = NULL; /* until it is prepared */
-        deliveries[i].shared = NULL;
+    if (!is_as_it_came && is_shared(&run->first) && !run->shared)
+        share(fanout, run, batch->blob);
+    struct delivery encoded[2]; /* by enum protocol, when the first subscriber needs it */
+    for (size_t i = 0; i < COUNT_OF(encoded); i++) {
+        encoded[i].head.data = NULL;
+        encoded[i].shared = NULL;
     }
 
     uint32_t delivered = 0;
-    const struct subscription *subscriptions = topic_subscriptions(topic);
-    for (uint32_t i = 0; i < topic->count; i++) {
-        struct client *client = recipient(&subscriptions[i], source.made_us);
-        if (!client)
+    uint64_t made_us = batch->made_us;
+    const struct subscription *next = topic_subscriptions(topic);
+    for (const struct subscription *end = next + topic->count; next < end; next++) {
+        if (next->since_us > made_us)
             continue;
-        struct delivery *delivery = &deliveries[client->protocol];
-        if (!delivery->head.data)
-            *delivery = prepare(fanout, run, client->protocol, topic, is_pattern);
-
-        if (delivery->shared)
-            connection_send_shared(&client->connection, delivery->head, delivery->shared,
-                                   delivery->body);
-        else
-            connection_send(&client->connection, SLICE(""), delivery->body);
+        enum protocol protocol = next->client->protocol;
+        if (!is_as_it_came && !encoded[protocol].head.data)
+            encoded[protocol] = encode_delivery(fanout, run, protocol, topic, is_pattern);
+        send_to(next->client, is_as_it_came ? &(struct delivery){opening(protocol, run->first.kind),
+                                                                 NULL, run->first.bulks}
+                                            : &encoded[protocol]);
         delivered++;
     }
-    for (size_t i = 0; i < COUNT_OF(deliveries); i++)
-        if (deliveries[i].shared)
-            shared_buffer_unref(fanout->registry->stats, deliveries[i].shared);
-    return delivered;
-}
-
-/* The same for one small message and its channel, which needs no encoding. */
-static uint32_t deliver_as_it_is(const struct record *record, struct topic *channel,
-                                 uint64_t made_us)
-{
-    uint32_t delivered = 0;
-    const struct subscription *subscriptions = topic_subscriptions(channel);
-    for (const struct subscription *subscription = subscriptions,
-                                   *end = subscriptions + channel->count;
-         subscription < end; subscription++) {
-        struct client *client = recipient(subscription, made_us);
-        if (!client)
-            continue;
-        connection_send(&client->connection, opening(client->protocol, record->kind),
-                        record->bulks);
-        delivered++;
-    }
+    for (size_t i = 0; i < COUNT_OF(encoded); i++)
+        if (encoded[i].shared)
+            shared_buffer_unref(fanout->registry->stats, encoded[i].shared);
     return delivered;
 }
 
@@ -165,24 +151,23 @@ struct audience {
 };
 
 static inline void deliver_to_all(struct fanout *fanout, struct run *run, struct audience audience,
-                                  struct fanout_source source, struct tally *tally)
+                                  const struct batch_run *batch)
 {
     uint32_t count = 0;
     if (audience.channel && run->count == 1 && run->first.bulks.size < SHARED_RUN_SIZE)
-        count = deliver_as_it_is(&run->first, audience.channel, source.made_us);
+        count = deliver(fanout, run, audience.channel, false, true, batch);
     else if (audience.channel)
-        count = deliver(fanout, run, audience.channel, false, source);
+        count = deliver(fanout, run, audience.channel, false, false, batch);
     for (size_t i = 0; i < audience.pattern_count; i++)
-        count += deliver(fanout, run, audience.patterns[i], true, source);
+        count += deliver(fanout, run, audience.patterns[i], true, false, batch);
     for (size_t i = 0; i < run->count; i++)
-        tally_push(tally, count);
+        batch_result_push(batch->result, count);
     stats_add(fanout->registry->stats, STAT_DELIVERED, count * run->count);
     if (run->shared)
         shared_buffer_unref(fanout->registry->stats, run->shared);
 }
 
-static void publish_run(struct fanout *fanout, struct run *run, struct fanout_source source,
-                        struct tally *tally)
+static void publish_run(struct fanout *fanout, struct run *run, const struct batch_run *batch)
 {
     struct registry *registry = fanout->registry;
     struct audience audience = {
@@ -198,7 +183,7 @@ static void publish_run(struct fanout *fanout, struct run *run, struct fanout_so
         run->count = 1;
     }
     do
-        deliver_to_all(fanout, run, audience, source, tally);
+        deliver_to_all(fanout, run, audience, batch);
     while (later.size > 0 && record_next(&later, &run->first));
 }
 
@@ -214,7 +199,9 @@ static size_t take_runs(struct fanout *fanout, struct slice *records, struct run
     struct record record;
     struct slice untaken = *records;
     for (struct slice rest = untaken;
-         record_next(&rest, &record) && record.function == FUNCTION_PUBLISH; untaken = rest) {
+         record_next(&rest, &record) && record.function == fanout->function &&
+         record.kind < TOPIC_KINDS;
+         untaken = rest) {
         if (count > 0 && continues(&runs[count - 1], &record)) {
             runs[count - 1].others.size += untaken.size - rest.size;
             runs[count - 1].count++;
@@ -229,14 +216,15 @@ static size_t take_runs(struct fanout *fanout, struct slice *records, struct run
     return count;
 }
 
-void fanout_publish(struct fanout *fanout, struct slice *records, struct fanout_source source,
-                    struct tally *tally)
+void fanout_publish(struct fanout *fanout, struct slice *records, const struct batch_run *batch)
 {
     struct run runs[LOOKAHEAD];
     for (size_t count; (count = take_runs(fanout, records, runs)) > 0;) {
         for (size_t i = 0; i < count; i++)
             registry_prefetch(fanout->registry, runs[i].first.kind, runs[i].hash);
         for (size_t i = 0; i < count; i++)
-            publish_run(fanout, &runs[i], source, tally);
+            publish_run(fanout, &runs[i], batch);
     }
+    if (fanout->encoded[RESP2].capacity + fanout->encoded[RESP3].capacity > MAX_KEPT_SCRATCH_SIZE)
+        fanout_fini(fanout);
 }

@@ -61,7 +61,7 @@ void registry_subscribe(struct registry *registry, struct subscriber *subscriber
                         enum topic_kind kind, struct slice name, uint64_t now_us)
 {
     struct topic *topic = find_or_add(registry, kind, name);
-    if (topic_find(topic, subscriber))
+    if (topic_find(topic, subscriber->client))
         return;
     if (subscriber_count(subscriber) == 0) {
         subscriber->since_us = now_us;
@@ -71,20 +71,20 @@ void registry_subscribe(struct registry *registry, struct subscriber *subscriber
     subscriber->memory += registry_cost(kind, name);
 
     struct topic_list *topics = &subscriber->topics[kind];
-    topic_add(topic, (struct subscription){subscriber, now_us, topics->count});
+    topic_add(topic, (struct subscription){subscriber->client, now_us, topics->count});
     topic_list_push(topics, topic);
 }
 
 static void leave(struct registry *registry, struct subscriber *subscriber, enum topic_kind kind,
                   struct topic *topic)
 {
-    struct subscription *subscription = topic_find(topic, subscriber);
+    struct subscription *subscription = topic_find(topic, subscriber->client);
     if (!subscription)
         return;
     struct topic_list *topics = &subscriber->topics[kind];
     struct topic *last = topic_list_last(topics);
     *topic_list_at(topics, subscription->index) = last;
-    topic_find(last, subscriber)->index = subscription->index;
+    topic_find(last, subscriber->client)->index = subscription->index;
     topic_list_pop(topics);
     subscriber->memory -= registry_cost(kind, topic_name(topic));
 

@@ -6,13 +6,14 @@
 #include "common/hash.h"
 #include "server/pubsub/topic_counts.h"
 #include "server/pubsub/topic_list.h"
-#include "server/stats.h"
+#include "server/stats/stats.h"
 
 /* Each table grows on its own, which keeps the pause for it short. */
 #define REGISTRY_TABLE_BITS 6
 
-/* Zeroed at first, and holds no memory while it has no subscription. */
+/* Zeroed at first but for `client`, and holds no memory while it has no subscription. */
 struct subscriber {
+    struct client *client; /* opaque here: what its subscriptions lead to */
     struct topic_list topics[TOPIC_KINDS];
     uint64_t since_us; /* when it last went from no subscription to one */
     size_t memory;     /* the registry_cost() of its subscriptions */

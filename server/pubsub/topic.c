@@ -12,26 +12,25 @@ struct topic *topic_new(struct slice name)
     return topic;
 }
 
-static uint64_t hash_of(const struct subscriber *subscriber)
+static uint64_t hash_of(const struct client *client)
 {
-    return hash_number((uintptr_t)subscriber);
+    return hash_number((uintptr_t)client);
 }
 
-static struct map_slot *find_slot(const struct topic *topic, const struct subscriber *subscriber)
+static struct map_slot *find_slot(const struct topic *topic, const struct client *client)
 {
-    const struct map *map = &topic->many.by_subscriber;
-    for (struct map_slot *slot = map_first(map, hash_of(subscriber)); slot;
-         slot = map_next(map, slot))
-        if (topic->many.subscriptions[slot->value.number].subscriber == subscriber)
+    const struct map *map = &topic->many.by_client;
+    for (struct map_slot *slot = map_first(map, hash_of(client)); slot; slot = map_next(map, slot))
+        if (topic->many.subscriptions[slot->value.number].client == client)
             return slot;
     return NULL;
 }
 
-struct subscription *topic_find(struct topic *topic, const struct subscriber *subscriber)
+struct subscription *topic_find(struct topic *topic, const struct client *client)
 {
     if (topic->count <= 1)
-        return topic->count == 1 && topic->only.subscriber == subscriber ? &topic->only : NULL;
-    struct map_slot *slot = find_slot(topic, subscriber);
+        return topic->count == 1 && topic->only.client == client ? &topic->only : NULL;
+    struct map_slot *slot = find_slot(topic, client);
     return slot ? &topic->many.subscriptions[slot->value.number] : NULL;
 }
 
@@ -39,7 +38,7 @@ struct subscription *topic_find(struct topic *topic, const struct subscriber *su
  * it. */
 static void fit_subscriptions(struct topic *topic, uint32_t old_mask)
 {
-    uint32_t mask = topic->many.by_subscriber.mask;
+    uint32_t mask = topic->many.by_client.mask;
     if (mask != old_mask)
         topic->many.subscriptions =
             memory_resize(topic->many.subscriptions, mask + 1, sizeof(struct subscription));
@@ -47,10 +46,10 @@ static void fit_subscriptions(struct topic *topic, uint32_t old_mask)
 
 static void add_to_many(struct topic *topic, struct subscription subscription)
 {
-    struct map *map = &topic->many.by_subscriber;
+    struct map *map = &topic->many.by_client;
     uint32_t old_mask = map->mask;
     size_t index = map->count;
-    map_add(map, hash_of(subscription.subscriber), (union map_value){.number = index});
+    map_add(map, hash_of(subscription.client), (union map_value){.number = index});
     fit_subscriptions(topic, old_mask);
     topic->many.subscriptions[index] = subscription;
 }
@@ -72,13 +71,13 @@ void topic_remove(struct topic *topic, struct subscription *subscription)
 {
     if (--topic->count == 0)
         return;
-    struct map *map = &topic->many.by_subscriber;
+    struct map *map = &topic->many.by_client;
     struct subscription *subscriptions = topic->many.subscriptions;
     struct subscription *last = &subscriptions[topic->count];
     uint32_t old_mask = map->mask;
-    map_remove(map, find_slot(topic, subscription->subscriber));
+    map_remove(map, find_slot(topic, subscription->client));
     if (subscription != last) {
-        find_slot(topic, last->subscriber)->value.number = (size_t)(subscription - subscriptions);
+        find_slot(topic, last->client)->value.number = (size_t)(subscription - subscriptions);
         *subscription = *last;
     }
 

@@ -14,11 +14,11 @@ enum topic_kind {
     TOPIC_KINDS,
 };
 
-struct subscriber;
+struct client;
 
 /* One subscription. */
 struct subscription {
-    struct subscriber *subscriber;
+    struct client *client;
     uint64_t since_us;
     uint32_t index; /* of the topic in the subscriber's list */
 };
@@ -28,7 +28,7 @@ struct topic {
         struct subscription only; /* while there is at most one */
         struct {
             struct subscription *subscriptions;
-            struct map by_subscriber; /* to an index into `subscriptions` */
+            struct map by_client; /* to an index into `subscriptions` */
         } many;
     };
     uint32_t count;
@@ -50,7 +50,7 @@ static inline struct subscription *topic_subscriptions(struct topic *topic)
 }
 
 /* NULL if it has none. */
-struct subscription *topic_find(struct topic *topic, const struct subscriber *subscriber);
+struct subscription *topic_find(struct topic *topic, const struct client *client);
 
 void topic_add(struct topic *topic, struct subscription subscription);
 

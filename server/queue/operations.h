@@ -1,8 +1,8 @@
 /* What each operation does to the lists, with Redis's results. */
 #pragma once
 
-#include "server/budget.h"
 #include "server/queue/message.h"
+#include "server/stats/budget.h"
 
 /* An order's results stop growing here, or where the budget ends: LPOP returns fewer, and what
  * cannot do so fails. */

@@ -1,30 +1,26 @@
 #include "server/queue/orders.h"
 
 #include "common/memory.h"
-#include "server/client.h"
-#include "server/node.h"
 #include "server/queue/operations.h"
 #include "server/queue/queue.h"
 
 #define TICK_MS 20
+#define MAX_KEPT_SCRATCH_SIZE MIB
 
 /* The order's operations follow it in memory. */
-struct client_order {
+struct store_request {
     struct order order;
     struct client *client;
-    struct reply_slot slot;
-    void (*then)(struct client *client, struct outcome outcome);
+    struct orders *orders;
+    struct pending_reply *reply;
+    orders_callback *then;
+    void *context;
     uv_timer_t *timeout;
 };
 
-static struct client_order *client_order_of(struct order *order)
+static struct store_request *request_of(struct order *order)
 {
-    return CONTAINER_OF(order, struct client_order, order);
-}
-
-static struct desk *desk_of(const struct client *client)
-{
-    return &client->worker->orders.desk;
+    return CONTAINER_OF(order, struct store_request, order);
 }
 
 /* A blocking order may stay for ever, so it counts as held by its client instead. */
@@ -35,61 +31,65 @@ static size_t size_in_flight(const struct order *order)
                : 0;
 }
 
-static struct client_order *place(struct client *client, enum order_kind kind,
-                                  struct slice operations)
+static struct store_request *place(struct orders *orders, struct client *client,
+                                   enum order_kind kind, struct slice operations)
 {
-    struct client_order *placed = memory_new(sizeof(*placed) + operations.size);
+    struct store_request *placed = memory_new(sizeof(*placed) + operations.size);
     operations.data = memcpy(placed + 1, operations.data, operations.size);
-    *placed = (struct client_order){
-        .order = {.kind = kind, .operations = operations, .is_behind = client->deferred > 0},
+    *placed = (struct store_request){
+        .order = {.kind = kind, .operations = operations, .is_behind = client->replies.pending > 0},
         .client = client,
+        .orders = orders,
     };
-    placed->slot = client_defer_reply(client);
+    placed->reply = replies_defer(client);
     if (size_in_flight(&placed->order) > 0)
-        budget_add(&client->worker->node->budget, size_in_flight(&placed->order));
-    desk_place(desk_of(client), &placed->order, client->worker->net.now_us);
+        budget_add(client->set->net.budget, size_in_flight(&placed->order));
+    desk_place(&orders->desk, &placed->order, client->set->net.loop->now_us);
     return placed;
 }
 
-static struct client_order *place_one(struct client *client, enum order_kind kind,
-                                      const struct operation *operation)
+static struct store_request *place_one(struct orders *orders, struct client *client,
+                                       enum order_kind kind, const struct operation *operation)
 {
-    struct buffer *encoded = &client->worker->orders.encoded;
+    struct buffer *encoded = &orders->encoded;
     encoded->size = 0;
     message_put_operation(encoded, operation);
-    return place(client, kind, buffer_slice(encoded));
+    return place(orders, client, kind, buffer_slice(encoded));
 }
 
-void orders_place(struct client *client, const struct operation *operation)
+void orders_place(struct orders *orders, struct client *client, const struct operation *operation)
 {
-    place_one(client, ORDER_PLAIN, operation);
+    place_one(orders, client, ORDER_PLAIN, operation);
 }
 
-void orders_place_together(struct client *client, struct slice operations,
-                           void (*then)(struct client *client, struct outcome outcome))
+void orders_place_together(struct orders *orders, struct client *client, struct slice operations,
+                           orders_callback *then, void *context)
 {
-    place(client, ORDER_PLAIN, operations)->then = then;
+    struct store_request *placed = place(orders, client, ORDER_PLAIN, operations);
+    placed->then = then;
+    placed->context = context;
 }
 
 static void on_timeout(uv_timer_t *timer)
 {
-    struct client *client = timer->data;
-    desk_expire(desk_of(client), client->blocked_on);
+    struct store_request *placed = timer->data;
+    desk_expire(&placed->orders->desk, &placed->order);
 }
 
-void orders_place_blocking(struct client *client, const struct operation *operation,
-                           uint64_t timeout_ms)
+void orders_place_blocking(struct orders *orders, struct client *client,
+                           const struct operation *operation, uint64_t timeout_ms)
 {
-    struct worker *worker = client->worker;
-    struct client_order *placed = place_one(client, ORDER_BLOCKING, operation);
-    client->blocked_on = &placed->order;
-    stats_add(worker->stats, STAT_BLOCKED_CLIENTS, 1);
+    uv_loop_t *loop = &client->set->net.loop->uv;
+    struct store_request *placed = place_one(orders, client, ORDER_BLOCKING, operation);
+    client->blocked_on = placed;
+    client->command_memory = placed->order.operations.size;
+    client_count(client, STAT_BLOCKED_CLIENTS, 1);
     if (timeout_ms > 0) {
         placed->timeout = NEW(uv_timer_t);
-        uv_timer_init(&worker->loop, placed->timeout);
-        placed->timeout->data = client;
+        uv_timer_init(loop, placed->timeout);
+        placed->timeout->data = placed;
         /* One more, because the loop's clock rounds down. */
-        uv_update_time(&worker->loop);
+        uv_update_time(loop);
         uv_timer_start(placed->timeout, on_timeout, timeout_ms + 1, 0);
     }
     if (client->connection.has_hung_up)
@@ -99,12 +99,12 @@ void orders_place_blocking(struct client *client, const struct operation *operat
 void orders_abandon(struct client *client)
 {
     if (client->blocked_on)
-        desk_abandon(desk_of(client), client->blocked_on);
+        desk_abandon(&client->blocked_on->orders->desk, &client->blocked_on->order);
 }
 
 bool orders_may_wait(const struct client *client, const struct user *user)
 {
-    struct slice operations = client->blocked_on ? client->blocked_on->operations : SLICE("");
+    struct slice operations = client->blocked_on ? client->blocked_on->order.operations : SLICE("");
     struct operation operation;
     struct slice name;
     while (message_next_operation(&operations, &operation))
@@ -119,12 +119,12 @@ static void on_timer_closed(uv_handle_t *timer)
     free(timer);
 }
 
-static void unblock(struct client_order *placed)
+static void unblock(struct store_request *placed)
 {
     struct client *client = placed->client;
     client->blocked_on = NULL;
-    client_count_memory(client);
-    stats_subtract(client->worker->stats, STAT_BLOCKED_CLIENTS, 1);
+    client->command_memory = 0;
+    stats_subtract(client->set->net.stats, STAT_BLOCKED_CLIENTS, 1);
     if (placed->timeout)
         uv_close((uv_handle_t *)placed->timeout, on_timer_closed);
 }
@@ -161,7 +161,7 @@ void orders_reply(struct client *client, struct reply reply, const struct operat
                   struct result result)
 {
     struct slice first = message_first_item(result.values);
-    count_jobs(client->worker->stats, operation, result);
+    count_jobs(client->set->net.stats, operation, result);
     switch (result.shape) {
     case RESULT_INTEGER:
         reply_integer(reply, (int64_t)result.number);
@@ -192,28 +192,26 @@ void orders_reply(struct client *client, struct reply reply, const struct operat
 /* The connection stops sending first, so that no later reply can be taken for this order's. */
 static void on_overdue(void *context UNUSED, struct order *order)
 {
-    struct client *client = client_order_of(order)->client;
+    struct client *client = request_of(order)->client;
     if (client->connection.state != CONNECTION_OPEN)
         return;
     if (!order->is_abandoned)
-        client_note_cut(client, STAT_CUT_QUEUE,
-                        "the queue node was lost, and may or may not have applied its command");
+        client_log_cut(client, STAT_CUT_QUEUE,
+                       "the queue node was lost, and may or may not have applied its command");
     connection_finish(&client->connection);
     client_finish(client);
 }
 
-static void write_reply(struct client_order *placed, struct reply reply, struct outcome outcome)
+static void write_reply(struct store_request *placed, struct reply reply, struct outcome outcome)
 {
     struct client *client = placed->client;
     struct slice operations = placed->order.operations;
     struct operation operation;
     struct result result;
 
-    if (placed->then) {
-        placed->then(client, outcome);
-    } else if (placed->order.is_abandoned || !connection_is_sending(&client->connection)) {
+    if (placed->order.is_abandoned || !connection_is_sending(&client->connection)) {
         if (outcome.kind == OUTCOME_APPLIED)
-            desk_put_back(desk_of(client), operations, outcome.bytes);
+            desk_put_back(&placed->orders->desk, operations, outcome.bytes);
     } else if (outcome.kind == OUTCOME_APPLIED) {
         message_next_operation(&operations, &operation);
         message_next_result(&outcome.bytes, &result);
@@ -225,39 +223,47 @@ static void write_reply(struct client_order *placed, struct reply reply, struct 
 
 static void on_done(void *context, struct order *order, struct outcome outcome)
 {
-    struct client_order *placed = client_order_of(order);
+    struct store_request *placed = request_of(order);
     struct client *client = placed->client;
     if (order->kind == ORDER_BLOCKING)
         unblock(placed);
     if (size_in_flight(order) > 0)
-        budget_release(&client->worker->node->budget, size_in_flight(order));
+        budget_release(client->set->net.budget, size_in_flight(order));
     if (outcome.kind == OUTCOME_UNKNOWN)
         on_overdue(context, order);
     else if (outcome.kind == OUTCOME_REFUSED && !order->is_abandoned)
-        stats_add(client->worker->stats, STAT_REFUSED_QUEUE, 1);
-    write_reply(placed, client_begin_reply(client, placed->slot), outcome);
-    client_end_reply(client, placed->slot);
+        client_count(client, STAT_REFUSED_QUEUE, 1);
+    if (placed->then) {
+        placed->then(placed->context, placed->reply, outcome);
+    } else {
+        write_reply(placed, replies_begin(placed->reply), outcome);
+        replies_complete(placed->reply);
+    }
     free(placed);
 }
 
 static void send_request(void *context, uint64_t route_id, struct blob *request)
 {
-    queue_send_request(((struct orders *)context)->worker, route_id, request);
+    struct orders *orders = context;
+    queue_send_request(orders->queue, orders->clients->net.loop, route_id, request);
 }
 
-void orders_init(struct orders *orders, struct worker *worker, uint32_t index)
+void orders_init(struct orders *orders, struct client_set *clients, struct queue *queue,
+                 uint32_t index)
 {
     static const struct desk_handlers handlers = {send_request, on_done, on_overdue};
-    orders->worker = worker;
+    orders->clients = clients;
+    orders->queue = queue;
     desk_init(&orders->desk, index, &handlers, orders);
-    list_init(&orders->parked);
-    uv_timer_init(&worker->loop, &orders->tick);
+    list_init(&orders->paused);
+    uv_timer_init(&clients->net.loop->uv, &orders->tick);
+    queue_add_desk(queue, index, orders);
 }
 
 static void report_put_backs(const struct orders *orders, size_t count)
 {
     if (count > 0)
-        log_error(orders->worker->node->log,
+        log_error(orders->clients->log,
                   "%zu pops for clients that had gone may not have been undone", count);
 }
 
@@ -268,26 +274,45 @@ void orders_abort(struct orders *orders)
 
 void orders_set_route(struct orders *orders, const struct route *route)
 {
-    report_put_backs(orders,
-                     desk_set_route(&orders->desk, route, worker_read_clock(orders->worker)));
+    report_put_backs(
+        orders, desk_set_route(&orders->desk, route, loop_read_clock(orders->clients->net.loop)));
+}
+
+static void free_scratch(struct orders *orders)
+{
+    buffer_fini(&orders->items);
+    buffer_fini(&orders->encoded);
 }
 
 void orders_close(struct orders *orders)
 {
+    free_scratch(orders);
     CHECK(desk_is_idle(&orders->desk));
     uv_close((uv_handle_t *)&orders->tick, NULL);
 }
 
 bool orders_admit(struct orders *orders, struct client *client)
 {
-    return desk_has_room(&orders->desk) || client_park(client, &orders->parked);
+    return desk_has_room(&orders->desk) || client_pause(client, &orders->paused);
 }
 
 void orders_advance(struct orders *orders)
 {
-    desk_advance(&orders->desk, orders->worker->net.now_us);
+    desk_advance(&orders->desk, orders->clients->net.loop->now_us);
     if (desk_has_room(&orders->desk))
-        client_resume_parked(&orders->parked);
+        client_resume_all(&orders->paused);
     if (desk_needs_ticks(&orders->desk))
-        worker_wake_in(&orders->tick, TICK_MS);
+        loop_wake_in(&orders->tick, TICK_MS);
+    if (orders->items.capacity > MAX_KEPT_SCRATCH_SIZE)
+        free_scratch(orders);
+}
+
+bool orders_have_work(const struct orders *orders)
+{
+    return desk_has_work(&orders->desk);
+}
+
+bool orders_are_idle(const struct orders *orders)
+{
+    return desk_is_idle(&orders->desk);
 }

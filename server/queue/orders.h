@@ -1,19 +1,16 @@
 /* Ties one worker's desk to its clients: their timeouts, their replies, and their leaving. */
 #pragma once
 
-#include <uv.h>
-
+#include "server/client/replies.h"
 #include "server/queue/desk.h"
-#include "server/resp/reply.h"
 
-struct client;
-struct user;
-struct worker;
+struct queue;
 
 struct orders {
-    struct worker *worker;
+    struct client_set *clients;
+    struct queue *queue;
     struct desk desk;
-    struct list parked; /* clients that wait for room */
+    struct list paused; /* clients that wait for room */
     uv_timer_t tick;
 
     /* Scratch space for an operation's names and values, and for the whole of it. */
@@ -21,7 +18,9 @@ struct orders {
     struct buffer encoded;
 };
 
-void orders_init(struct orders *orders, struct worker *worker, uint32_t index);
+/* `index` is the worker's. */
+void orders_init(struct orders *orders, struct client_set *clients, struct queue *queue,
+                 uint32_t index);
 
 /* Gives up on all that is not done. The desk stays usable. */
 void orders_abort(struct orders *orders);
@@ -35,13 +34,16 @@ void orders_close(struct orders *orders);
 bool orders_admit(struct orders *orders, struct client *client);
 
 /* Each defers the running command's reply. A timeout of zero is for ever. */
-void orders_place(struct client *client, const struct operation *operation);
-void orders_place_blocking(struct client *client, const struct operation *operation,
-                           uint64_t timeout_ms);
+void orders_place(struct orders *orders, struct client *client, const struct operation *operation);
+void orders_place_blocking(struct orders *orders, struct client *client,
+                           const struct operation *operation, uint64_t timeout_ms);
 
-/* For a transaction's encoded operations. `then` writes the reply, if there is to be one. */
-void orders_place_together(struct client *client, struct slice operations,
-                           void (*then)(struct client *client, struct outcome outcome));
+/* Must complete the reply. */
+typedef void orders_callback(void *context, struct pending_reply *reply, struct outcome outcome);
+
+/* For a transaction's encoded operations. */
+void orders_place_together(struct orders *orders, struct client *client, struct slice operations,
+                           orders_callback *then, void *context);
 
 /* The client will take no more jobs, if it is waiting for one. */
 void orders_abandon(struct client *client);
@@ -55,3 +57,8 @@ void orders_reply(struct client *client, struct reply reply, const struct operat
 
 /* Call it at the end of each turn. */
 void orders_advance(struct orders *orders);
+
+/* Whether orders_advance() has something to do right now. */
+bool orders_have_work(const struct orders *orders);
+
+bool orders_are_idle(const struct orders *orders);

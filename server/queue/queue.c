@@ -3,8 +3,6 @@
 #include <errno.h>
 
 #include "common/memory.h"
-#include "server/membership.h"
-#include "server/node.h"
 #include "server/queue/keeper.h"
 #include "server/queue/router.h"
 
@@ -12,8 +10,9 @@
 #define RETRY_MS 1000
 
 struct queue {
-    struct node *node;
-    struct worker *home;
+    struct queue_options options;
+    struct membership *membership;
+    struct orders **desks; /* by worker */
     struct router router;
     struct keeper *keeper; /* NULL unless this is the queue node */
     uv_timer_t retry_timer;
@@ -25,7 +24,7 @@ struct envelope {
     struct task task;
     void (*deliver)(const struct envelope *envelope);
     struct queue *queue;
-    struct worker *worker;
+    struct orders *orders;
     struct blob *blob;
     uint64_t number;
     int state;
@@ -41,7 +40,7 @@ static void on_envelope(struct task *task)
 {
     struct envelope *envelope = CONTAINER_OF(task, struct envelope, task);
     envelope->deliver(envelope);
-    budget_release(&envelope->queue->node->budget, size_in_flight(envelope));
+    budget_release(envelope->queue->options.budget, size_in_flight(envelope));
     blob_unref(envelope->blob);
     free(envelope);
 }
@@ -51,7 +50,7 @@ static struct task *seal(struct queue *queue, struct envelope contents)
     struct envelope *envelope = memory_new(sizeof(*envelope));
     *envelope = contents;
     envelope->queue = queue;
-    budget_add(&queue->node->budget, size_in_flight(envelope));
+    budget_add(queue->options.budget, size_in_flight(envelope));
     if (envelope->blob)
         blob_ref(envelope->blob);
     return &envelope->task;
@@ -60,7 +59,8 @@ static struct task *seal(struct queue *queue, struct envelope contents)
 static void post_to_desk(struct queue *queue, struct envelope contents)
 {
     if (!queue->is_closed)
-        worker_post(queue->home, contents.worker, seal(queue, contents), on_envelope);
+        loop_post(queue->options.loop, contents.orders->clients->net.loop, seal(queue, contents),
+                  on_envelope);
 }
 
 static void post_to_service(struct queue *queue, struct envelope contents)
@@ -71,37 +71,36 @@ static void post_to_service(struct queue *queue, struct envelope contents)
 
 static void post_from_service(struct queue *queue, struct envelope contents)
 {
-    mailbox_post(&queue->home->mailbox, seal(queue, contents), on_envelope);
+    mailbox_post(&queue->options.loop->mailbox, seal(queue, contents), on_envelope);
 }
 
 static void deliver_to_desk(const struct envelope *envelope)
 {
-    worker_read_clock(envelope->worker);
-    desk_on_message(&envelope->worker->orders.desk, envelope->blob->bytes);
+    loop_read_clock(envelope->orders->clients->net.loop);
+    desk_on_message(&envelope->orders->desk, envelope->blob->bytes);
 }
 
 static void to_desk(void *context, uint32_t desk, struct blob *message)
 {
     struct queue *queue = context;
-    if (desk < queue->node->worker_count)
+    if (desk < queue->options.worker_count)
         post_to_desk(queue, (struct envelope){.deliver = deliver_to_desk,
-                                              .worker = &queue->node->workers[desk],
+                                              .orders = queue->desks[desk],
                                               .blob = message});
 }
 
 static void deliver_route(const struct envelope *envelope)
 {
-    orders_set_route(&envelope->worker->orders, (const void *)envelope->blob->bytes.data);
+    orders_set_route(envelope->orders, (const void *)envelope->blob->bytes.data);
 }
 
 static void on_route(void *context, const struct route *route)
 {
     struct queue *queue = context;
     struct blob *copy = blob_copy((struct slice){(const char *)route, sizeof(*route)});
-    for (size_t i = 0; i < queue->node->worker_count; i++)
-        post_to_desk(queue, (struct envelope){.deliver = deliver_route,
-                                              .worker = &queue->node->workers[i],
-                                              .blob = copy});
+    for (size_t i = 0; i < queue->options.worker_count; i++)
+        post_to_desk(queue, (struct envelope){
+                                .deliver = deliver_route, .orders = queue->desks[i], .blob = copy});
     blob_unref(copy);
 }
 
@@ -133,7 +132,7 @@ static void set_open(void *queue, bool is_open)
 
 static void send_letter(void *queue, uint64_t peer, struct blob *letter)
 {
-    membership_send_letter(((struct queue *)queue)->node->membership, peer, letter);
+    membership_send_unicast(((struct queue *)queue)->membership, peer, letter);
 }
 
 static void deliver_answer(const struct envelope *envelope)
@@ -171,11 +170,11 @@ static void deliver_request(const struct envelope *envelope)
     router_on_request(&envelope->queue->router, envelope->number, envelope->blob);
 }
 
-void queue_send_request(struct worker *from, uint64_t route_id, struct blob *request)
+void queue_send_request(struct queue *queue, struct loop *from, uint64_t route_id,
+                        struct blob *request)
 {
-    struct queue *queue = from->node->queue;
     struct envelope contents = {.deliver = deliver_request, .blob = request, .number = route_id};
-    worker_post(from, queue->home, seal(queue, contents), on_envelope);
+    loop_post(from, queue->options.loop, seal(queue, contents), on_envelope);
 }
 
 static void on_letter(void *queue, uint64_t peer, struct blob *letter)
@@ -195,41 +194,47 @@ static void on_peer(void *queue, uint64_t peer, enum peer_state state)
     router_on_peer(&((struct queue *)queue)->router, peer, state);
 }
 
-struct cluster_peer_callbacks queue_post(struct queue *queue)
+struct cluster_peer_callbacks queue_peer_callbacks(struct queue *queue)
 {
     return (struct cluster_peer_callbacks){queue, on_letter, on_peer};
 }
 
-struct queue *queue_new(struct node *node)
+struct queue *queue_new(const struct queue_options *options)
 {
     static const struct router_handlers handlers = {send_letter, to_desk, on_route, to_service,
                                                     set_open};
-    const char *name = node->settings->queue_node;
+    const char *name = options->settings->queue_node;
     struct queue *queue = NEW(struct queue);
-    queue->node = node;
-    queue->home = node_first_worker(node);
-    router_init(&queue->router, name, name && strcmp(name, node->settings->node_name) == 0,
-                node->log, &handlers, queue);
-    uv_timer_init(&queue->home->loop, &queue->retry_timer);
+    queue->options = *options;
+    queue->desks = memory_new_zeroed(options->worker_count, sizeof(void *));
+    router_init(&queue->router, name, name && strcmp(name, options->settings->node_name) == 0,
+                options->log, &handlers, queue);
+    uv_timer_init(&options->loop->uv, &queue->retry_timer);
     return queue;
 }
 
-int queue_start(struct queue *queue)
+void queue_add_desk(struct queue *queue, uint32_t index, struct orders *orders)
 {
-    const struct node *node = queue->node;
+    queue->desks[index] = orders;
+}
+
+int queue_start(struct queue *queue, struct membership *membership)
+{
+    const struct queue_options *options = &queue->options;
+    queue->membership = membership;
     if (!queue->router.own.claims)
         return 0;
-    struct service_options options = {
-        .directory = node->settings->data_dir,
-        .max_size = node->settings->max_queue_size,
-        .key = &node->hash_key,
-        .budget = &queue->node->budget,
-        .log = node->log,
+    struct service_options service = {
+        .directory = options->settings->data_dir,
+        .max_size = options->settings->max_queue_size,
+        .key = options->key,
+        .budget = queue->options.budget,
+        .log = options->log,
         .context = queue,
         .send = on_answer,
         .on_epoch = on_epoch,
     };
-    queue->keeper = keeper_new(&options, node->settings->http_port != 0 || node->membership);
+    queue->keeper = keeper_new(&service, options->settings->http_port != 0 || membership);
     return queue->keeper ? 0 : -EIO;
 }
 
@@ -247,7 +252,7 @@ void queue_close(struct queue *queue)
     if (queue->keeper)
         keeper_stop(queue->keeper);
     /* Its last answers, and the end of its epoch. */
-    mailbox_run(&queue->home->mailbox);
+    mailbox_run(&queue->options.loop->mailbox);
     uv_close((uv_handle_t *)&queue->retry_timer, NULL);
 }
 
@@ -255,6 +260,7 @@ void queue_free(struct queue *queue)
 {
     keeper_free(queue->keeper);
     router_fini(&queue->router);
+    free(queue->desks);
     free(queue);
 }
 

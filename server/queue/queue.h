@@ -5,21 +5,30 @@
  *     client -> desk -> router -> (letter -> the queue node's router ->) service -> lists */
 #pragma once
 
-#include "cluster/cluster.h"
+#include "server/calls/membership.h"
+#include "server/queue/orders.h"
 #include "server/queue/survey.h"
 
-struct node;
-struct worker;
-struct queue;
+struct queue_options {
+    const struct settings *settings;
+    struct log *log;
+    const struct hash_key *key;
+    struct budget *budget;
+    struct loop *loop; /* the first worker's */
+    size_t worker_count;
+};
 
-struct queue *queue_new(struct node *node);
+struct queue *queue_new(const struct queue_options *options);
+
+/* For orders_init(). */
+void queue_add_desk(struct queue *queue, uint32_t index, struct orders *orders);
 
 /* For cluster_options. */
-struct cluster_peer_callbacks queue_post(struct queue *queue);
+struct cluster_peer_callbacks queue_peer_callbacks(struct queue *queue);
 
-/* On the queue node, starts the service and opens its store if it has one. Logs the cause of a
- * failure. */
-int queue_start(struct queue *queue);
+/* On the queue node, starts the service and opens its store if it has one. `membership` is NULL
+ * without a bus. Logs the cause of a failure. */
+int queue_start(struct queue *queue, struct membership *membership);
 
 /* The node has joined the cluster. */
 void queue_on_joined(struct queue *queue);
@@ -31,8 +40,9 @@ void queue_close(struct queue *queue);
 /* After the workers' loops have ended. */
 void queue_free(struct queue *queue);
 
-/* For `from`'s desk, on its thread. */
-void queue_send_request(struct worker *from, uint64_t route_id, struct blob *request);
+/* For a desk, on its loop's thread. */
+void queue_send_request(struct queue *queue, struct loop *from, uint64_t route_id,
+                        struct blob *request);
 
 /* For any thread. Free the result, which is NULL unless this is the queue node. It is a second or
  * so old, and is kept only while this node or another may have an HTTP port to show it on. */

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "common/memory.h"
-#include "server/resp/short.h"
 #include "server/resp/words.h"
 
 #define MAX_HEADER_SIZE sizeof("$-9223372036854775808\r\n")
@@ -57,14 +56,20 @@ static ssize_t read_any_header(struct slice input, int64_t *number)
 
 /* Reads a line such as "$12\r\n", whose first byte has been checked, and returns its size, 0 if it
  * is unfinished, or -EPROTO. */
-static inline ssize_t read_header(struct slice input, int64_t *number)
+ALWAYS_INLINE static inline ssize_t read_header(struct slice input, int64_t *number)
 {
-    size_t small;
-    size_t size = resp_read_short_header(input, &small);
-    if (size == 0)
+    /* Nearly every number is from 1 to 9999, with more input behind it. */
+    const unsigned char *bytes = (const unsigned char *)input.data;
+    if (input.size < sizeof("$9999\r\n") || bytes[1] - (unsigned)'1' > 8)
         return read_any_header(input, number);
-    *number = (int64_t)small;
-    return (ssize_t)size;
+    size_t size = 2;
+    int64_t small = bytes[1] - '0';
+    for (; size < strlen("$9999") && bytes[size] - (unsigned)'0' <= 9; size++)
+        small = small * 10 + (bytes[size] - '0');
+    if (memcmp(bytes + size, "\r\n", 2) != 0)
+        return read_any_header(input, number);
+    *number = small;
+    return (ssize_t)size + 2;
 }
 
 /* Like read_header(), for a whole bulk string. */

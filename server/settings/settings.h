@@ -5,7 +5,7 @@
 #include "common/address.h"
 #include "common/buffer.h"
 #include "common/log.h"
-#include "server/access/users.h"
+#include "server/auth/users.h"
 #include "server/net/bind_list.h"
 #include "server/net/tls_server.h"
 

@@ -3,7 +3,7 @@
 
 #include <yaml.h>
 
-#include "server/access/users.h"
+#include "server/auth/users.h"
 #include "server/settings/choices.h"
 
 struct reader {

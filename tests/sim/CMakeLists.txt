@@ -4,7 +4,7 @@ list(REMOVE_ITEM sources ${tests})
 
 # Objects, not an archive, so that the simulation's log_write() always takes the real one's place.
 add_library(simulation OBJECT ${sources})
-target_link_libraries(simulation PUBLIC fanbus_server PkgConfig::cmocka)
+target_link_libraries(simulation PUBLIC fanbus_commands PkgConfig::cmocka)
 target_link_options(simulation PUBLIC LINKER:--wrap=free)
 
 foreach(source ${tests})

@@ -111,27 +111,9 @@ static void test_shared_bytes_count_once_and_until_the_last_outbox_lets_go(void 
     assert_int_equal(memory_of(fixture), 0);
 }
 
-static void test_a_gap_holds_back_what_follows_until_it_is_filled(void **state)
+static void test_an_outbox_is_usable_after_it_was_dropped(void **state)
 {
     struct fixture *fixture = *state;
-    outbox_append(&fixture->outbox, &fixture->stats, SLICE("before"));
-    outbox_leave_gap(&fixture->outbox, &fixture->stats);
-    outbox_append(&fixture->outbox, &fixture->stats, SLICE("after"));
-    assert_writes(fixture, "before");
-    assert_writes(fixture, "");
-
-    struct shared_buffer *shared = shared_buffer_new(&fixture->stats, blob_copy(SLICE("reply, ")));
-    outbox_fill_gap(&fixture->outbox, shared);
-    shared_buffer_unref(&fixture->stats, shared);
-
-    assert_writes(fixture, "reply, after");
-    assert_int_equal(memory_of(fixture), 0);
-}
-
-static void test_an_outbox_is_usable_after_it_was_dropped_with_a_gap(void **state)
-{
-    struct fixture *fixture = *state;
-    outbox_leave_gap(&fixture->outbox, &fixture->stats);
     outbox_append(&fixture->outbox, &fixture->stats, SLICE("dropped"));
 
     outbox_fini(&fixture->outbox, &fixture->stats);
@@ -148,10 +130,8 @@ int main(void)
             test_bytes_leave_in_order_however_they_are_added_and_written, set_up, tear_down),
         cmocka_unit_test_setup_teardown(
             test_shared_bytes_count_once_and_until_the_last_outbox_lets_go, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(test_a_gap_holds_back_what_follows_until_it_is_filled,
-                                        set_up, tear_down),
-        cmocka_unit_test_setup_teardown(test_an_outbox_is_usable_after_it_was_dropped_with_a_gap,
-                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_an_outbox_is_usable_after_it_was_dropped, set_up,
+                                        tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "common/memory.h"
+#include "server/client/client.h"
 #include "server/pubsub/registry.h"
 #include "tests/testing.h"
 
@@ -12,6 +13,7 @@ struct fixture {
     struct stats stats;
     struct registry registry;
     struct subscriber subscribers[SUBSCRIBERS];
+    struct client clients[SUBSCRIBERS];
     char names[NAMES][8];
     bool model[TOPIC_KINDS][NAMES][SUBSCRIBERS];
 };
@@ -20,6 +22,8 @@ static int set_up(void **state)
 {
     struct fixture *fixture = *state = NEW(struct fixture);
     registry_init(&fixture->registry, &fixture->key, &fixture->stats, NULL);
+    for (size_t i = 0; i < SUBSCRIBERS; i++)
+        fixture->subscribers[i].client = &fixture->clients[i];
     for (size_t i = 0; i < NAMES; i++)
         snprintf(fixture->names[i], sizeof(fixture->names[i]), "n%zu", i);
     return 0;
@@ -54,7 +58,7 @@ static size_t assert_kind_matches_model(struct fixture *fixture, enum topic_kind
         struct topic *topic =
             registry_find(&fixture->registry, kind, slice_of(fixture->names[name]));
         for (size_t who = 0; who < SUBSCRIBERS; who++)
-            assert_int_equal(topic && topic_find(topic, &fixture->subscribers[who]),
+            assert_int_equal(topic && topic_find(topic, &fixture->clients[who]),
                              fixture->model[kind][name][who]);
         assert_true(!topic || topic->count > 0);
         topics += topic != NULL;

@@ -1,4 +1,5 @@
-#include "server/pubsub/registry.h"
+#include "server/client/client.h"
+#include "server/pubsub/topic.h"
 #include "tests/testing.h"
 
 #define SUBSCRIBERS 300
@@ -13,8 +14,8 @@ static void test_a_topic_keeps_its_own_copy_of_any_name(void **state UNUSED)
 }
 
 /* Subscriber i's subscription has the index i. */
-static void assert_subscribed(struct topic *topic, const struct subscriber *subscribers,
-                              size_t count, const bool *is_in)
+static void assert_subscribed(struct topic *topic, const struct client *subscribers, size_t count,
+                              const bool *is_in)
 {
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
@@ -31,7 +32,7 @@ static void assert_subscribed(struct topic *topic, const struct subscriber *subs
 
 static void come_and_go(unsigned *seed, size_t count)
 {
-    static struct subscriber subscribers[SUBSCRIBERS];
+    static struct client subscribers[SUBSCRIBERS];
     bool is_in[SUBSCRIBERS] = {false};
     struct topic *topic = topic_new(SLICE("news"));
     for (int step = 0; step < 1000 || topic->count > 0; step++) {

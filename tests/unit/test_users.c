@@ -1,7 +1,7 @@
 #include <errno.h>
 
 #include "common/glob.h"
-#include "server/access/access.h"
+#include "server/auth/access.h"
 #include "tests/testing.h"
 
 #define NOW_US (1000 * SECOND_US)

@@ -1,0 +1,74 @@
+/* One batch of calls on its way round: its home worker runs it, posts it to the node's other
+ * workers and perhaps to the other members, and adds up what comes back. Threads share only the
+ * records, which do not change, and each worker task belongs to one thread at a time. */
+#pragma once
+
+#include "cluster/cluster.h"
+#include "common/loop.h"
+#include "server/calls/functions.h"
+
+/* What batches need of one worker. */
+struct batch_runner {
+    struct loop *loop;
+    struct batch_runners *all;
+    size_t own_batches; /* made here for this node, and not yet freed */
+    struct function_table functions;
+};
+
+/* The node's. The first has the bus. */
+struct batch_runners {
+    struct batch_runner *each;
+    size_t count;
+    struct budget *budget;
+    struct membership *membership; /* NULL without a bus */
+};
+
+struct worker_task {
+    struct task task;
+    struct batch *batch;
+    struct batch_runner *host;
+    struct batch_result result;
+};
+
+struct batch {
+    struct batch_runner *home;
+    /* Called on the home worker when all workers have run it, and again when it has settled. It may
+     * free the batch once both are so, and must start no other. */
+    void (*on_progress)(struct batch *batch);
+    void *owner;
+
+    struct blob *records;
+    size_t record_count; /* for this node's own batches only */
+    uint64_t made_us;
+    bool is_foreign;
+    struct cluster_batch_id id; /* if foreign */
+    struct list link;           /* the owner's */
+
+    struct batch_result result; /* of this node */
+    size_t workers_out;
+    bool is_on_bus;
+    struct worker_task bus; /* its result is that of the other members */
+    struct worker_task tasks[];
+};
+
+/* A batch that all subscriptions get, whatever their age. */
+struct batch *batch_new(struct batch_runner *home, bool is_foreign,
+                        void (*on_progress)(struct batch *batch), void *owner);
+void batch_free(struct batch *batch);
+
+/* Runs records on the home worker alone, ahead of batch_start(). */
+void batch_run_early(struct batch *batch, struct slice records);
+
+/* Takes over the caller's reference to `records`, and runs them on every worker, but for the first
+ * `offset` bytes on its own. With `needs_bus`, the other members get them too. on_progress may be
+ * called before it returns. */
+void batch_start(struct batch *batch, struct blob *records, size_t offset, bool needs_bus);
+
+static inline bool batch_is_complete(const struct batch *batch)
+{
+    return batch->workers_out == 0 && !batch->is_on_bus;
+}
+
+/* For cluster_application, whose tokens are batches. */
+void batch_on_answer(void *context, void *token, struct slice answer);
+void batch_on_settled(void *context, void *token);

@@ -1,0 +1,70 @@
+/* The results of a batch: a count for each record, and names for the records that list something.
+ * Results from workers and members add up. A zeroed result is empty, and its names are not
+ * counted until it is given a budget. */
+#pragma once
+
+#include "common/codec.h"
+#include "server/stats/budget.h"
+
+#define BATCH_RESULT_MAX_NAMES_SIZE (256 * MIB)
+
+/* A worker starts no further listing for a batch once it has searched this many names for it. */
+#define BATCH_RESULT_MAX_SEARCHED 1000000
+
+/* Why names are missing. These numbers cross the bus. */
+enum listing_failure {
+    LISTING_WHOLE = 0,
+    LISTING_TOO_LARGE = 1,
+    LISTING_OUT_OF_MEMORY = 2,
+    LISTING_TOO_COSTLY = 3,
+};
+
+struct batch_result {
+    struct buffer counts; /* uint32_t each */
+    struct buffer names;  /* each after the index of its record */
+    enum listing_failure failure;
+    struct reservation room; /* for the names */
+    size_t searched;         /* names, by the listings so far */
+};
+
+void batch_result_fini(struct batch_result *result);
+
+static inline size_t batch_result_size(const struct batch_result *result)
+{
+    return result->counts.size / sizeof(uint32_t);
+}
+
+static inline uint32_t *batch_result_counts(const struct batch_result *result)
+{
+    return (uint32_t *)(void *)result->counts.data;
+}
+
+/* Closes the next record's result. */
+static inline void batch_result_push(struct batch_result *result, uint32_t count)
+{
+    memcpy(buffer_extend(&result->counts, sizeof(count)), &count, sizeof(count));
+}
+
+/* Whether a listing may start. If so, it must add what it searches to `searched`. */
+bool batch_result_may_list(struct batch_result *result);
+
+/* Adds a name to the result that batch_result_push() will close next. Returns false if there is no
+ * room.
+ */
+bool batch_result_push_name(struct batch_result *result, struct slice name);
+
+/* Takes the next name of the record at `index` off `names`, which starts as all of a result's. */
+bool batch_result_next_name(struct slice *names, size_t index, struct slice *name);
+
+/* Adds the counts of `size` records from `first`. `other` may have fewer, or none. */
+void batch_result_add_counts(struct batch_result *result, const struct batch_result *other,
+                             size_t first, size_t size);
+
+/* Moves the names of `other` over. */
+void batch_result_take_names(struct batch_result *result, struct batch_result *other);
+
+/* The form that crosses the bus. A reader skips whatever a later release appends to it. */
+void batch_result_encode(const struct batch_result *result, struct buffer *out);
+
+/* Adds the results of at most `size` records. */
+void batch_result_add_encoded(struct batch_result *result, struct slice encoded, size_t size);

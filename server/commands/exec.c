@@ -1,0 +1,204 @@
+#include "server/commands/exec.h"
+
+#include "common/memory.h"
+#include "server/client/sign_in.h"
+#include "server/commands/dispatch.h"
+#include "server/commands/rights.h"
+#include "server/queue/operations.h"
+
+/* With one message added, more than the store's results can take as RESP. */
+#define REPLY_ALLOWANCE (2 * OPERATIONS_MAX_RESULTS_SIZE)
+/* As its parts, and as a whole. */
+#define REPLY_COPIES 2
+#define RUNS_FIRST (COMMAND_STORE | COMMAND_STORE_STATE)
+
+struct exec {
+    struct client *client;
+    struct buffer queued;
+    size_t count;
+    uint8_t database; /* the client's before, for when the store refuses */
+
+    /* From the first pass. For each of its commands, whether it has an operation, and else its
+     * reply. */
+    struct buffer outcomes;
+    struct buffer operations;
+
+    /* For the second. */
+    struct decoder next_outcome;
+    struct slice next_operation;
+    struct slice next_result;
+    size_t results_size;
+    bool has_waited;   /* so that the users may have changed... */
+    struct user *user; /* ...and this is sign_in_current_user() */
+    size_t muted_size;
+    struct reservation room;
+    bool is_too_large; /* the client has been closed */
+};
+
+void exec_add_command(struct buffer *queued, const struct invocation *invocation)
+{
+    buffer_append(queued, (struct slice){(const char *)&invocation->command, sizeof(void *)});
+    encode_u32(queued, (uint32_t)invocation->count);
+    for (size_t i = 0; i < invocation->count; i++)
+        encode_bytes(queued, invocation->arguments[i]);
+}
+
+static void for_each_command(struct exec *exec,
+                             void (*visit)(struct exec *exec, const struct invocation *invocation))
+{
+    struct invocation invocation = {.client = exec->client,
+                                    .services = services_of(exec->client),
+                                    .operations = &exec->operations};
+    struct slice *arguments = NULL;
+    size_t capacity = 0;
+    for (struct decoder in = {.rest = buffer_slice(&exec->queued)}; in.rest.size > 0;) {
+        memcpy(&invocation.command, decode_raw(&in, sizeof(void *)).data, sizeof(void *));
+        invocation.count = decode_u32(&in);
+        arguments = memory_grow(arguments, &capacity, invocation.count, sizeof(*arguments));
+        for (size_t i = 0; i < invocation.count; i++)
+            arguments[i] = decode_bytes(&in);
+        invocation.arguments = arguments;
+        visit(exec, &invocation);
+    }
+    free(arguments);
+}
+
+static void run_if_first(struct exec *exec, const struct invocation *invocation)
+{
+    if (!(invocation->command->flags & RUNS_FIRST))
+        return;
+    struct buffer *reply = command_reply(invocation).out;
+    size_t size_before = exec->operations.size;
+    dispatch_run(invocation);
+    encode_u8(&exec->outcomes, exec->operations.size > size_before);
+    encode_bytes(&exec->outcomes, buffer_slice(reply));
+    reply->size = 0;
+}
+
+static void reply_with_outcome(struct exec *exec, const struct invocation *invocation)
+{
+    struct operation operation;
+    struct result result;
+    bool has_operation = decode_u8(&exec->next_outcome);
+    buffer_append(command_reply(invocation).out, decode_bytes(&exec->next_outcome));
+    if (!has_operation)
+        return;
+    message_next_operation(&exec->next_operation, &operation);
+    message_next_result(&exec->next_result, &result);
+    orders_reply(exec->client, command_reply(invocation), &operation, result);
+}
+
+/* What the store has done cannot be undone, but the rest can still be refused. */
+static bool may_still_run(const struct exec *exec, const struct invocation *invocation)
+{
+    if (!exec->has_waited || (exec->user && rights_allow_command(invocation, exec->user)))
+        return true;
+    if (exec->user)
+        rights_refuse(invocation);
+    else
+        reply_error(command_reply(invocation),
+                    "NOPERM The user was removed, or has a new password");
+    return false;
+}
+
+/* No error can stand in for a reply that is too large, since the client would take it that nothing
+ * ran. There is room for the store's results already. */
+static void commit_reply(struct exec *exec)
+{
+    struct client *client = exec->client;
+    exec->muted_size += client->set->muted_reply.size;
+    replies_commit(client);
+    size_t size = client->replies.memory + exec->muted_size;
+    if (exec->is_too_large ||
+        (size <= REPLY_ALLOWANCE + client->set->limits.max_argument_size &&
+         reservation_cover(&exec->room, size - MIN(size, 2 * exec->results_size), REPLY_COPIES)))
+        return;
+    if (connection_is_sending(&client->connection))
+        client_log_cut(client, STAT_CUT_OVERSIZE, "the reply to its EXEC is too large");
+    connection_close(&client->connection);
+    exec->is_too_large = true;
+}
+
+static void run_or_reply(struct exec *exec, const struct invocation *invocation)
+{
+    unsigned flags = invocation->command->flags;
+    if (flags & RUNS_FIRST) {
+        reply_with_outcome(exec, invocation);
+    } else if (!exec->is_too_large || flags & COMMAND_CALLS) {
+        /* The others would concern only the client, which is closed. */
+        if (!(flags & COMMAND_PIPELINES))
+            batcher_catch_up(invocation->services->batcher);
+        if (may_still_run(exec, invocation))
+            dispatch_run(invocation);
+    }
+    commit_reply(exec);
+}
+
+/* The reply's beginning has been written. */
+static void finish(struct exec *exec, struct pending_reply *head)
+{
+    exec->client->command_memory = 0;
+    reservation_release(&exec->room);
+    user_unref(exec->user);
+    buffer_fini(&exec->queued);
+    buffer_fini(&exec->outcomes);
+    buffer_fini(&exec->operations);
+    free(exec);
+    replies_complete(head);
+}
+
+static void run_rest(struct exec *exec, struct pending_reply *head, struct slice results)
+{
+    struct client *client = exec->client;
+    /* A CLIENT REPLY SKIP before EXEC covers all of it, however long the store took. */
+    bool skips = head->is_muted && client->reply_mode == REPLIES_ON;
+    if (skips)
+        client->reply_mode = REPLIES_SKIP_THIS;
+    exec->next_outcome.rest = buffer_slice(&exec->outcomes);
+    exec->next_operation = buffer_slice(&exec->operations);
+    exec->next_result = results;
+    exec->results_size = results.size;
+
+    replies_cork(client);
+    for_each_command(exec, run_or_reply);
+    if (skips && client->reply_mode == REPLIES_SKIP_THIS)
+        client->reply_mode = REPLIES_ON;
+    reply_array(replies_begin(head), exec->count);
+    finish(exec, head);
+}
+
+static void on_store_done(void *context, struct pending_reply *head, struct outcome outcome)
+{
+    struct exec *exec = context;
+    if (outcome.kind == OUTCOME_APPLIED) {
+        exec->has_waited = true;
+        exec->user = sign_in_current_user(exec->client);
+        run_rest(exec, head, outcome.bytes);
+        return;
+    }
+    exec->client->database = exec->database;
+    if (outcome.kind == OUTCOME_REFUSED)
+        reply_error(replies_begin(head), "EXECABORT Transaction discarded because of: %.*s",
+                    (int)outcome.bytes.size, outcome.bytes.data);
+    finish(exec, head);
+}
+
+void exec_start(struct client *client, struct buffer *queued, size_t count, unsigned flags)
+{
+    struct exec *exec = NEW(struct exec);
+    *exec = (struct exec){.client = client,
+                          .queued = *queued,
+                          .count = count,
+                          .database = client->database,
+                          .room.budget = client->set->net.budget};
+    *queued = (struct buffer){0};
+    if (flags & RUNS_FIRST)
+        for_each_command(exec, run_if_first);
+    if (exec->operations.size == 0) {
+        run_rest(exec, replies_defer(client), SLICE(""));
+        return;
+    }
+    client->command_memory = exec->queued.size + exec->outcomes.size + exec->operations.size;
+    orders_place_together(services_of(client)->orders, client, buffer_slice(&exec->operations),
+                          on_store_done, exec);
+}

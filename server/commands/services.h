@@ -1,0 +1,32 @@
+/* What command handlers may use: the layers below, as one worker has them. */
+#pragma once
+
+#include "server/calls/batcher.h"
+#include "server/calls/membership.h"
+#include "server/commands/table.h"
+#include "server/pubsub/pubsub.h"
+#include "server/queue/orders.h"
+
+/* What a node tells about itself. It does not change once the workers run. */
+struct node_info {
+    const struct settings *settings;
+    const struct stats_set *stats; /* one for each worker */
+    const struct budget *budget;
+    struct membership *membership; /* NULL without a bus */
+    size_t max_clients;            /* the setting, or what the file limit allows */
+    uint64_t started_us;
+    char run_id[41];
+};
+
+struct services {
+    const struct node_info *node;
+    const struct command_table *commands;
+    struct batcher *batcher;
+    struct pubsub *pubsub;
+    struct orders *orders;
+};
+
+static inline const struct services *services_of(const struct client *client)
+{
+    return client->set->context;
+}

@@ -1,0 +1,52 @@
+/* One fanbus process: it makes the parts of the layers below, connects them, and takes them from
+ * start to shutdown. Only this folder sees all of it. */
+#pragma once
+
+#include "server/net/eviction.h"
+#include "server/node/acceptor.h"
+#include "server/node/certificates.h"
+#include "server/node/signals.h"
+#include "server/node/worker.h"
+#include "server/settings/launch.h"
+
+struct node {
+    const struct settings *settings;
+    const struct launch *launch;
+    struct log *log;
+
+    struct worker *workers;
+    size_t worker_count;
+
+    /* What the workers share. */
+    struct node_info info;
+    struct hash_key hash_key;
+    struct stats_set stats;
+    struct budget budget;
+    struct eviction eviction;
+    struct access *access;
+    struct batch_runners runners;
+    struct topic_counts topic_counts[TOPIC_KINDS];
+    struct command_table commands;
+
+    /* For the first worker's thread alone. */
+    struct membership *membership; /* NULL without a bus */
+    struct queue *queue;
+    struct admin *admin;
+    struct acceptor acceptor;
+    struct certificates certificates;
+    uv_signal_t signals[SIGNALS_HANDLED_COUNT];
+    uv_timer_t exit_timer;
+    bool is_draining;
+    size_t drained_workers;
+};
+
+/* Serves until SIGTERM or SIGINT, and shuts down. Logs the cause if it cannot start. */
+int node_run(const struct settings *settings, const struct launch *launch, struct log *log);
+
+static inline struct worker *node_first_worker(const struct node *node)
+{
+    return &node->workers[0];
+}
+
+/* One more worker has no clients left. */
+void node_on_drained(struct node *node);

@@ -1,0 +1,171 @@
+#include "server/node/worker.h"
+
+#include "common/memory.h"
+#include "server/admin/admin.h"
+#include "server/commands/client.h"
+#include "server/commands/dispatch.h"
+#include "server/node/allocator.h"
+#include "server/node/node.h"
+
+#define MAX_ARGUMENTS (2 * KIB * KIB)
+/* What a request or a transaction may hold besides one message of the largest size. */
+#define REQUEST_ALLOWANCE (64 * MIB)
+/* Messages come more slowly when each batch waits for the bus or for other workers, so a write
+ * takes longer to fill. */
+#define SHARED_BATCH_HOLD_FACTOR 4
+
+struct adoption {
+    struct task task;
+    struct worker *worker;
+    int fd;
+    struct tls *tls;
+    uint64_t client_id;
+};
+
+/* What one thread has freed is of no use to the others until the allocator gives it back. Looking
+ * is costly, so it is done each time that a fair amount of memory may have changed hands. */
+static void limit_freed_memory(struct worker *worker)
+{
+    size_t limit = worker->node->budget.limit;
+    const struct stats *stats = worker->clients.net.stats;
+    uint64_t turnover = stats_get(stats, STAT_BYTES_IN) + stats_get(stats, STAT_BYTES_OUT) +
+                        stats_get(stats, STAT_CLIENT_MEMORY);
+    if ((uint64_t)llabs((int64_t)(turnover - worker->checked_turnover)) < MAX(limit / 128, MIB))
+        return;
+    worker->checked_turnover = turnover;
+    allocator_purge_above(limit / 8);
+}
+
+/* Its being active is what keeps the loop from sleeping. */
+static void on_busy(uv_idle_t *busy UNUSED)
+{
+}
+
+/* Everything that the turn's events have gathered goes out here, just before the loop sleeps. */
+static void on_turn_end(uv_prepare_t *turn_end)
+{
+    struct worker *worker = CONTAINER_OF(turn_end, struct worker, turn_end);
+    struct node *node = worker->node;
+    struct net *net = &worker->clients.net;
+    loop_read_clock(&worker->loop);
+    net_run_resumed(net);
+    orders_advance(&worker->orders);
+    batcher_flush(&worker->batcher);
+    net_write_pushes(net, !batcher_is_idle(&worker->batcher));
+    if (worker == node_first_worker(node) && node->membership)
+        membership_advance(node->membership);
+    client_set_end_turn(&worker->clients);
+    limit_freed_memory(worker);
+
+    if (net_has_work(net) || orders_have_work(&worker->orders))
+        uv_idle_start(&worker->busy, on_busy);
+    else
+        uv_idle_stop(&worker->busy);
+}
+
+static void init_clients(struct worker *worker, struct stats *stats)
+{
+    struct node *node = worker->node;
+    const struct settings *settings = node->settings;
+    worker->clients = (struct client_set){
+        .net = {.loop = &worker->loop,
+                .eviction = &node->eviction,
+                .stats = stats,
+                .budget = &node->budget,
+                .max_outbox_size = settings->max_outbox_size,
+                .auth_timeout_us = settings->auth_timeout_us,
+                .hold_factor =
+                    settings->clustered || node->worker_count > 1 ? SHARED_BATCH_HOLD_FACTOR : 1},
+        .handlers = &dispatch_handlers,
+        .context = &worker->services,
+        .log = node->log,
+        .access = node->access,
+        .limits = {.max_arguments = MAX_ARGUMENTS,
+                   .max_argument_size = settings->max_message_size,
+                   .max_request_size = settings->max_message_size + REQUEST_ALLOWANCE},
+    };
+    client_set_init(&worker->clients);
+}
+
+void worker_init(struct worker *worker, struct node *node, size_t index)
+{
+    struct stats *stats = &node->stats.each[index];
+    struct batch_runner *runner = &node->runners.each[index];
+    worker->node = node;
+    runner->loop = &worker->loop;
+    runner->all = &node->runners;
+
+    init_clients(worker, stats);
+    batcher_init(&worker->batcher, runner, stats,
+                 node->settings->publish_ack == PUBLISH_ACK_CLUSTER);
+    pubsub_init(&worker->pubsub, &worker->clients, &node->hash_key,
+                node->worker_count > 1 ? node->topic_counts : NULL, &runner->functions);
+    orders_init(&worker->orders, &worker->clients, node->queue, (uint32_t)index);
+    worker->services = (struct services){&node->info, &node->commands, &worker->batcher,
+                                         &worker->pubsub, &worker->orders};
+    client_add_functions(&runner->functions, &worker->clients);
+    admin_add_worker(node->admin, index, &worker->pubsub);
+
+    uv_idle_init(&worker->loop.uv, &worker->busy);
+    uv_timer_init(&worker->loop.uv, &worker->drain_timer);
+    uv_prepare_init(&worker->loop.uv, &worker->turn_end);
+    uv_prepare_start(&worker->turn_end, on_turn_end);
+}
+
+static void *run_thread(void *worker)
+{
+    uv_run(&((struct worker *)worker)->loop.uv, UV_RUN_DEFAULT);
+    return NULL;
+}
+
+void worker_start_thread(struct worker *worker)
+{
+    CHECK(pthread_create(&worker->thread, NULL, run_thread, worker) == 0);
+}
+
+void worker_post(struct worker *worker, struct task *task, void (*run)(struct task *task))
+{
+    loop_post(&node_first_worker(worker->node)->loop, &worker->loop, task, run);
+}
+
+static void on_adoption(struct task *task)
+{
+    struct adoption *adoption = CONTAINER_OF(task, struct adoption, task);
+    client_open(&adoption->worker->clients, adoption->fd, adoption->tls, adoption->client_id);
+    free(adoption);
+}
+
+void worker_adopt(struct worker *worker, int fd, SSL_CTX *tls_server, uint64_t client_id)
+{
+    struct adoption *adoption = NEW(struct adoption);
+    *adoption = (struct adoption){.worker = worker, .fd = fd, .client_id = client_id};
+    if (tls_server)
+        adoption->tls = tls_new(tls_server, worker->clients.net.stats);
+    worker_post(worker, &adoption->task, on_adoption);
+}
+
+static void on_stop(struct task *task)
+{
+    struct worker *worker = CONTAINER_OF(task, struct worker, control);
+    mailbox_close(&worker->loop.mailbox);
+    client_set_close(&worker->clients);
+    orders_close(&worker->orders);
+    uv_close((uv_handle_t *)&worker->turn_end, NULL);
+    uv_close((uv_handle_t *)&worker->busy, NULL);
+    uv_close((uv_handle_t *)&worker->drain_timer, NULL);
+}
+
+void worker_stop(struct worker *worker)
+{
+    worker_post(worker, &worker->control, on_stop);
+    if (worker != node_first_worker(worker->node))
+        pthread_join(worker->thread, NULL);
+}
+
+void worker_fini(struct worker *worker)
+{
+    loop_fini(&worker->loop);
+    batcher_fini(&worker->batcher);
+    pubsub_fini(&worker->pubsub);
+    client_set_fini(&worker->clients);
+}

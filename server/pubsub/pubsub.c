@@ -1,0 +1,122 @@
+#include "server/pubsub/pubsub.h"
+
+#include "common/glob.h"
+#include "common/memory.h"
+
+static void publish(void *pubsub, struct slice *records, const struct batch_run *run)
+{
+    fanout_publish(&((struct pubsub *)pubsub)->fanout, records, run);
+}
+
+static uint32_t count(void *owner, const struct record *record, const struct batch_run *run UNUSED)
+{
+    struct pubsub *pubsub = owner;
+    const struct topic *topic = record->kind < TOPIC_KINDS
+                                    ? registry_find(&pubsub->registry, record->kind, record->name)
+                                    : NULL;
+    return topic ? topic->count : 0;
+}
+
+struct listing {
+    const struct record *record;
+    struct batch_result *result;
+};
+
+static bool list_topic(void *context, struct slice name)
+{
+    const struct listing *listing = context;
+    if (listing->record->function == PUBSUB_LIST_MATCHES &&
+        !glob_match(listing->record->name, name))
+        return true;
+    return batch_result_push_name(listing->result, name);
+}
+
+static uint32_t list(void *owner, const struct record *record, const struct batch_run *run)
+{
+    struct registry *registry = &((struct pubsub *)owner)->registry;
+    if (record->kind >= TOPIC_KINDS || !batch_result_may_list(run->result))
+        return 0;
+    run->result->searched += registry->counts[record->kind];
+    registry_visit(registry, record->kind, list_topic, &(struct listing){record, run->result});
+    return 0;
+}
+
+static uint32_t cut_subscribers(void *owner, const struct record *record UNUSED,
+                                const struct batch_run *run)
+{
+    LIST_FOR_EACH (link, &((struct pubsub *)owner)->clients->net.connections) {
+        struct client *client = client_of(link);
+        if (pubsub_subscription_count(client) > 0 && client->subscriber->since_us <= run->made_us) {
+            client_log_cut(client, STAT_CUT_LOSS,
+                           "messages for it may have been lost between nodes");
+            client_finish(client);
+        }
+    }
+    return 0;
+}
+
+static const struct function pubsub_functions[] = {
+    {PUBSUB_PUBLISH, FUNCTION_TIMED, .run_many = publish},
+    {PUBSUB_COUNT, .run = count},
+    {PUBSUB_LIST, FUNCTION_LISTS, .run = list},
+    {PUBSUB_LIST_MATCHES, FUNCTION_LISTS, .run = list},
+    {PUBSUB_CUT_SUBSCRIBERS, FUNCTION_NODE_ONLY, .run = cut_subscribers},
+};
+
+void pubsub_init(struct pubsub *pubsub, struct client_set *clients, const struct hash_key *key,
+                 struct topic_counts *topic_counts, struct function_table *functions)
+{
+    pubsub->clients = clients;
+    registry_init(&pubsub->registry, key, clients->net.stats, topic_counts);
+    pubsub->fanout = (struct fanout){.registry = &pubsub->registry, .function = PUBSUB_PUBLISH};
+    function_table_add(functions, pubsub_functions, COUNT_OF(pubsub_functions), pubsub);
+}
+
+void pubsub_fini(struct pubsub *pubsub)
+{
+    fanout_fini(&pubsub->fanout);
+    registry_fini(&pubsub->registry);
+}
+
+static void note_memory(struct client *client)
+{
+    client->subscription_memory = sizeof(struct subscriber) + client->subscriber->memory;
+}
+
+void pubsub_subscribe(struct pubsub *pubsub, struct client *client, enum topic_kind kind,
+                      struct slice name)
+{
+    if (!client->subscriber) {
+        client->subscriber = NEW(struct subscriber);
+        client->subscriber->client = client;
+    }
+    registry_subscribe(&pubsub->registry, client->subscriber, kind, name,
+                       pubsub->clients->net.loop->now_us);
+    note_memory(client);
+}
+
+void pubsub_unsubscribe(struct pubsub *pubsub, struct client *client, enum topic_kind kind,
+                        struct slice name)
+{
+    if (!client->subscriber)
+        return;
+    registry_unsubscribe(&pubsub->registry, client->subscriber, kind, name);
+    note_memory(client);
+}
+
+void pubsub_unsubscribe_all(struct pubsub *pubsub, struct client *client)
+{
+    if (!client->subscriber)
+        return;
+    registry_unsubscribe_all(&pubsub->registry, client->subscriber);
+    free(client->subscriber);
+    client->subscriber = NULL;
+    client->subscription_memory = 0;
+    client_count_memory(client);
+}
+
+const struct topic_list *pubsub_topics(const struct client *client, enum topic_kind kind)
+{
+    static const struct topic_list none;
+    return client->subscriber ? &client->subscriber->topics[kind] : &none;
+}
