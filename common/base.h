@@ -18,6 +18,7 @@
 #define CONTAINER_OF(pointer, type, field) ((type *)((char *)(pointer)-offsetof(type, field)))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define ALWAYS_INLINE __attribute__((always_inline))
+#define COLD __attribute__((cold))
 #define UNUSED __attribute__((unused))
 
 /* Guards one of our own invariants, in every build. Never use it on input. */

@@ -3,5 +3,5 @@
 
 #include "server/commands/services.h"
 
-/* For any thread. `findings` are a roundup's. */
+/* For any thread. `findings` are a status_query's. */
 void status_write(struct buffer *out, const struct node_info *node, struct slice findings);

@@ -13,7 +13,7 @@ struct record {
     struct slice name;
     struct slice body;
     /* Both as RESP's bulk strings, which is how a publisher sends them and a subscriber gets them.
-     * record_append() ignores this. */
+     * Who appends a record may leave this empty. */
     struct slice bulks;
 };
 
@@ -21,13 +21,18 @@ struct record {
 
 static inline void record_append(struct buffer *records, const struct record *record)
 {
-    size_t size = reply_bulk_size(record->name.size) + reply_bulk_size(record->body.size);
+    size_t size = record->bulks.size > 0
+                      ? record->bulks.size
+                      : reply_bulk_size(record->name.size) + reply_bulk_size(record->body.size);
     char *at = buffer_extend(records, RECORD_HEADER_SIZE + size);
     at = put_integer(at, record->function, sizeof(uint8_t));
     at = put_integer(at, record->kind, sizeof(uint8_t));
     at = put_integer(at, record->name.size, sizeof(uint32_t));
     at = put_integer(at, record->body.size, sizeof(uint32_t));
-    reply_put_bulk(reply_put_bulk(at, record->name), record->body);
+    if (record->bulks.size > 0)
+        slice_copy(at, record->bulks);
+    else
+        reply_put_bulk(reply_put_bulk(at, record->name), record->body);
 }
 
 /* Takes the first record off `records`. Returns false at the end, or at a malformed one. */

@@ -178,21 +178,29 @@ static bool on_request(struct client *client, struct slice *following)
     return true;
 }
 
-bool dispatch_take_repeat(struct invocation *invocation)
+bool dispatch_expect_repeats(const struct invocation *invocation, struct resp_opening *opening)
 {
-    struct client *client = invocation->client;
-    struct request *request = &client->set->request;
-    if (command_is_in_exec(invocation) || client->reply_mode != REPLIES_ON)
+    if (command_is_in_exec(invocation) || invocation->following->size == 0 ||
+        invocation->client->reply_mode != REPLIES_ON)
         return false;
-    ssize_t size = resp_parse(request, &(struct resp_progress){0}, *invocation->following,
-                              &client->set->limits);
-    invocation->arguments = request->arguments;
-    if (size <= 0 || (size_t)size >= BUDGET_SMALL_SIZE || request->count != invocation->count ||
-        !slice_is_word(request->arguments[0], invocation->command->name) || check_names(invocation))
-        return false;
-    slice_take(invocation->following, (size_t)size);
-    client_count(client, STAT_COMMANDS, 1);
+    resp_opening_init(opening, &invocation->client->set->request);
     return true;
+}
+
+struct slice dispatch_take_repeat(const struct invocation *invocation,
+                                  const struct resp_opening *opening)
+{
+    struct client_set *set = invocation->client->set;
+    struct slice bytes =
+        resp_parse_repeat(&set->request, opening, *invocation->following, &set->limits);
+    /* No name is too long in a request that is short, and a large one must be admitted first. */
+    bool is_short = bytes.size <= TOPIC_MAX_NAME_SIZE;
+    if (bytes.size == 0 || bytes.size >= BUDGET_SMALL_SIZE ||
+        (is_short ? !rights_allow_command(invocation, invocation->client->identity.user)
+                  : check_names(invocation) != REFUSAL_NONE))
+        return SLICE("");
+    slice_take(invocation->following, opening->size + bytes.size);
+    return bytes;
 }
 
 static void on_leave(struct client *client)

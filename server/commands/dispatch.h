@@ -9,7 +9,11 @@ extern const struct client_handlers dispatch_handlers;
 /* Runs a command that has been checked. */
 void dispatch_run(const struct invocation *invocation);
 
-/* For a handler that can serve a pipeline in one run: if the next request is the same command with
- * as many arguments, and passes its checks, makes it the invocation's. Otherwise it returns false,
- * and the invocation's arguments are no longer valid. */
-bool dispatch_take_repeat(struct invocation *invocation);
+/* For a handler that can serve a pipeline in one run. Returns whether there may be repeats. */
+bool dispatch_expect_repeats(const struct invocation *invocation, struct resp_opening *opening);
+
+/* If the next request is the same command and passes its checks, makes it the invocation's, and
+ * returns the bytes that its arguments came as. Otherwise it returns no bytes, and the invocation's
+ * arguments are no longer valid. */
+struct slice dispatch_take_repeat(const struct invocation *invocation,
+                                  const struct resp_opening *opening);

@@ -150,10 +150,6 @@ static void finish(struct exec *exec, struct pending_reply *head)
 static void run_rest(struct exec *exec, struct pending_reply *head, struct slice results)
 {
     struct client *client = exec->client;
-    /* A CLIENT REPLY SKIP before EXEC covers all of it, however long the store took. */
-    bool skips = head->is_muted && client->reply_mode == REPLIES_ON;
-    if (skips)
-        client->reply_mode = REPLIES_SKIP_THIS;
     exec->next_outcome.rest = buffer_slice(&exec->outcomes);
     exec->next_operation = buffer_slice(&exec->operations);
     exec->next_result = results;
@@ -161,8 +157,6 @@ static void run_rest(struct exec *exec, struct pending_reply *head, struct slice
 
     replies_cork(client);
     for_each_command(exec, run_or_reply);
-    if (skips && client->reply_mode == REPLIES_SKIP_THIS)
-        client->reply_mode = REPLIES_ON;
     reply_array(replies_begin(head), exec->count);
     finish(exec, head);
 }

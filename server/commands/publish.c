@@ -19,17 +19,34 @@ static void await(const struct invocation *invocation, call_reply *reply)
     batcher_await(invocation->services->batcher, invocation->client, reply);
 }
 
-/* The publishes that directly follow one share its lookup and its place in the reply queue. */
-static void publish_command(const struct invocation *first)
+/* The publishes that directly follow one share its lookup and its place in the reply queue, and are
+ * copied as they came. Returns their number. */
+static size_t add_repeats(const struct invocation *invocation)
 {
-    struct invocation invocation = *first;
+    struct batcher *batcher = invocation->services->batcher;
+    struct record record = {.function = PUBSUB_PUBLISH, .kind = (uint8_t)invocation->command->kind};
+    struct resp_opening opening;
     size_t count = 0;
-    do {
-        add_call(&invocation, PUBSUB_PUBLISH, invocation.arguments[1], invocation.arguments[2]);
-        count++;
-    } while (!batcher_is_full(first->services->batcher) && dispatch_take_repeat(&invocation));
-    client_count(first->client, STAT_PUBLISHED, count);
-    await(first, batcher_reply_counts);
+    if (!dispatch_expect_repeats(invocation, &opening))
+        return 0;
+    for (; !batcher_is_full(batcher); count++) {
+        record.bulks = dispatch_take_repeat(invocation, &opening);
+        if (record.bulks.size == 0)
+            break;
+        record.name = invocation->arguments[1];
+        record.body = invocation->arguments[2];
+        batcher_add(batcher, &record);
+    }
+    return count;
+}
+
+static void publish_command(const struct invocation *invocation)
+{
+    add_call(invocation, PUBSUB_PUBLISH, invocation->arguments[1], invocation->arguments[2]);
+    size_t repeats = add_repeats(invocation);
+    client_count(invocation->client, STAT_COMMANDS, repeats);
+    client_count(invocation->client, STAT_PUBLISHED, 1 + repeats);
+    await(invocation, batcher_reply_counts);
 }
 
 static void reply_numsub(struct reply reply, const struct call_result *call)

@@ -14,7 +14,7 @@
 /* A cheap round of this size shows a stream, not a conversation, and earns the shortest hold. */
 #define BUSY_ROUND_BYTES (4 * KIB)
 /* A round is cut into slices, so that replies and the bus never queue behind a long one. While
- * other threads have our calls there is a pause after each, in case they share our CPU. */
+ * other threads have our batches there is a pause after each, in case they share our CPU. */
 #define SLICE_US 200
 #define SLICE_PAUSE_US 100
 #define WATCH_MS 50

@@ -197,10 +197,10 @@ static size_t take_runs(struct fanout *fanout, struct slice *records, struct run
 {
     size_t count = 0;
     struct record record;
+    uint8_t function = fanout->function;
     struct slice untaken = *records;
     for (struct slice rest = untaken;
-         record_next(&rest, &record) && record.function == fanout->function &&
-         record.kind < TOPIC_KINDS;
+         record_next(&rest, &record) && record.function == function && record.kind < TOPIC_KINDS;
          untaken = rest) {
         if (count > 0 && continues(&runs[count - 1], &record)) {
             runs[count - 1].others.size += untaken.size - rest.size;

@@ -1,4 +1,5 @@
-/* Checks that any split of the bytes gives the requests that the whole gives. An input is three
+/* Checks that any split of the bytes, and reading a request as a repeat of the one before, give the
+ * requests that the whole gives. An input is three
  * bytes of limits, four bytes that give the sizes of the pieces in turn, and what a client sent. */
 #include <errno.h>
 
@@ -69,10 +70,30 @@ static size_t check_request(struct request *whole, struct trickle *trickle, stru
     return (size_t)size;
 }
 
+/* Spoils `request`, which is the one before `input`. */
+static void check_repeat(struct request *request, struct slice input,
+                         const struct resp_limits *limits)
+{
+    if (request->count < 2 || request->arguments[0].size > SLICE_SHORT_SIZE ||
+        request->arguments[0].size > limits->max_argument_size ||
+        request->count > limits->max_arguments)
+        return;
+    struct resp_opening opening;
+    resp_opening_init(&opening, request);
+    size_t size = resp_parse_repeat(request, &opening, input, limits).size;
+    if (size == 0)
+        return;
+    struct request whole = {0};
+    CHECK(resp_parse(&whole, &(struct resp_progress){0}, input, limits) ==
+          (ssize_t)(opening.size + size));
+    check_same_arguments(&whole, request, limits);
+    request_fini(&whole);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct decoder in = {.rest = {(const char *)data, size}};
-    struct resp_limits limits;
+    struct resp_limits limits = {0};
     limits.max_arguments = decode_u8(&in);
     limits.max_argument_size = (size_t)decode_u8(&in) * 8;
     limits.max_request_size = (size_t)decode_u8(&in) * 16 + 32;
@@ -81,8 +102,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     struct request whole = {0};
-    for (size_t used; (used = check_request(&whole, &trickle, in.rest, &limits)) > 0;)
+    for (size_t used; (used = check_request(&whole, &trickle, in.rest, &limits)) > 0;) {
         slice_take(&in.rest, used);
+        check_repeat(&whole, in.rest, &limits);
+    }
     request_fini(&whole);
     request_fini(&trickle.request);
     free(trickle.copy);

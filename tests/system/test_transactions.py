@@ -107,3 +107,22 @@ def test_the_messages_of_a_transaction_arrive_together(cluster, subscriber):
     for _ in range(3 * 50):
         first, *rest = subscriber.read_many(4)
         assert rest == 3 * [first]
+
+
+def test_a_muted_exec_sends_no_part_of_its_reply(cluster):
+    client = cluster[1].connect()
+
+    client.write(b"MULTI\r\nLLEN skipped\r\nECHO a\r\nEXEC\r\n")
+    assert client.read_many(4)[-1] == [0, "a"]
+    client.write(b"CLIENT REPLY OFF\r\nMULTI\r\nLLEN skipped\r\nECHO a\r\nEXEC\r\n"
+                 b"CLIENT REPLY ON\r\n")
+
+    assert client.read() == OK and client.pending() == []
+
+
+def test_a_transaction_that_the_store_refuses_selects_nothing(new_cluster):
+    client = new_cluster(1, queue_node="node-1", max_queue_size="1MiB")[0].connect()
+    begin(client, ("SELECT", 3), ("RPUSH", "jobs", bytes(4 << 20)))
+
+    assert client.call("EXEC").text.startswith("EXECABORT")
+    assert " db=0 " in client.call("CLIENT", "INFO")
