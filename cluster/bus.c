@@ -239,6 +239,14 @@ static int listen_on_inbox(struct bus *bus)
     return -EIO;
 }
 
+/* The next tick listens again. */
+static void close_listener(struct bus *bus)
+{
+    cluster_on_listener_closed(bus->cluster, clock_now_us());
+    nng_listener_close(bus->listener);
+    bus->is_listening = false;
+}
+
 int bus_use_tls(struct bus *bus, const struct bus_pem *pem, struct buffer *error)
 {
     struct bus_tls tls;
@@ -246,8 +254,7 @@ int bus_use_tls(struct bus *bus, const struct bus_pem *pem, struct buffer *error
         return -EINVAL;
     /* An accept is always under way, with the old certificate, and ends only with its listener. */
     if (bus->is_listening)
-        nng_listener_close(bus->listener);
-    bus->is_listening = false;
+        close_listener(bus);
     bus_tls_fini(&bus->tls);
     bus->tls = tls;
     return 0;
@@ -325,8 +332,7 @@ static void watch_listener(struct bus *bus)
         if (self_dial->state != LINK_UP)
             return;
         log_warning(bus->log, "the bus listener has gone deaf; listening again");
-        nng_listener_close(bus->listener);
-        bus->is_listening = false;
+        close_listener(bus);
     }
 }
 

@@ -16,8 +16,6 @@
 /* A node that has found nobody, or only others that are starting, gives the rest of the cluster
  * time to dial it. */
 #define LONE_JOIN_US (2 * REDIAL_US + 100 * MILLISECOND_US)
-/* A seed that is just stopping refuses once or twice too. */
-#define LASTING_REFUSALS 3
 #define MAX_FLUSH_US (5 * SECOND_US)
 #define MAX_PARTING_US SECOND_US
 
@@ -56,7 +54,10 @@ static void set_time(struct cluster *cluster, uint64_t now_us)
     CHECK(now_us >= cluster->now_us);
     /* We are called every tick, so a much longer step means that we were stalled. */
     cluster->awake_us += MIN(now_us - cluster->now_us, 3 * cluster_tick_us(cluster));
+    uint64_t last_us = cluster->now_us;
     cluster->now_us = now_us;
+    if (now_us - last_us >= MAX_JOIN_US)
+        seeds_on_stall(cluster, last_us);
 }
 
 void cluster_set_seeds(struct cluster *cluster, const struct address *seeds, size_t count,
@@ -102,6 +103,17 @@ void cluster_on_pipe_open(struct cluster *cluster, uint64_t pipe, const struct a
 {
     set_time(cluster, now_us);
     pipes_add(cluster, pipe, remote);
+}
+
+/* That a member's pipes have closed is half of the proof of its death, unless we closed them. The
+ * member may well be replacing its own listener too, and refusing dials for that moment. */
+void cluster_on_listener_closed(struct cluster *cluster, uint64_t now_us)
+{
+    set_time(cluster, now_us);
+    cluster->refusals_count_at = cluster->awake_us + cluster->options.member_timeout_us;
+    LIST_FOR_EACH (link, &cluster->members)
+        if (!member_of(link)->is_dead)
+            member_of(link)->links.refused_us = 0;
 }
 
 void cluster_on_pipe_closed(struct cluster *cluster, uint64_t pipe)
@@ -190,26 +202,17 @@ static bool is_holding_us(const struct cluster *cluster, const struct member *me
     }
 }
 
-static size_t count_in_step(const struct cluster *cluster)
-{
-    size_t count = 0;
-    LIST_FOR_EACH (link, &cluster->members)
-        count += member_of(link)->progress.state == MEMBER_IN_STEP;
-    return count;
-}
-
 /* To serve alone beside a seed that refuses us would split the cluster, so joining starts over. */
 static void wait_while_refused(struct cluster *cluster)
 {
-    bool is_waiting = cluster->phase == PHASE_JOINING && count_in_step(cluster) == 0 &&
-                      seeds_find_refusing(cluster, 1);
-    const struct address *seed = is_waiting ? seeds_find_refusing(cluster, LASTING_REFUSALS) : NULL;
-    if (is_waiting)
+    bool is_alone = cluster->phase == PHASE_JOINING && members_count_in_step(cluster) == 0;
+    enum seed_refusal refusal = is_alone ? seeds_worst_refusal(cluster) : SEED_ACCEPTS;
+    if (refusal != SEED_ACCEPTS)
         cluster->phase_at = cluster->awake_us;
-    if (seed && !cluster->status.is_refused)
-        log_error(cluster->options.log, "not ready: " CLUSTER_REFUSAL "; the peer is %s",
-                  address_format(seed).text);
-    cluster->status.is_refused = seed != NULL;
+    if (refusal == SEED_KEEPS_REFUSING && !cluster->status.is_refused)
+        log_error(cluster->options.log,
+                  "not ready: a peer refuses this node, and no other is in step");
+    cluster->status.is_refused = refusal == SEED_KEEPS_REFUSING;
 }
 
 static bool is_phase_over(const struct cluster *cluster)
@@ -291,7 +294,7 @@ struct cluster_status cluster_status(const struct cluster *cluster)
 {
     struct cluster_status status = cluster->status;
     status.log_bytes = journal_memory(&cluster->send_log.journal);
-    status.members_in_step = 1 + count_in_step(cluster);
+    status.members_in_step = 1 + members_count_in_step(cluster);
     LIST_FOR_EACH (link, &cluster->members) {
         const struct member *member = member_of(link);
         status.buffered_bytes += member->receiver.batches.body.size +

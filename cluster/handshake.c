@@ -1,6 +1,5 @@
 #include "cluster/handshake.h"
 
-#include "cluster/departures.h"
 #include "cluster/lease.h"
 #include "cluster/members.h"
 #include "cluster/progress.h"
@@ -151,7 +150,8 @@ void handshake_on_link_down(struct cluster *cluster, uint64_t link, enum link_fa
     handshake_hang_up(cluster, member);
     if (cluster->phase >= PHASE_PARTING)
         return;
-    if (failure == LINK_REFUSED && links->refused_us <= member->alive_us) {
+    if (failure == LINK_REFUSED && cluster->awake_us >= cluster->refusals_count_at &&
+        links->refused_us <= member->alive_us) {
         links->refused_us = cluster->now_us;
         member->is_dead = false;
     }
@@ -176,7 +176,7 @@ static void on_proof(struct cluster *cluster, struct member *member, struct pipe
     member->their_epoch = hello->epoch;
     member->heard_at = cluster->awake_us;
     lease_accept(member, links->challenged_us, hello->lease_us, 0);
-    departures_on_life(cluster, member);
+    members_on_life(cluster, member);
     pipes_prove(cluster, pipe, member, hello->link_kind);
     if (hello->link_kind == LINK_BROADCAST && hello->challenge == links->their_challenge)
         links->hears_broadcast = true;

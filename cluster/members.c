@@ -46,6 +46,14 @@ void members_fini(struct cluster *cluster)
     departures_fini(&cluster->departures);
 }
 
+size_t members_count_in_step(const struct cluster *cluster)
+{
+    size_t count = 0;
+    LIST_FOR_EACH (link, &cluster->members)
+        count += member_of(link)->progress.state == MEMBER_IN_STEP;
+    return count;
+}
+
 struct member *members_find(const struct cluster *cluster, uint64_t incarnation)
 {
     LIST_FOR_EACH (link, &cluster->members)
@@ -88,6 +96,12 @@ void members_admit(struct cluster *cluster, struct member *member, uint64_t upti
     member->started_us = latest_time_us(cluster, uptime_us);
     departures_restore_place(cluster, member);
     departures_on_vacancy(cluster, &member->address, member->name, member->started_us);
+}
+
+void members_on_life(struct cluster *cluster, struct member *member)
+{
+    departures_on_life(cluster, member);
+    seeds_on_life(cluster, member);
 }
 
 void members_on_new_epoch(struct cluster *cluster, struct member *member)

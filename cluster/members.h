@@ -6,6 +6,8 @@
 void members_init(struct cluster *cluster);
 void members_fini(struct cluster *cluster);
 
+size_t members_count_in_step(const struct cluster *cluster);
+
 /* NULL if unknown. */
 struct member *members_find(const struct cluster *cluster, uint64_t incarnation);
 
@@ -16,6 +18,9 @@ struct member *members_meet(struct cluster *cluster, uint64_t incarnation,
 
 /* The member has proved the secret for the first time, and has been running for `uptime_us`. */
 void members_admit(struct cluster *cluster, struct member *member, uint64_t uptime_us);
+
+/* Its `alive_us` may have risen. */
+void members_on_life(struct cluster *cluster, struct member *member);
 
 /* The member had given us up: starts everything afresh but our place in its batches. */
 void members_on_new_epoch(struct cluster *cluster, struct member *member);

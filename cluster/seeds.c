@@ -1,10 +1,14 @@
 #include "cluster/seeds.h"
 
+#include "cluster/blind_spot.h"
 #include "cluster/departures.h"
 #include "cluster/handshake.h"
+#include "cluster/members.h"
 #include "common/memory.h"
 
 #define MAX_LOST 16
+/* A seed that is just stopping refuses once or twice too. */
+#define LASTING_REFUSALS 3
 #define LOST_REDIAL_US (2 * SECOND_US)
 
 struct seed {
@@ -15,6 +19,8 @@ struct seed {
     bool has_failed;
     unsigned refusals;    /* of our probes, in a row */
     uint64_t incarnation; /* of whoever last answered */
+    bool is_silent;       /* it neither answers nor refuses */
+    struct blind_spot blind_spot;
 
     uint64_t dialed; /* the link, or zero */
     bool is_up;
@@ -80,14 +86,17 @@ void seeds_add_lost(struct cluster *cluster, const struct address *address)
         seed_free(cluster, oldest);
 }
 
+static bool is_at(const struct member *member, const struct seed *seed)
+{
+    return member->incarnation == seed->incarnation ||
+           address_equal(&member->address, &seed->address);
+}
+
 static bool is_found(const struct cluster *cluster, const struct seed *seed)
 {
-    LIST_FOR_EACH (link, &cluster->members) {
-        const struct member *member = member_of(link);
-        if (member_is_linked(member) && (member->incarnation == seed->incarnation ||
-                                         address_equal(&member->address, &seed->address)))
+    LIST_FOR_EACH (link, &cluster->members)
+        if (member_is_linked(member_of(link)) && is_at(member_of(link), seed))
             return true;
-    }
     return seed->incarnation == cluster->status.incarnation;
 }
 
@@ -125,6 +134,13 @@ static bool is_refusal(const struct cluster *cluster, const struct seed *seed,
             awake_since(cluster, seed->dialed_at) < handshake_timeout_us(cluster) / 2);
 }
 
+static void note_refusal(const struct cluster *cluster, struct seed *seed)
+{
+    if (++seed->refusals == LASTING_REFUSALS)
+        log_warning(cluster->options.log, CLUSTER_REFUSAL "; the peer is %s",
+                    address_format(&seed->address).text);
+}
+
 void seeds_on_link_down(struct cluster *cluster, uint64_t id, enum link_failure failure)
 {
     LIST_FOR_EACH (link, &cluster->seeds) {
@@ -132,12 +148,34 @@ void seeds_on_link_down(struct cluster *cluster, uint64_t id, enum link_failure 
         if (seed->dialed != id)
             continue;
         if (is_refusal(cluster, seed, failure))
-            seed->refusals++;
+            note_refusal(cluster, seed);
         else if (!seed->is_up)
             seed->refusals = 0;
+        seed->is_silent = failure == LINK_UNREACHABLE && !seed->is_up;
         give_up(cluster, seed);
-        if (failure == LINK_REFUSED)
+        if (failure == LINK_REFUSED) {
             departures_on_vacancy(cluster, &seed->address, NULL, cluster->now_us);
+            blind_spot_end(cluster, &seed->blind_spot, &seed->address);
+        }
+    }
+}
+
+void seeds_on_stall(struct cluster *cluster, uint64_t since_us)
+{
+    LIST_FOR_EACH (link, &cluster->seeds)
+        if (seed_of(link)->incarnation != cluster->status.incarnation)
+            blind_spot_extend(cluster, &seed_of(link)->blind_spot, since_us);
+}
+
+void seeds_on_life(struct cluster *cluster, const struct member *member)
+{
+    LIST_FOR_EACH (link, &cluster->seeds) {
+        struct seed *seed = seed_of(link);
+        if ((seed->is_silent || seed->blind_spot.until_us > 0) && is_at(member, seed) &&
+            (seed->is_silent || member->alive_us >= seed->blind_spot.until_us)) {
+            seed->is_silent = false;
+            blind_spot_end(cluster, &seed->blind_spot, &seed->address);
+        }
     }
 }
 
@@ -157,22 +195,29 @@ void seeds_on_wrong_secret(struct cluster *cluster)
 {
     LIST_FOR_EACH (link, &cluster->seeds) {
         struct seed *seed = seed_of(link);
-        seed->refusals += seed->dialed && seed->is_up && !seed->is_answered;
+        if (seed->dialed && seed->is_up && !seed->is_answered)
+            note_refusal(cluster, seed);
     }
 }
 
-const struct address *seeds_find_refusing(const struct cluster *cluster, unsigned times)
+enum seed_refusal seeds_worst_refusal(const struct cluster *cluster)
 {
+    unsigned most = 0;
     LIST_FOR_EACH (link, &cluster->seeds)
-        if (seed_of(link)->refusals >= times && !is_found(cluster, seed_of(link)))
-            return &seed_of(link)->address;
-    return NULL;
+        if (seed_of(link)->refusals > most && !is_found(cluster, seed_of(link)))
+            most = seed_of(link)->refusals;
+    return most == 0                 ? SEED_ACCEPTS
+           : most < LASTING_REFUSALS ? SEED_HAS_REFUSED
+                                     : SEED_KEEPS_REFUSING;
 }
 
 static void pursue(struct cluster *cluster, struct seed *seed)
 {
     if (seed->dialed && awake_since(cluster, seed->dialed_at) > handshake_timeout_us(cluster))
         seeds_on_link_down(cluster, seed->dialed, LINK_UNREACHABLE);
+    if (seed->is_silent && members_count_in_step(cluster) == 0)
+        blind_spot_extend(cluster, &seed->blind_spot,
+                          cluster->now_us - awake_since(cluster, seed->dialed_at));
     if (cluster->awake_us < seed->retry_at)
         return;
 

@@ -23,8 +23,19 @@ void seeds_on_answer(struct cluster *cluster, uint64_t challenge, uint64_t incar
  * as its spare one, and so counts as a refusal by each seed that owes us an answer. */
 void seeds_on_wrong_secret(struct cluster *cluster);
 
-/* A seed that has refused us at least so many times in a row, or NULL. */
-const struct address *seeds_find_refusing(const struct cluster *cluster, unsigned times);
+enum seed_refusal {
+    SEED_ACCEPTS, /* or is absent */
+    SEED_HAS_REFUSED,
+    SEED_KEEPS_REFUSING,
+};
+
+enum seed_refusal seeds_worst_refusal(const struct cluster *cluster);
+
+/* Our loop has stood still for long enough that a new node would have begun to serve without us. */
+void seeds_on_stall(struct cluster *cluster, uint64_t since_us);
+
+/* A member has shown that it runs; see blind_spot.h. */
+void seeds_on_life(struct cluster *cluster, const struct member *member);
 
 void seeds_tick(struct cluster *cluster);
 

@@ -224,7 +224,7 @@ void update_receive(struct cluster *cluster, struct member *member, enum link_ki
     uint64_t sent_us = earliest_sent_us(cluster, member, &header);
     member->heard_at = cluster->awake_us;
     lease_accept(member, sent_us, header.lease_us, header.waits_from);
-    departures_on_life(cluster, member);
+    members_on_life(cluster, member);
     handshake_on_header(cluster, member, kind, update->serial, &header);
     if (update->serial > member->serial)
         take_news(cluster, member, update, &header);

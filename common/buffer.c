@@ -13,6 +13,14 @@ void buffer_fini(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
+void buffer_trim(struct buffer *buffer)
+{
+    if (buffer->capacity == buffer->size)
+        return;
+    buffer->data = memory_resize(buffer->data, buffer->size, 1);
+    buffer->capacity = buffer->size;
+}
+
 void buffer_grow(struct buffer *buffer, size_t room)
 {
     size_t needed = MAX(buffer->size + room, FIRST_CAPACITY);

@@ -13,6 +13,9 @@ struct buffer {
 /* Frees the memory and leaves the buffer empty and usable. */
 void buffer_fini(struct buffer *buffer);
 
+/* Gives back the room beyond the contents, which may move. */
+void buffer_trim(struct buffer *buffer);
+
 void buffer_grow(struct buffer *buffer, size_t room);
 
 /* Returns the end of the contents, with `room` bytes free behind it. The contents may move. */

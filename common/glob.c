@@ -81,33 +81,41 @@ static struct segment take_segment(struct slice *pattern)
 }
 
 /* `text` has at least the segment's width. */
-static bool segment_fits(const struct segment *segment, const char *text)
+static bool segment_fits(const struct segment *segment, const char *text, size_t *steps)
 {
     if (segment->is_literal)
         return memcmp(segment->source.data, text, segment->width) == 0;
-    for (struct slice rest = segment->source; rest.size > 0; text++)
-        if (!take_element(&rest, *text))
-            return false;
-    return true;
+    bool fits = true;
+    struct slice rest = segment->source;
+    for (; fits && rest.size > 0; text++)
+        fits = take_element(&rest, *text);
+    *steps += segment->source.size - rest.size;
+    return fits;
 }
 
-static const char *segment_find(const struct segment *segment, struct slice text)
+static const char *segment_find(const struct segment *segment, struct slice text, size_t *steps)
 {
     if (segment->is_literal)
         return memmem(text.data, text.size, segment->source.data, segment->width);
     for (size_t i = 0; i + segment->width <= text.size; i++)
-        if (segment_fits(segment, text.data + i))
+        if (segment_fits(segment, text.data + i, steps))
             return text.data + i;
     return NULL;
 }
 
 bool glob_match(struct slice pattern, struct slice text)
 {
+    return glob_match_counting(pattern, text, &(size_t){0});
+}
+
+bool glob_match_counting(struct slice pattern, struct slice text, size_t *steps)
+{
+    *steps += pattern.size;
     if (pattern.size == 0 || text.size == 0)
         return pattern.size == text.size;
 
     struct segment segment = take_segment(&pattern);
-    if (segment.width > text.size || !segment_fits(&segment, text.data))
+    if (segment.width > text.size || !segment_fits(&segment, text.data, steps))
         return false;
     slice_take(&text, segment.width);
 
@@ -118,10 +126,10 @@ bool glob_match(struct slice pattern, struct slice text)
         if (stars > GLOB_MAX_STARS || segment.width > text.size)
             return false;
         if (pattern.size == 0)
-            return segment_fits(&segment, text.data + text.size - segment.width);
+            return segment_fits(&segment, text.data + text.size - segment.width, steps);
 
         /* The earliest place leaves the most text for the rest, so no other is ever tried. */
-        const char *place = segment_find(&segment, text);
+        const char *place = segment_find(&segment, text, steps);
         if (!place)
             return false;
         slice_take(&text, (size_t)(place - text.data) + segment.width);

@@ -21,6 +21,9 @@
  * in the text: at worst pattern.size * text.size steps. Nothing is allocated. */
 bool glob_match(struct slice pattern, struct slice text);
 
+/* The same, and adds the steps that it took to `steps`. A step is a nanosecond or two. */
+bool glob_match_counting(struct slice pattern, struct slice text, size_t *steps);
+
 /* Appends a simpler pattern that matches at least what `pattern` does. In it ? and * are wildcards
  * and every other byte is itself. It has at most `max_stars` stars (1 or more), none adjacent. */
 void glob_outline(struct buffer *outline, struct slice pattern, size_t max_stars);

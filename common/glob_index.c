@@ -6,6 +6,8 @@
 
 /* Each star costs a node, so this bounds the memory that one pattern can take. */
 #define MAX_INDEXED_STARS 16
+/* What trying a node costs besides its label, in the steps of glob_match_counting(). */
+#define NODE_WORK 4
 
 struct entry {
     struct list link; /* in node->entries */
@@ -23,6 +25,8 @@ struct step {
 struct search {
     uint64_t number;
     struct slice text;
+    size_t work;
+    size_t max_work;
     struct buffer steps;  /* a stack of struct step */
     struct buffer values; /* of void * */
 };
@@ -113,7 +117,8 @@ static void collect(struct search *search, const struct glob_node *node)
 {
     LIST_FOR_EACH (link, &node->entries) {
         const struct entry *entry = CONTAINER_OF(link, struct entry, link);
-        if (glob_match(entry->pattern, search->text))
+        if (search->work <= search->max_work &&
+            glob_match_counting(entry->pattern, search->text, &search->work))
             *(void **)buffer_extend(&search->values, sizeof(void *)) = entry->value;
     }
 }
@@ -145,6 +150,7 @@ static void try_node(struct search *search, struct glob_node *node, struct slice
     if (node->ends_in_star && node->last_search == search->number)
         return;
     size_t width = node->label.size - node->ends_in_star;
+    search->work += NODE_WORK + MIN(width, rest.size);
     if (width > rest.size || !label_fits(node->label.data, rest.data, width))
         return;
     slice_take(&rest, width);
@@ -184,17 +190,22 @@ static void run_step(struct search *search, struct step step)
         try_child(search, step, step.rest.data[0]);
 }
 
-size_t glob_index_match(struct glob_index *index, struct slice text, void *const **values)
+size_t glob_index_match(struct glob_index *index, struct slice text, void *const **values,
+                        size_t *work, size_t max_work)
 {
     struct search *search = &index->search;
+    search->work = *work;
+    search->max_work = max_work;
+    search->steps.size = 0;
     search->values.size = 0;
     if (index->entries.count > 0) {
         search->number++;
         search->text = text;
         try_node(search, &index->root, text);
-        while (search->steps.size > 0)
+        while (search->steps.size > 0 && search->work <= max_work)
             run_step(search, pop_step(search));
     }
+    *work = search->work;
     *values = (void *const *)search->values.data;
     return search->values.size / sizeof(void *);
 }

@@ -29,5 +29,7 @@ void glob_index_remove(struct glob_index *index, struct slice pattern, void *val
 
 /* Gives the values of exactly the patterns that match `text`, each once and in no particular order,
  * and returns their number. The array belongs to the index and is valid until the next call on it.
- */
-size_t glob_index_match(struct glob_index *index, struct slice text, void *const **values);
+ * Adds its steps to `work`, and gives up, with only some of the values, once that is over
+ * `max_work`. */
+size_t glob_index_match(struct glob_index *index, struct slice text, void *const **values,
+                        size_t *work, size_t max_work);

@@ -11,12 +11,17 @@
 /* A worker starts no further listing for a batch once it has searched this many names for it. */
 #define BATCH_RESULT_MAX_SEARCHED 1000000
 
+/* What matching globs may take for one batch on one worker: a quarter of a second or so. Each name
+ * that is searched and each message allows a little more. */
+#define BATCH_RESULT_MAX_GLOB_STEPS ((size_t)100000000)
+
 /* Why names are missing. These numbers cross the bus. */
 enum listing_failure {
     LISTING_WHOLE = 0,
     LISTING_TOO_LARGE = 1,
     LISTING_OUT_OF_MEMORY = 2,
     LISTING_TOO_COSTLY = 3,
+    LISTING_PATTERN_TOO_COSTLY = 4,
 };
 
 struct batch_result {
@@ -25,6 +30,7 @@ struct batch_result {
     enum listing_failure failure;
     struct reservation room; /* for the names */
     size_t searched;         /* names, by the listings so far */
+    size_t glob_steps;       /* spent so far, less what the names and messages allow */
 };
 
 void batch_result_fini(struct batch_result *result);
@@ -47,6 +53,11 @@ static inline void batch_result_push(struct batch_result *result, uint32_t count
 
 /* Whether a listing may start. If so, it must add what it searches to `searched`. */
 bool batch_result_may_list(struct batch_result *result);
+
+static inline void batch_result_allow_steps(struct batch_result *result, size_t steps)
+{
+    result->glob_steps -= MIN(steps, result->glob_steps);
+}
 
 /* Adds a name to the result that batch_result_push() will close next. Returns false if there is no
  * room.

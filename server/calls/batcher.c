@@ -3,11 +3,11 @@
 #include "common/clock.h"
 #include "server/client/replies.h"
 
-/* Bounds what a worker has in flight. A batch weighs its bytes and a little more, and one with a
- * listing weighs much, because its answer can be large. */
+/* These bound what a worker has in flight. A batch weighs its bytes and a little more. One with a
+ * listing is slow, and the others queue behind it. */
 #define MAX_WEIGHT (4 * MIB)
 #define BATCH_WEIGHT KIB
-#define LISTING_WEIGHT MIB
+#define MAX_LISTINGS 2
 
 struct batch_in_flight {
     struct batch *batch;
@@ -15,6 +15,7 @@ struct batch_in_flight {
     size_t timed_count;
     uint64_t opened_us;
     bool awaits_members;
+    bool has_listing;
 };
 
 /* A client's part of a batch. */
@@ -38,6 +39,7 @@ void batcher_init(struct batcher *batcher, struct batch_runner *runner, struct s
         .awaited = RING_OF(struct awaited_reply),
     };
     list_init(&batcher->paused);
+    list_init(&batcher->paused_listings);
 }
 
 void batcher_fini(struct batcher *batcher)
@@ -57,8 +59,10 @@ static bool has_room(const struct batcher *batcher)
     return batcher->weight < MAX_WEIGHT;
 }
 
-bool batcher_admit(struct batcher *batcher, struct client *client)
+bool batcher_admit(struct batcher *batcher, struct client *client, bool may_list)
 {
+    if (may_list && batcher->listings >= MAX_LISTINGS)
+        return client_pause(client, &batcher->paused_listings);
     return has_room(batcher) || client_pause(client, &batcher->paused);
 }
 
@@ -105,12 +109,15 @@ static void retire_settled(struct batcher *batcher)
     while (batcher->replied > 0 && (oldest = ring_at(&batcher->in_flight, 0)) &&
            batch_is_complete(oldest->batch)) {
         batcher->weight -= oldest->weight;
+        batcher->listings -= oldest->has_listing;
         batch_free(oldest->batch);
         ring_pop(&batcher->in_flight);
         batcher->replied--;
     }
     if (has_room(batcher))
         client_resume_all(&batcher->paused);
+    if (batcher->listings < MAX_LISTINGS)
+        client_resume_all(&batcher->paused_listings);
 }
 
 static void on_progress(struct batch *batch)
@@ -159,6 +166,8 @@ bool batcher_check_listing(struct reply reply, const struct call_result *call)
     client_count(call->client, STAT_REFUSED_LISTINGS, 1);
     if (failure == LISTING_OUT_OF_MEMORY)
         reply_error(reply, "OOM there is no room for the listing within max-client-memory");
+    else if (failure == LISTING_PATTERN_TOO_COSTLY)
+        reply_error(reply, "ERR the pattern takes too long to match");
     else if (failure == LISTING_TOO_COSTLY)
         reply_error(reply, "ERR the transaction's listings search more than %d names",
                     BATCH_RESULT_MAX_SEARCHED);
@@ -206,11 +215,15 @@ void batcher_flush(struct batcher *batcher)
     struct open_batch open = batcher->open;
     if (!open.batch)
         return;
-    size_t weight =
-        open.records.size + BATCH_WEIGHT + (open.flags & FUNCTION_LISTS ? LISTING_WEIGHT : 0);
-    *(struct batch_in_flight *)ring_push(&batcher->in_flight) = (struct batch_in_flight){
-        open.batch, weight, open.timed_count, open.opened_us, open.awaits_members};
-    batcher->weight += weight;
+    struct batch_in_flight *added = ring_push(&batcher->in_flight);
+    *added = (struct batch_in_flight){.batch = open.batch,
+                                      .weight = open.records.size + BATCH_WEIGHT,
+                                      .timed_count = open.timed_count,
+                                      .opened_us = open.opened_us,
+                                      .awaits_members = open.awaits_members,
+                                      .has_listing = open.flags & FUNCTION_LISTS};
+    batcher->weight += added->weight;
+    batcher->listings += added->has_listing;
     batcher->last_size = open.records.size;
     batcher->open = (struct open_batch){0};
     batch_start(open.batch, blob_from_buffer(&open.records), open.run_size, open.needs_bus);

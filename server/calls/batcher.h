@@ -45,7 +45,9 @@ struct batcher {
     size_t replied;        /* how many of those have been replied to */
     struct ring awaited;   /* the replies that wait for them */
     size_t weight;
+    size_t listings;
     struct list paused; /* clients that wait for room */
+    struct list paused_listings;
 };
 
 void batcher_init(struct batcher *batcher, struct batch_runner *runner, struct stats *stats,
@@ -57,7 +59,7 @@ void batcher_fini(struct batcher *batcher);
 bool batcher_is_idle(const struct batcher *batcher);
 
 /* Returns true if a command may add records now. If not, the client is resumed when it may. */
-bool batcher_admit(struct batcher *batcher, struct client *client);
+bool batcher_admit(struct batcher *batcher, struct client *client, bool may_list);
 
 /* Copies the record into the open batch. */
 void batcher_add(struct batcher *batcher, const struct record *record);

@@ -102,8 +102,12 @@ bool client_pause(struct client *client, struct list *paused)
 
 void client_resume_all(struct list *paused)
 {
-    for (struct list *link; (link = list_pop(paused));)
-        connection_resume(&CONTAINER_OF(link, struct client, pause_link)->connection);
+    /* In their order, and before a client that has just had its turn can take the room again. */
+    while (!list_is_empty(paused)) {
+        struct client *client = CONTAINER_OF(paused->previous, struct client, pause_link);
+        list_remove(&client->pause_link);
+        connection_resume_first(&client->connection);
+    }
 }
 
 static size_t on_input(struct connection *connection, struct slice input)

@@ -28,8 +28,8 @@ static bool refuse(struct client *client, ssize_t error)
 static bool run(struct client *client, size_t size, struct slice *following)
 {
     struct client_set *set = client->set;
-    if (client->transaction)
-        size += client->command_memory;
+    size +=
+        set->request.count * BUDGET_ITEM_SIZE + (client->transaction ? client->command_memory : 0);
     if (size < BUDGET_SMALL_SIZE)
         return set->handlers->on_request(client, following);
 

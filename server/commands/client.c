@@ -284,9 +284,9 @@ const struct command client_commands[] = {
      DOC("connection", "ON|OFF|SKIP", "Turns replies off or on.")},
     {"client|info", 2, client_info_command, COMMAND_REPORTS,
      DOC("connection", "", "Describes the connection.")},
-    {"client|list", -2, client_list_command, COMMAND_CALLS, .right = RIGHT_ADMIN,
+    {"client|list", -2, client_list_command, COMMAND_CALLS | COMMAND_LISTS, .right = RIGHT_ADMIN,
      DOC("connection", "[TYPE NORMAL|PUBSUB] [ID id...]", "Describes this node's connections.")},
-    {"client|kill", -3, client_kill_command, COMMAND_CALLS, .right = RIGHT_ADMIN,
+    {"client|kill", -3, client_kill_command, COMMAND_CALLS | COMMAND_LISTS, .right = RIGHT_ADMIN,
      DOC("connection", "[ip:port] [ID id] [TYPE NORMAL|PUBSUB] [USER username] [ADDR ip:port] "
          "[LADDR ip:port] [SKIPME YES|NO] [MAXAGE seconds]",
          "Closes connections to this node.")},

@@ -30,8 +30,10 @@ enum command_flag {
     COMMAND_ENDS_MULTI = 1 << 8,
     /* It takes long for its size, so a transaction may have only so many. */
     COMMAND_REPORTS = 1 << 9,
+    /* Its call gives names, and is slow. */
+    COMMAND_LISTS = 1 << 10,
     /* Its first argument, if any, names a subcommand. */
-    COMMAND_PARENT = 1 << 10,
+    COMMAND_PARENT = 1 << 11,
 };
 
 /* Arguments by index; a negative `last` counts from the end. None if `first` is zero. */

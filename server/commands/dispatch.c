@@ -140,7 +140,9 @@ static bool admit(struct client *client, const struct services *services, unsign
         if (client->replies.pending > 0 || !client_is_live(client))
             return false;
     }
-    return (!(flags & COMMAND_CALLS) || batcher_admit(services->batcher, client)) &&
+    return (!(flags & COMMAND_CALLS) ||
+            batcher_admit(services->batcher, client,
+                          flags & COMMAND_LISTS || transaction_has_listing(client))) &&
            (!(flags & COMMAND_STORE) || orders_admit(services->orders, client));
 }
 

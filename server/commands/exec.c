@@ -192,7 +192,7 @@ void exec_start(struct client *client, struct buffer *queued, size_t count, unsi
         run_rest(exec, replies_defer(client), SLICE(""));
         return;
     }
-    client->command_memory = exec->queued.size + exec->outcomes.size + exec->operations.size;
+    client->command_memory += exec->outcomes.size + exec->operations.size;
     orders_place_together(services_of(client)->orders, client, buffer_slice(&exec->operations),
                           on_store_done, exec);
 }

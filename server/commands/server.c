@@ -2,6 +2,8 @@
 #include "common/clock.h"
 #include "server/commands/catalog.h"
 
+#define MAX_CONFIG_PATTERNS 256
+
 struct config_search {
     const struct invocation *invocation;
     struct reply found;
@@ -24,6 +26,10 @@ static void add_if_asked_for(void *context, const char *name, struct slice value
 static void config_get_command(const struct invocation *invocation)
 {
     struct reply reply = command_reply(invocation);
+    if (invocation->count > 2 + MAX_CONFIG_PATTERNS) {
+        reply_error(reply, "ERR at most %d patterns can be given", MAX_CONFIG_PATTERNS);
+        return;
+    }
     struct buffer pairs = {0};
     struct config_search search = {.invocation = invocation, .found = {&pairs, reply.protocol}};
     settings_visit(invocation->services->node->settings, add_if_asked_for, &search);

@@ -6,7 +6,6 @@
 /* EXEC cannot give way to other clients, so these bound its time, as its size does. Its listings
  * share one result, and each of their replies searches all of it. A report takes a hundred times as
  * long as most commands, and may take that long for each of its arguments. */
-#define MAX_COMMANDS (2 * KIB * KIB)
 #define MAX_LISTINGS 32
 #define MAX_REPORT_WORDS 2048
 
@@ -40,9 +39,9 @@ int64_t transaction_count(const struct client *client)
     return client->transaction ? (int64_t)client->transaction->count : -1;
 }
 
-static bool is_listing(const struct command *command)
+bool transaction_has_listing(const struct client *client)
 {
-    return (command->flags & (COMMAND_CALLS | COMMAND_PIPELINES)) == COMMAND_CALLS;
+    return client->transaction && client->transaction->listings > 0;
 }
 
 static void refuse_excess(struct client *client, size_t limit, const char *unit)
@@ -65,18 +64,20 @@ void transaction_queue(const struct invocation *invocation)
     size_t limit = client->set->limits.max_request_size;
     if (transaction->queued.size > limit)
         refuse_excess(client, limit, "bytes");
-    else if (transaction->count > MAX_COMMANDS)
-        refuse_excess(client, MAX_COMMANDS, "commands");
+    else if (transaction->count > client->set->limits.max_arguments)
+        refuse_excess(client, client->set->limits.max_arguments, "commands");
     else if (command->flags & COMMAND_REPORTS &&
              (transaction->report_words += invocation->count) > MAX_REPORT_WORDS)
         refuse_excess(client, MAX_REPORT_WORDS, "words in INFO, COMMAND and the like");
-    else if (is_listing(command) && ++transaction->listings > MAX_LISTINGS)
+    else if (command->flags & COMMAND_LISTS && ++transaction->listings > MAX_LISTINGS)
         refuse_excess(client, MAX_LISTINGS, "listings");
     else
         reply_status(command_reply(invocation), "QUEUED");
     if (transaction->is_spoiled)
         buffer_fini(&transaction->queued);
-    client->command_memory = transaction->queued.size;
+    client->command_memory = transaction->is_spoiled
+                                 ? 0
+                                 : transaction->queued.size + transaction->count * BUDGET_ITEM_SIZE;
 }
 
 static void multi_command(const struct invocation *invocation)

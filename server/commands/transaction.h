@@ -10,5 +10,7 @@ void transaction_queue(const struct invocation *invocation);
 void transaction_spoil(struct client *client);
 void transaction_discard(struct client *client);
 
+bool transaction_has_listing(const struct client *client);
+
 /* The number of queued commands, or -1 outside a transaction. */
 int64_t transaction_count(const struct client *client);

@@ -89,8 +89,9 @@ void connection_close(struct connection *connection)
     list_remove(&connection->write_link);
     list_remove(&connection->resume_link);
     list_remove(&connection->watch_link);
-    /* A request may be pointing into the input, and fan-out may be walking the subscriptions, so
-     * both stay until the loop calls back. */
+    if (!connection->is_offering)
+        connection_drop_input(connection);
+    /* Fan-out may be walking the subscriptions, so they stay until the loop calls back. */
     uv_close((uv_handle_t *)&connection->poll, on_poll_closed);
     close(connection->fd);
     connection->fd = -1;

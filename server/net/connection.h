@@ -24,6 +24,7 @@ struct connection {
     int watched_events;
     enum connection_state state;
     bool is_paused;
+    bool is_offering;  /* requests may be pointing into `input` */
     bool is_choked;    /* paused or throttled, and with enough input for now */
     bool is_throttled; /* it waits for its turn to send more of a large request */
     bool has_hung_up;  /* the peer will send no more */
@@ -64,6 +65,9 @@ void connection_cut(struct connection *connection, enum stat_id limit);
 void connection_pause(struct connection *connection);
 void connection_resume(struct connection *connection);
 
+/* Likewise, but ahead of those that have been resumed so far. */
+void connection_resume_first(struct connection *connection);
+
 /* Whether what is sent now has a chance of arriving. */
 static inline bool connection_is_sending(const struct connection *connection)
 {
@@ -101,6 +105,7 @@ struct address connection_local(const struct connection *connection);
 /* The rest is for server/net/ alone. */
 
 void connection_read(struct connection *connection);
+void connection_drop_input(struct connection *connection);
 void connection_write(struct connection *connection);
 void connection_on_hang_up(struct connection *connection);
 void connection_on_resumed(struct connection *connection);

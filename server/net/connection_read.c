@@ -7,6 +7,7 @@
 
 /* A leftover up to this size goes back to the scratch space, and a larger one is read on to. */
 #define SMALL_LEFTOVER (16 * KIB)
+#define TRIMMED_INPUT MIB
 
 static struct slice leftover(const struct connection *connection)
 {
@@ -15,7 +16,7 @@ static struct slice leftover(const struct connection *connection)
     return input;
 }
 
-static void drop_leftover(struct connection *connection)
+void connection_drop_input(struct connection *connection)
 {
     buffer_fini(&connection->input);
     connection->input_used = 0;
@@ -31,13 +32,15 @@ static struct slice offer(struct connection *connection, struct slice input)
 
 static void offer_leftover(struct connection *connection)
 {
+    connection->is_offering = true;
     size_t unused = offer(connection, leftover(connection)).size;
+    connection->is_offering = false;
     connection->input_used = connection->input.size - unused;
     /* A few bytes must not pin the buffer that a large request has left behind. */
     if (unused < connection->input_used) {
         struct buffer kept = {0};
         buffer_append(&kept, leftover(connection));
-        drop_leftover(connection);
+        connection_drop_input(connection);
         connection->input = kept;
         budget_end_upload(connection->net->budget, &connection->upload_turn);
     }
@@ -102,7 +105,7 @@ static void read_into_scratch(struct connection *connection)
     struct slice earlier = leftover(connection);
     memcpy(scratch, earlier.data, earlier.size);
     size_t size = earlier.size;
-    drop_leftover(connection);
+    connection_drop_input(connection);
     size += receive(connection, scratch + size, NET_READ_SIZE - size);
     buffer_append(&connection->input, offer(connection, (struct slice){scratch, size}));
 }
@@ -117,13 +120,16 @@ void connection_read(struct connection *connection)
         read_into_scratch(connection);
     } else if (connection->is_paused) {
         connection->is_choked = true;
-    } else if (input->size >= BUDGET_SMALL_SIZE &&
-               !budget_may_upload(net->budget, &connection->upload_turn, net->loop->now_us)) {
+    } else if (!budget_may_upload(net->budget, input->size, &connection->upload_turn,
+                                  net->loop->now_us)) {
         connection->is_throttled = connection->is_choked = true;
         net_watch(net, connection);
     } else {
         input->size += receive(connection, buffer_reserve(input, NET_READ_SIZE), NET_READ_SIZE);
         offer_leftover(connection);
+        /* The room for a read would be much of what many such connections hold. */
+        if (input->size < TRIMMED_INPUT)
+            buffer_trim(input);
     }
     after_input(connection);
 }
@@ -138,6 +144,14 @@ void connection_resume(struct connection *connection)
     if (connection->is_paused && connection->state == CONNECTION_OPEN &&
         !list_is_linked(&connection->resume_link))
         list_append(&connection->net->resumed, &connection->resume_link);
+}
+
+void connection_resume_first(struct connection *connection)
+{
+    if (!connection->is_paused || connection->state != CONNECTION_OPEN)
+        return;
+    list_remove(&connection->resume_link);
+    list_append(connection->net->resumed.next, &connection->resume_link);
 }
 
 void connection_on_resumed(struct connection *connection)

@@ -8,8 +8,10 @@
 #include "server/node/node.h"
 
 #define MAX_ARGUMENTS (2 * KIB * KIB)
-/* What a request or a transaction may hold besides one message of the largest size. */
+/* What a request or a transaction may hold besides one message of the largest size: as a rule, and
+ * at least. */
 #define REQUEST_ALLOWANCE (64 * MIB)
+#define LEAST_REQUEST_ALLOWANCE (64 * KIB)
 /* Messages come more slowly when each batch waits for the bus or for other workers, so a write
  * takes longer to fill. */
 #define SHARED_BATCH_HOLD_FACTOR 4
@@ -63,6 +65,18 @@ static void on_turn_end(uv_prepare_t *turn_end)
         uv_idle_stop(&worker->busy);
 }
 
+/* A request is copied several times on its way, so with little memory it must be smaller. */
+static struct resp_limits choose_limits(const struct settings *settings)
+{
+    size_t message_size = settings->max_message_size;
+    size_t fitting = MAX(settings->max_client_memory / 8, message_size + LEAST_REQUEST_ALLOWANCE);
+    return (struct resp_limits){
+        .max_arguments = MIN(MAX_ARGUMENTS, settings->max_client_memory / 8 / BUDGET_ITEM_SIZE),
+        .max_argument_size = message_size,
+        .max_request_size = MIN(message_size + REQUEST_ALLOWANCE, fitting),
+    };
+}
+
 static void init_clients(struct worker *worker, struct stats *stats)
 {
     struct node *node = worker->node;
@@ -80,9 +94,7 @@ static void init_clients(struct worker *worker, struct stats *stats)
         .context = &worker->services,
         .log = node->log,
         .access = node->access,
-        .limits = {.max_arguments = MAX_ARGUMENTS,
-                   .max_argument_size = settings->max_message_size,
-                   .max_request_size = settings->max_message_size + REQUEST_ALLOWANCE},
+        .limits = choose_limits(settings),
     };
     client_set_init(&worker->clients);
 }

@@ -10,6 +10,7 @@
 /* Channels are looked up this many at a time, so that their cache misses overlap. */
 #define LOOKAHEAD 16
 #define MAX_RUN_SIZE (16 * KIB)
+#define STEPS_PER_MESSAGE 1024
 #define MAX_KEPT_SCRATCH_SIZE MIB
 
 /* Consecutive messages to one channel. They are looked up once and encoded once, and reach each
@@ -167,14 +168,31 @@ static inline void deliver_to_all(struct fanout *fanout, struct run *run, struct
         shared_buffer_unref(fanout->registry->stats, run->shared);
 }
 
+static size_t match_patterns(struct fanout *fanout, struct slice channel,
+                             struct batch_result *result, void *const **patterns)
+{
+    size_t max_steps = BATCH_RESULT_MAX_GLOB_STEPS;
+    batch_result_allow_steps(result, STEPS_PER_MESSAGE);
+    for (;;) {
+        size_t count = glob_index_match(fanout->registry->patterns, channel, patterns,
+                                        &result->glob_steps, max_steps);
+        if (result->glob_steps <= max_steps)
+            return count;
+        result->glob_steps = 0;
+        if (!fanout->on_slow_patterns(fanout))
+            max_steps = SIZE_MAX;
+    }
+}
+
 static void publish_run(struct fanout *fanout, struct run *run, const struct batch_run *batch)
 {
     struct registry *registry = fanout->registry;
-    struct audience audience = {
-        .channel = registry_find_hashed(registry, run->first.kind, run->first.name, run->hash)};
+    struct audience audience = {0};
+    /* First, because it may close a subscriber. */
     if (run->first.kind == TOPIC_CHANNEL && registry->counts[TOPIC_PATTERN] > 0)
         audience.pattern_count =
-            glob_index_match(registry->patterns, run->first.name, &audience.patterns);
+            match_patterns(fanout, run->first.name, batch->result, &audience.patterns);
+    audience.channel = registry_find_hashed(registry, run->first.kind, run->first.name, run->hash);
 
     /* A client that matches twice must get both copies of a message before the next message. */
     struct slice later = SLICE("");

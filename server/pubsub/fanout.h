@@ -4,10 +4,12 @@
 #include "server/calls/functions.h"
 #include "server/pubsub/registry.h"
 
-/* Zeroed at first, but for the first two fields. */
+/* Zeroed at first, but for the first three fields. */
 struct fanout {
     struct registry *registry;
-    uint8_t function;         /* of the records that are messages */
+    uint8_t function; /* of the records that are messages */
+    /* Matching has taken too long. Returns whether it has removed some patterns. */
+    bool (*on_slow_patterns)(struct fanout *fanout);
     struct buffer encoded[2]; /* by enum protocol */
 };
 

@@ -3,6 +3,42 @@
 #include "common/glob.h"
 #include "common/memory.h"
 
+#define STEPS_PER_NAME 256
+/* Below this no single client is to blame for slow matching. */
+#define COSTLY_PATTERNS_SIZE (64 * KIB)
+/* The index sees through stars and text, but not through classes. */
+#define CLASS_COST_FACTOR 16
+
+static size_t weigh_patterns(const struct client *client)
+{
+    const struct topic_list *patterns = pubsub_topics(client, TOPIC_PATTERN);
+    size_t weight = 0;
+    for (uint32_t i = 0; i < patterns->count; i++) {
+        struct slice name = topic_name(*topic_list_at(patterns, i));
+        bool has_class = memchr(name.data, '[', name.size) || memchr(name.data, '?', name.size);
+        weight += name.size * (has_class ? CLASS_COST_FACTOR : 1);
+    }
+    return weight;
+}
+
+static bool close_costliest(struct fanout *fanout)
+{
+    struct client *costliest = NULL;
+    size_t most = COSTLY_PATTERNS_SIZE - 1;
+    LIST_FOR_EACH (link, &CONTAINER_OF(fanout, struct pubsub, fanout)->clients->net.connections) {
+        size_t weight = weigh_patterns(client_of(link));
+        if (weight > most) {
+            most = weight;
+            costliest = client_of(link);
+        }
+    }
+    if (!costliest)
+        return false;
+    client_log_cut(costliest, STAT_CUT_PATTERNS, "its patterns take too long to match");
+    client_finish(costliest);
+    return true;
+}
+
 static void publish(void *pubsub, struct slice *records, const struct batch_run *run)
 {
     fanout_publish(&((struct pubsub *)pubsub)->fanout, records, run);
@@ -25,10 +61,14 @@ struct listing {
 static bool list_topic(void *context, struct slice name)
 {
     const struct listing *listing = context;
-    if (listing->record->function == PUBSUB_LIST_MATCHES &&
-        !glob_match(listing->record->name, name))
-        return true;
-    return batch_result_push_name(listing->result, name);
+    struct batch_result *result = listing->result;
+    batch_result_allow_steps(result, STEPS_PER_NAME);
+    if (listing->record->function == PUBSUB_LIST ||
+        glob_match_counting(listing->record->name, name, &result->glob_steps))
+        batch_result_push_name(result, name);
+    if (result->glob_steps > BATCH_RESULT_MAX_GLOB_STEPS)
+        result->failure = LISTING_PATTERN_TOO_COSTLY;
+    return !result->failure;
 }
 
 static uint32_t list(void *owner, const struct record *record, const struct batch_run *run)
@@ -68,7 +108,9 @@ void pubsub_init(struct pubsub *pubsub, struct client_set *clients, const struct
 {
     pubsub->clients = clients;
     registry_init(&pubsub->registry, key, clients->net.stats, topic_counts);
-    pubsub->fanout = (struct fanout){.registry = &pubsub->registry, .function = PUBSUB_PUBLISH};
+    pubsub->fanout = (struct fanout){.registry = &pubsub->registry,
+                                     .function = PUBSUB_PUBLISH,
+                                     .on_slow_patterns = close_costliest};
     function_table_add(functions, pubsub_functions, COUNT_OF(pubsub_functions), pubsub);
 }
 

@@ -8,6 +8,7 @@
 
 /* After a failed commit. */
 #define RETRY_MS 1000
+#define DELIVERY_PATIENCE_MS 200
 
 struct queue {
     struct queue_options options;
@@ -140,10 +141,20 @@ static void deliver_answer(const struct envelope *envelope)
     router_on_answer(&envelope->queue->router, envelope->number, envelope->blob);
 }
 
+/* On the service's thread, which would otherwise make one for every worker at once. */
+static void wait_until_delivered(const struct queue *queue, const struct blob *answer)
+{
+    if (answer->bytes.size < MAX(queue->options.budget->limit / 32, BUDGET_SMALL_SIZE))
+        return;
+    for (int waited_ms = 0; answer->references > 1 && waited_ms < DELIVERY_PATIENCE_MS; waited_ms++)
+        uv_sleep(1);
+}
+
 static void on_answer(void *queue, uint64_t peer, struct blob *message)
 {
     post_from_service(
         queue, (struct envelope){.deliver = deliver_answer, .blob = message, .number = peer});
+    wait_until_delivered(queue, message);
 }
 
 static void on_retry_timer(uv_timer_t *timer)

@@ -95,6 +95,8 @@ void service_commit(struct service *service)
 {
     int result = service->is_in_transaction ? lists_commit(service->operations.lists) : 0;
     service->is_in_transaction = false;
+    if (service->options.budget)
+        service->options.budget->in_store = service->waiters.memory;
     release_outgoing(service, result == 0);
     if (service->operations.room.size > 0 ||
         service->operations.values.capacity > MAX_KEPT_SCRATCH_SIZE)
@@ -190,6 +192,11 @@ static struct outcome take_or_park(struct service *service, struct desk_address 
     bool is_absent = find_absent(service, from.peer) != NULL;
     if (!is_absent && !is_empty_handed(operations_apply(&service->operations, &operation)))
         return applied(service);
+    /* The larger it is, the sooner it is refused, which leaves room for the usual ones. */
+    const struct budget *budget = service->options.budget;
+    if (budget && service->waiters.memory + 16 * waiters_cost(&operation) > budget->limit / 4)
+        return (struct outcome){
+            OUTCOME_REFUSED, SLICE("OOM there is no room for it to wait within max-client-memory")};
     waiters_add(&service->waiters, from, order.ticket, &operation)->is_absent = is_absent;
     return (struct outcome){.kind = OUTCOME_PARKED};
 }

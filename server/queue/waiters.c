@@ -94,6 +94,12 @@ static size_t count_sources(const struct operation *operation)
     return operation->code == OPERATION_MOVE ? MIN(count, 1) : count;
 }
 
+size_t waiters_cost(const struct operation *operation)
+{
+    size_t each = sizeof(struct place) + sizeof(struct line) + 4 * sizeof(struct map_slot);
+    return sizeof(struct waiter) + count_sources(operation) * each + 2 * operation->names.size;
+}
+
 struct waiter *waiters_add(struct waiters *waiters, struct desk_address from, uint64_t ticket,
                            const struct operation *operation)
 {
@@ -111,6 +117,7 @@ struct waiter *waiters_add(struct waiters *waiters, struct desk_address from, ui
         *place = (struct place){.line = find_or_add_line(waiters, name), .waiter = waiter};
         list_append(&place->line->places, &place->link);
     }
+    waiters->memory += waiters_cost(operation);
     list_append(&waiters->all, &waiter->link);
     map_add(&waiters->by_ticket, hash_ticket(waiters, from, ticket),
             (union map_value){.pointer = waiter});
@@ -129,6 +136,7 @@ void waiters_remove(struct waiters *waiters, struct waiter *waiter)
         free(line);
     }
     map_remove(&waiters->by_ticket, find_ticket(waiters, waiter->from, waiter->ticket));
+    waiters->memory -= waiters_cost(&waiter->operation);
     list_remove(&waiter->link);
     free(waiter);
 }

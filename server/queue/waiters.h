@@ -32,6 +32,7 @@ struct waiters {
     struct map lines;
     struct map by_ticket;
     struct list all;
+    size_t memory;     /* the waiters_cost() of them all */
     struct list ready; /* lines whose list may have a job */
 };
 
@@ -39,6 +40,9 @@ void waiters_init(struct waiters *waiters, const struct hash_key *key);
 
 /* Removes them all, and leaves it usable. */
 void waiters_fini(struct waiters *waiters);
+
+/* The most memory that its waiting takes. */
+size_t waiters_cost(const struct operation *operation);
 
 struct waiter *waiters_add(struct waiters *waiters, struct desk_address from, uint64_t ticket,
                            const struct operation *operation);

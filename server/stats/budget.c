@@ -3,7 +3,7 @@
 /* A request is copied into a batch or a list command, and perhaps into a reply. */
 #define REQUEST_COPIES 2
 #define RESERVATION_STEP (256 * KIB)
-#define UPLOAD_TURN_US (500 * MILLISECOND_US)
+#define UPLOAD_TURN_US (40 * MILLISECOND_US)
 
 static size_t held(const struct budget *budget)
 {
@@ -15,7 +15,7 @@ static size_t held(const struct budget *budget)
 
 size_t budget_used(const struct budget *budget)
 {
-    return held(budget) + budget->in_flight + budget->on_bus;
+    return held(budget) + budget->in_flight + budget->on_bus + budget->in_store;
 }
 
 bool budget_is_exceeded(const struct budget *budget)
@@ -28,13 +28,15 @@ bool budget_has_room_for_names(const struct budget *budget, size_t size, size_t 
     return stats_total(budget->stats, STAT_NAME_MEMORY) + size + own_size <= budget->limit / 4 * 3;
 }
 
-bool budget_may_upload(struct budget *budget, uint64_t *turn, uint64_t now_us)
+bool budget_may_upload(struct budget *budget, size_t size, uint64_t *turn, uint64_t now_us)
 {
-    if (now_us < *turn || held(budget) <= budget->limit / 2)
+    if (size < MAX(budget->limit / 128, BUDGET_SMALL_SIZE) || held(budget) <= budget->limit / 2)
         return true;
+    /* A turn is short, and goes on only while its client keeps sending. */
     uint64_t until_us = budget->upload_until_us;
-    if (now_us < until_us || !atomic_compare_exchange_strong(&budget->upload_until_us, &until_us,
-                                                             now_us + UPLOAD_TURN_US))
+    if ((now_us < until_us && until_us != *turn) ||
+        !atomic_compare_exchange_strong(&budget->upload_until_us, &until_us,
+                                        now_us + UPLOAD_TURN_US))
         return false;
     *turn = now_us + UPLOAD_TURN_US;
     return true;

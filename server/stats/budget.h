@@ -12,12 +12,16 @@
 /* A request or a reply below this size never waits and never fails for want of memory. */
 #define BUDGET_SMALL_SIZE (256 * KIB)
 
+/* What each argument or queued command may cost on its way, besides its bytes. */
+#define BUDGET_ITEM_SIZE 64
+
 /* Zeroed at first, but for the first two fields. */
 struct budget {
     size_t limit;
     const struct stats_set *stats; /* where the workers count what is held */
     atomic_size_t in_flight;
     atomic_size_t on_bus; /* set by the membership; it presses on the rest, and yields to nothing */
+    atomic_size_t in_store; /* likewise, for the blocking commands that wait on the queue node */
     _Atomic uint64_t upload_until_us;
 };
 
@@ -30,9 +34,10 @@ bool budget_is_exceeded(const struct budget *budget);
  * them. The more it has, the sooner it is refused, which leaves room for the others. */
 bool budget_has_room_for_names(const struct budget *budget, size_t size, size_t own_size);
 
-/* Whether a client may read more of a large request. When memory is short they take turns, so that
- * some finish instead of all being closed half way. `turn` is the client's, and zero at first. */
-bool budget_may_upload(struct budget *budget, uint64_t *turn, uint64_t now_us);
+/* Whether a client may send more of a request that has `size` bytes so far. When memory is short
+ * the largest take turns, so that some finish instead of all being closed half way. `turn` is the
+ * client's, and zero at first. */
+bool budget_may_upload(struct budget *budget, size_t size, uint64_t *turn, uint64_t now_us);
 void budget_end_upload(struct budget *budget, uint64_t *turn);
 
 /* Memory in flight that is there already, or cannot wait. */

@@ -55,6 +55,8 @@ const struct stat_description stat_descriptions[STAT_DESCRIBED] = {
     [STAT_CUT_OUTBOX] = {"Fanbus", "fanbus_disconnects_outbox", DISCONNECTS,
                          "Clients that this node disconnected.", .reason = "outbox"},
     [STAT_CUT_MEMORY] = {"Fanbus", "fanbus_disconnects_memory", DISCONNECTS, .reason = "memory"},
+    [STAT_CUT_PATTERNS] = {"Fanbus", "fanbus_disconnects_patterns", DISCONNECTS,
+                           .reason = "patterns"},
     [STAT_CUT_LOSS] = {"Fanbus", "fanbus_disconnects_loss", DISCONNECTS, .reason = "loss"},
     [STAT_CUT_OVERSIZE] = {"Fanbus", "fanbus_disconnects_oversize", DISCONNECTS,
                            .reason = "oversize"},

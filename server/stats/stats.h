@@ -42,6 +42,7 @@ enum stat_id {
     /* Clients that were disconnected, by reason */
     STAT_CUT_OUTBOX,
     STAT_CUT_MEMORY,
+    STAT_CUT_PATTERNS,
     STAT_CUT_LOSS,
     STAT_CUT_OVERSIZE,
     STAT_CUT_PROTOCOL,

@@ -47,7 +47,7 @@ static void check_index(struct glob_index *index, const struct pattern *patterns
 {
     int times_found[MAX_PATTERNS] = {0};
     void *const *values;
-    size_t found = glob_index_match(index, text, &values);
+    size_t found = glob_index_match(index, text, &values, &(size_t){0}, SIZE_MAX);
     for (size_t i = 0; i < found; i++)
         times_found[(const struct pattern *)values[i] - patterns]++;
     for (size_t i = 0; i < count; i++)

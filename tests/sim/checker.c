@@ -103,6 +103,8 @@ static struct process *process_in(const struct sim *sim, const char *line)
 
 static void note_departure(struct process *process, const char *line)
 {
+    if (strstr(line, "come and gone unseen"))
+        process->departure_us = process->sim->now_us;
     if (!strstr(line, " has ended") && !strstr(line, " is gone"))
         return;
     struct process *other = process_in(process->sim, line);

@@ -169,6 +169,58 @@ static void test_node_killed_at_any_moment_of_joining_disconnects_nobody(void **
     assert_true(reader->is_connected);
 }
 
+static void test_origin_that_came_and_went_with_no_witness_is_not_overlooked(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_client *reader = start_with_reader(sim, 2);
+    sim_leave(sim, NODE_A);
+    sim_advance_ms(sim, 1000);
+    assert_true(reader->is_connected);
+    sim_freeze(sim, NODE_B);
+    start_and_join(sim, NODE_A, 1U << NODE_B);
+    sim_publish_and_wait(sim, NODE_A);
+    sim_crash(sim, NODE_A);
+
+    sim_thaw(sim, NODE_B);
+    sim_advance_ms(sim, 500);
+
+    assert_false(reader->is_connected);
+}
+
+static void
+test_node_that_started_behind_a_partition_does_not_overlook_what_ended_there(void **state)
+{
+    struct sim *sim = *state;
+    start_and_join(sim, NODE_A, 0);
+    sim_partition(sim, NODE_A, NODE_B);
+    start_and_join(sim, NODE_B, 1U << NODE_A);
+    struct sim_client *reader = sim_subscribe(sim, NODE_B);
+    sim_publish_and_wait(sim, NODE_A);
+    sim_advance_ms(sim, 100);
+    sim_crash(sim, NODE_A);
+    sim_start(sim, NODE_A);
+
+    heal_and_settle(sim);
+
+    assert_false(reader->is_connected);
+}
+
+static void test_machine_that_boots_late_disconnects_nobody(void **state)
+{
+    struct sim *sim = *state;
+    sim_start(sim, NODE_C);
+    sim_power_off(sim, NODE_C);
+    start_and_join(sim, NODE_A, 7);
+    start_and_join(sim, NODE_B, 7);
+    struct sim_client *reader = sim_subscribe(sim, NODE_A);
+    sim_advance_ms(sim, 5 * MINUTE_MS);
+
+    start_and_join(sim, NODE_C, 7);
+    sim_settle(sim);
+
+    assert_true(reader->is_connected);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -183,6 +235,9 @@ int main(void)
         STORY(test_origin_that_dies_after_it_was_given_up_closes_later_subscribers_too),
         STORY(test_origin_that_came_and_went_during_a_freeze_is_not_overlooked),
         STORY(test_node_killed_at_any_moment_of_joining_disconnects_nobody),
+        STORY(test_origin_that_came_and_went_with_no_witness_is_not_overlooked),
+        STORY(test_node_that_started_behind_a_partition_does_not_overlook_what_ended_there),
+        STORY(test_machine_that_boots_late_disconnects_nobody),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -51,7 +51,7 @@ static size_t check_one_text(struct trial *trial)
     char room[MAX_SIZE];
     struct slice text = random_bytes(&trial->seed, trial->text_alphabet, room, trial->max_size);
     void *const *values;
-    size_t count = glob_index_match(trial->index, text, &values);
+    size_t count = glob_index_match(trial->index, text, &values, &(size_t){0}, SIZE_MAX);
     for (size_t i = 0; i < count; i++)
         ((struct pattern *)values[i])->times_found++;
 

@@ -136,11 +136,13 @@ static void test_a_pattern_is_indexed_until_its_last_subscriber_leaves(void **st
         registry_subscribe(registry, &fixture->subscribers[who], TOPIC_PATTERN, SLICE("a*"), 0);
 
     for (size_t who = 0; who < 2; who++) {
-        assert_int_equal(glob_index_match(registry->patterns, SLICE("ab"), &found), 1);
+        assert_int_equal(
+            glob_index_match(registry->patterns, SLICE("ab"), &found, &(size_t){0}, SIZE_MAX), 1);
         assert_slice_equal(topic_name(found[0]), "a*");
         registry_unsubscribe(registry, &fixture->subscribers[who], TOPIC_PATTERN, SLICE("a*"));
     }
-    assert_int_equal(glob_index_match(registry->patterns, SLICE("ab"), &found), 0);
+    assert_int_equal(
+        glob_index_match(registry->patterns, SLICE("ab"), &found, &(size_t){0}, SIZE_MAX), 0);
 }
 
 static bool count_up_to_three(void *count, struct slice name)
