@@ -19,6 +19,9 @@ MAX_ARGUMENTS = 2 * KIB * KIB
 MAX_INLINE_SIZE = 64 * KIB
 # What a request or a transaction may hold besides max-message-size.
 ALLOWANCE = 64 * MIB
+# Matching the one against the other takes millions of steps.
+SLOW_PATTERN = "*" + "?" * 2000 + "[b]*"
+LONG_NAME = "a" * 4000
 
 
 @pytest.fixture
@@ -376,6 +379,70 @@ def test_a_pattern_that_invites_backtracking_answers_at_once(node):
     with sooner_than(5):
         assert node.call("PUBLISH", "a" * 900, "hello") == 1
         assert node.call("PUBSUB", "CHANNELS", "a*" * 40 + "b") == []
+
+
+def test_a_listing_whose_pattern_takes_too_long_fails(node):
+    node.connect().subscribe(*[LONG_NAME + str(i) for i in range(200)])
+
+    assert_error(node.call("PUBSUB", "CHANNELS", SLOW_PATTERN), "takes too long to match")
+    assert len(node.call("PUBSUB", "CHANNELS", "a*")) == 200
+
+
+def test_a_subscriber_whose_patterns_take_too_long_is_closed_and_no_other(new_node):
+    node = new_node(threads=1)
+    patterns = [f"*[a{i}]{SLOW_PATTERN[1:]}" for i in range(200)]
+    costly = node.connect().subscribe(*patterns, command="psubscribe")
+    modest = node.connect().subscribe("a*", command="psubscribe")
+
+    assert node.call("PUBLISH", LONG_NAME, "hello") == 1
+
+    assert costly.read_until_closed() == b""
+    assert modest.pending() == [["pmessage", "a*", LONG_NAME, "hello"]]
+    assert node.info()["fanbus_disconnects_patterns"] == 1
+
+
+def test_config_get_takes_256_patterns(node):
+    assert node.call("CONFIG", "GET", *["threads"] * 256)[0] == "threads"
+    assert_error(node.call("CONFIG", "GET", *["threads"] * 257), "at most 256 patterns")
+
+
+def test_a_publish_does_not_queue_behind_everybodys_listings(new_cluster):
+    node, other = new_cluster(2, threads=1, member_timeout="20s")
+    other.connect().subscribe(*map(str, range(20_000)))
+    listers, publisher = [node.connect() for _ in range(8)], node.connect()
+    before = info_through(publisher)["total_commands_processed"]
+
+    for lister in listers:
+        lister.write(b"PING\r\n" + b"PUBSUB CHANNELS no*\r\n" * 1000)
+    assert [lister.read() for lister in listers] == [PONG] * len(listers)
+    assert publisher.call("PUBLISH", "1", "hello") == 1
+
+    assert info_through(publisher)["total_commands_processed"] - before < 4000
+    for lister in listers:
+        lister.close()
+
+
+def test_with_little_memory_a_request_must_be_smaller(new_node):
+    node = new_node(max_client_memory="16MiB", max_message_size="1MiB", queue_node="node-1")
+    most = 16 * MIB // 512
+
+    assert node.call("EXISTS", *["k"] * (most - 1)) == 0
+    for request in [b"*%d\r\n" % (most + 1), encode("ECHO", *[bytes(MIB)] * 3)[:2 * MIB + 64]]:
+        with node.connect() as client:
+            client.write(request)
+            assert_error(client.read(), "Protocol error")
+    assert node.info()["fanbus_disconnects_oversize"] == 2
+
+
+def test_blocked_clients_cannot_hold_more_than_their_share(new_node):
+    node = new_node(max_client_memory="16MiB", max_message_size="1MiB", queue_node="node-1")
+    waiter = node.connect()
+
+    assert_error(node.call("BLPOP", *map(str, range(10_000)), 0), "OOM")
+    waiter.send("BLPOP", *map(str, range(100)), 0)
+    node.call("RPUSH", "99", "job")
+
+    assert waiter.read() == ["99", "job"]
 
 
 @pytest.mark.parametrize("is_clustered", [False, True])

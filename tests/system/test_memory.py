@@ -77,6 +77,14 @@ def test_large_requests_that_never_end_are_closed(node):
     wait_until(lambda: node.info()["fanbus_disconnects_memory"] > 0, "the largest are closed")
 
 
+def test_a_crowd_of_smaller_requests_that_never_end_is_closed(node):
+    request = encode("PUBLISH", "large", bytes(2 * MIB))[:-1]
+
+    all_at_once(node, 600, lambda client: client.write(request))
+
+    wait_until(lambda: node.info()["fanbus_disconnects_memory"] > 0, "the largest are closed")
+
+
 def test_a_range_too_large_for_the_limit_is_refused_and_smaller_ones_are_served(node):
     producer = node.connect()
     for _ in range(24):

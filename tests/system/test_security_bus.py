@@ -3,6 +3,7 @@
 import hmac
 import select
 import shutil
+import signal
 import socket
 import struct
 import time
@@ -203,3 +204,21 @@ def test_a_reload_changes_the_bus_certificates_and_loses_nothing(new_cluster, ou
     cluster.wait_until_formed()
     publisher.stop()
     checker.expect_all(publisher)
+
+
+def test_nodes_that_reload_together_do_not_take_each_other_for_dead(new_cluster, ours, tmp_path):
+    authorities = shutil.copy(ours.cert, tmp_path / "trusted.crt")
+    flags = tls_flags(ours.first, ours) | {"cluster_tls_ca_file": authorities}
+    cluster = new_cluster(2, member_timeout="20s", **flags)
+    subscriber, publisher = cluster[1].connect().subscribe("c"), cluster[0].connect()
+
+    for reloads in range(1, 13):
+        authorities.write_text(ours.cert.read_text() * (reloads + 1))
+        for node in cluster:
+            node.send_signal(signal.SIGHUP)
+        while any(node.log().count("reloaded") < reloads for node in cluster):
+            assert publisher.call("PUBLISH", "c", "during") == 1
+        assert [publisher.call("PUBLISH", "c", "after") for _ in range(100)] == [1] * 100
+
+    assert subscriber.pending()[-1] == ["message", "c", "after"]
+    assert not any("has ended" in node.log() for node in cluster)
