@@ -1,6 +1,5 @@
 #include "server/commands/dispatch.h"
 
-#include "server/commands/rights.h"
 #include "server/commands/transaction.h"
 
 /* A pipeline waits once so much is ready behind a pending reply. */
@@ -180,29 +179,15 @@ static bool on_request(struct client *client, struct slice *following)
     return true;
 }
 
-bool dispatch_expect_repeats(const struct invocation *invocation, struct resp_opening *opening)
+bool dispatch_expect_repeats(const struct invocation *invocation, struct resp_repeats *repeats)
 {
     if (command_is_in_exec(invocation) || invocation->following->size == 0 ||
         invocation->client->reply_mode != REPLIES_ON)
         return false;
-    resp_opening_init(opening, &invocation->client->set->request);
+    /* In so few bytes no name is too long, and nothing has to wait for memory. */
+    const struct client_set *set = invocation->client->set;
+    resp_repeats_init(repeats, &set->request, &set->limits, TOPIC_MAX_NAME_SIZE);
     return true;
-}
-
-struct slice dispatch_take_repeat(const struct invocation *invocation,
-                                  const struct resp_opening *opening)
-{
-    struct client_set *set = invocation->client->set;
-    struct slice bytes =
-        resp_parse_repeat(&set->request, opening, *invocation->following, &set->limits);
-    /* No name is too long in a request that is short, and a large one must be admitted first. */
-    bool is_short = bytes.size <= TOPIC_MAX_NAME_SIZE;
-    if (bytes.size == 0 || bytes.size >= BUDGET_SMALL_SIZE ||
-        (is_short ? !rights_allow_command(invocation, invocation->client->identity.user)
-                  : check_names(invocation) != REFUSAL_NONE))
-        return SLICE("");
-    slice_take(invocation->following, opening->size + bytes.size);
-    return bytes;
 }
 
 static void on_leave(struct client *client)

@@ -25,12 +25,12 @@ static size_t add_repeats(const struct invocation *invocation)
 {
     struct batcher *batcher = invocation->services->batcher;
     struct record record = {.function = PUBSUB_PUBLISH, .kind = (uint8_t)invocation->command->kind};
-    struct resp_opening opening;
+    struct resp_repeats repeats;
     size_t count = 0;
-    if (!dispatch_expect_repeats(invocation, &opening))
+    if (!dispatch_expect_repeats(invocation, &repeats))
         return 0;
     for (; !batcher_is_full(batcher); count++) {
-        record.bulks = dispatch_take_repeat(invocation, &opening);
+        record.bulks = dispatch_take_repeat(invocation, &repeats);
         if (record.bulks.size == 0)
             break;
         record.name = invocation->arguments[1];

@@ -134,7 +134,7 @@ ALWAYS_INLINE static inline uint32_t deliver(struct fanout *fanout, struct run *
         enum protocol protocol = next->client->protocol;
         if (!is_as_it_came && !encoded[protocol].head.data)
             encoded[protocol] = encode_delivery(fanout, run, protocol, topic, is_pattern);
-        send_to(next->client, is_as_it_came ? &(struct delivery){opening(protocol, run->first.kind),
+        send_to(next->client, is_as_it_came ? &(struct delivery){opening(protocol, TOPIC_CHANNEL),
                                                                  NULL, run->first.bulks}
                                             : &encoded[protocol]);
         delivered++;
@@ -155,7 +155,8 @@ static inline void deliver_to_all(struct fanout *fanout, struct run *run, struct
                                   const struct batch_run *batch)
 {
     uint32_t count = 0;
-    if (audience.channel && run->count == 1 && run->first.bulks.size < SHARED_RUN_SIZE)
+    if (audience.channel && run->count == 1 && run->first.kind == TOPIC_CHANNEL &&
+        run->first.bulks.size < SHARED_RUN_SIZE)
         count = deliver(fanout, run, audience.channel, false, true, batch);
     else if (audience.channel)
         count = deliver(fanout, run, audience.channel, false, false, batch);

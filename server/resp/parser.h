@@ -39,18 +39,3 @@ void request_fini(struct request *request);
  * passes a limit, with the cause in `request->error`. */
 ssize_t resp_parse(struct request *request, struct resp_progress *progress, struct slice input,
                    const struct resp_limits *limits);
-
-/* How a request begins on the wire, up to the end of the command's name. */
-struct resp_opening {
-    size_t size;
-    char bytes[SLICE_SHORT_SIZE * 2];
-};
-
-/* The command's name must be a short one. */
-void resp_opening_init(struct resp_opening *opening, const struct request *request);
-
-/* For a pipeline of one command. If `input` begins with the request's `opening`, and the rest of
- * such a request follows, it replaces the arguments after the name and returns the bytes that they
- * came as. Otherwise it spoils them and returns no bytes, and resp_parse() will tell why. */
-struct slice resp_parse_repeat(struct request *request, const struct resp_opening *opening,
-                               struct slice input, const struct resp_limits *limits);

@@ -1,11 +1,11 @@
 /* Checks that any split of the bytes, and reading a request as a repeat of the one before, give the
- * requests that the whole gives. An input is three
- * bytes of limits, four bytes that give the sizes of the pieces in turn, and what a client sent. */
+ * requests that the whole gives. An input is three bytes of limits, four bytes that give the sizes
+ * of the pieces in turn, and what a client sent. */
 #include <errno.h>
 
 #include "common/codec.h"
 #include "common/memory.h"
-#include "server/resp/parser.h"
+#include "server/resp/repeat.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PIECE_SIZES 4
@@ -78,14 +78,14 @@ static void check_repeat(struct request *request, struct slice input,
         request->arguments[0].size > limits->max_argument_size ||
         request->count > limits->max_arguments)
         return;
-    struct resp_opening opening;
-    resp_opening_init(&opening, request);
-    size_t size = resp_parse_repeat(request, &opening, input, limits).size;
+    struct resp_repeats repeats;
+    resp_repeats_init(&repeats, request, limits, SIZE_MAX);
+    size_t size = resp_parse_repeat(&repeats, input).size;
     if (size == 0)
         return;
     struct request whole = {0};
     CHECK(resp_parse(&whole, &(struct resp_progress){0}, input, limits) ==
-          (ssize_t)(opening.size + size));
+          (ssize_t)(repeats.opening_size + size));
     check_same_arguments(&whole, request, limits);
     request_fini(&whole);
 }
