@@ -127,25 +127,23 @@ static void on_progress(struct batch *batch)
     retire_settled(batcher);
 }
 
-static struct batch *get_batch(struct batcher *batcher)
+static void ensure_open(struct batcher *batcher)
 {
-    if (!batcher->open.batch) {
-        batcher->open.batch = batch_new(batcher->runner, false, on_progress, batcher);
-        batcher->open.opened_us = clock_now_us();
-        buffer_reserve(&batcher->open.records,
-                       MIN(batcher->last_size, BATCHER_FULL_SIZE + 4 * KIB));
-    }
-    return batcher->open.batch;
+    if (batcher->open.batch)
+        return;
+    batcher->open.batch = batch_new(batcher->runner, false, on_progress, batcher);
+    batcher->open.opened_us = clock_now_us();
+    buffer_reserve(&batcher->open.records, MIN(batcher->last_size, BATCHER_FULL_SIZE + 4 * KIB));
 }
 
 void batcher_add(struct batcher *batcher, const struct record *record)
 {
     unsigned flags = batcher->runner->functions.entries[record->function].function.flags;
-    get_batch(batcher)->record_count++;
-    record_append(&batcher->open.records, record);
+    ensure_open(batcher);
     batcher->open.flags |= flags;
     batcher->open.needs_bus |= !(flags & FUNCTION_NODE_ONLY);
-    batcher->open.timed_count += (flags & FUNCTION_TIMED) != 0;
+    batcher->open.is_last_timed = flags & FUNCTION_TIMED;
+    batcher_add_repeat(batcher, record);
 }
 
 void batcher_reply_counts(struct reply reply, const struct call_result *call)
@@ -179,7 +177,8 @@ bool batcher_check_listing(struct reply reply, const struct call_result *call)
 
 void batcher_await(struct batcher *batcher, struct client *client, call_reply *reply)
 {
-    struct batch *batch = get_batch(batcher);
+    ensure_open(batcher);
+    struct batch *batch = batcher->open.batch;
     size_t count = batch->record_count - batcher->open.awaited_count;
     struct awaited_reply *last = ring_at(&batcher->awaited, batcher->awaited.count - 1);
 

@@ -27,6 +27,7 @@ struct open_batch {
     unsigned flags; /* that any of its functions has */
     bool needs_bus;
     bool awaits_members; /* some reply does */
+    bool is_last_timed;
     size_t timed_count;
     uint64_t opened_us;
     size_t run_size;     /* how much of it has been run on this worker already */
@@ -63,6 +64,14 @@ bool batcher_admit(struct batcher *batcher, struct client *client, bool may_list
 
 /* Copies the record into the open batch. */
 void batcher_add(struct batcher *batcher, const struct record *record);
+
+/* Likewise, for a record of the same function as the last one in the open batch. */
+static inline void batcher_add_repeat(struct batcher *batcher, const struct record *record)
+{
+    record_append(&batcher->open.records, record);
+    batcher->open.batch->record_count++;
+    batcher->open.timed_count += batcher->open.is_last_timed;
+}
 
 /* Defers the running command's reply, and has `reply` write it from the results of the records
  * added since the last command's. Consecutive commands that pass batcher_reply_counts share one

@@ -35,7 +35,7 @@ static size_t add_repeats(const struct invocation *invocation)
             break;
         record.name = invocation->arguments[1];
         record.body = invocation->arguments[2];
-        batcher_add(batcher, &record);
+        batcher_add_repeat(batcher, &record);
     }
     return count;
 }
