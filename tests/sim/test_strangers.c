@@ -175,7 +175,7 @@ static void test_recorded_handshake_does_not_bring_back_a_dead_member(void **sta
     assert_int_equal(stranger_count_dials(sim), 0);
 }
 
-static void test_stranger_at_a_seed_address_hears_only_knocks(void **state)
+static void test_stranger_at_a_seed_address_hears_only_first_hellos(void **state)
 {
     struct sim *sim = *state;
     stranger_start(sim);
@@ -217,7 +217,7 @@ int main(void)
         STORY(test_forged_update_changes_nothing),
         STORY(test_recorded_frames_neither_deliver_nor_disturb),
         STORY(test_recorded_handshake_does_not_bring_back_a_dead_member),
-        STORY(test_stranger_at_a_seed_address_hears_only_knocks),
+        STORY(test_stranger_at_a_seed_address_hears_only_first_hellos),
         STORY(test_idle_connections_are_capped_expire_and_keep_no_member_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -85,13 +85,13 @@ def test_a_subscriber_that_does_not_read_is_listed_and_others_are_not(cluster):
 
 def test_queues_are_shown_even_if_their_node_has_no_http_port(new_cluster):
     cluster = with_http(new_cluster(0, queue_node="node-2"), 1)
-    keeper = cluster.add_node()
+    queue_node = cluster.add_node()
     cluster.wait_until_formed()
     cluster[0].call("LPUSH", "short", "x")
     cluster[0].call("LPUSH", "long\xff", "x", "y")
 
     def queues():
-        return by_name(status(cluster[0]))[keeper.name]["queues"]
+        return by_name(status(cluster[0]))[queue_node.name]["queues"]
     wait_until(lambda: queues()["jobs"] == 3, "the jobs are counted")
     assert queues()["longest"] == [{"database": 0, "name": r'"long\xff"', "length": 2},
                                    {"database": 0, "name": "short", "length": 1}]
@@ -123,12 +123,12 @@ def test_waiting_for_a_frozen_member_holds_up_nothing_else(new_cluster):
     assert (response.status, response.text) == (503, "a member is slow to answer\n")
     assert a.call("PUBLISH", "news", "x") == 0
     assert fetch(a, "/healthz").status == 200
-    assert a.members() == 2, "the roundup should still be waiting"
+    assert a.members() == 2, "the query should still be waiting"
     b.thaw()
-    wait_until(lambda: fetch(a, "/status.json").status == 200, "the roundup ends")
+    wait_until(lambda: fetch(a, "/status.json").status == 200, "the query ends")
 
 
-def test_many_readers_share_few_roundups(cluster):
+def test_many_readers_share_few_queries(cluster):
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(status, [cluster[0]] * 64))
     times_us = sorted({by_name(answer)["node-2"]["uptime_us"] for answer in answers})

@@ -44,7 +44,7 @@ def sized(data):
     return struct.pack("<I", len(data)) + data
 
 
-def knock(secret, address):
+def first_hello(secret, address):
     """A first hello, which asks the node to dial `address`."""
     fields = struct.pack("<9Q3B", 7, 0, 1, 0, 9, 0, 0, 1, 0, 0, 0, 0)
     hello = b"\3\1" + sized(fields + sized(b"x") + sized(address))
@@ -114,11 +114,11 @@ def test_only_a_signed_hello_makes_a_node_dial(new_cluster):
         address = b"%b:%d" % (node.host.encode(), bait.getsockname()[1])
 
         for secret in ["", "a guess"]:
-            assert GREETING.startswith(send_to_bus(node, knock(secret, address)))
+            assert GREETING.startswith(send_to_bus(node, first_hello(secret, address)))
         assert select.select([bait], [], [], 0.2)[0] == []
 
         with socket.create_connection((node.host, node.cluster_port)) as member:
-            member.sendall(knock(SECRET, address))
+            member.sendall(first_hello(SECRET, address))
             assert select.select([bait], [], [], 30)[0] == [bait]
 
 
@@ -184,7 +184,7 @@ def test_with_tls_the_secret_alone_is_not_enough(new_cluster, ours, tmp_path, ha
 
     outsider = cluster.add_outsider(**tls_flags(Authority(tmp_path).first, ours) if has_tls else {})
 
-    time.sleep(1)  # for several knocks
+    time.sleep(1)  # for several dials
     assert_apart(member, outsider)
 
 

@@ -215,19 +215,19 @@ def test_a_right_lost_after_multi_fails_exec(node, glob, outcome):
 @pytest.mark.parametrize("is_removed", [False, True], ids=["right lost", "user removed"])
 def test_a_reload_reaches_an_exec_that_waits_for_the_queue_node(new_cluster, is_removed):
     cluster = new_cluster(0, queue_node="node-1", member_timeout="20s")
-    keeper, node = cluster.new_node(), cluster.new_node()
+    queue_node, node = cluster.new_node(), cluster.new_node()
     anyone = USERS["root"] | {"password": None}
     write_users(node, default=anyone, shop=USERS["shop"])
     cluster.start()
     shop, listener = sign_in(node, "shop"), node.connect().subscribe("orders.1")
     assert shop.call("LLEN", "jobs.1") == 0
-    keeper.freeze()
+    queue_node.freeze()
     shop.write(b"MULTI\r\nRPUSH jobs.1 x\r\nPUBLISH orders.1 x\r\nSUBSCRIBE news.1\r\nEXEC\r\n")
     assert shop.read_many(4) == [OK, QUEUED, QUEUED, QUEUED]
 
     write_users(node, default=anyone, **{} if is_removed else {"shop": {"queues": "jobs.*"}})
     reload(node)
-    keeper.thaw()
+    queue_node.thaw()
 
     pushed, *refusals = shop.read()
     assert (pushed, [refusal.text[:6] for refusal in refusals]) == (1, ["NOPERM", "NOPERM"])

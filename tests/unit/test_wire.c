@@ -143,7 +143,7 @@ static void test_headers_are_read_up_to_one_that_is_cut_short(void **state UNUSE
         .held_us = 5,
         .heard_serial = {6, 7},
         .answers = {8, {9, SLICE("answers")}},
-        .unicasts = {10, {11, SLICE("letters")}},
+        .unicasts = {10, {11, SLICE("unicasts")}},
     };
     struct buffer bytes = {0};
     wire_encode_peer_header(&bytes, &sent);
@@ -158,7 +158,7 @@ static void test_headers_are_read_up_to_one_that_is_cut_short(void **state UNUSE
     assert_fields_equal(header, sent, heard_us, answers.segment.bytes);
     assert_fields_equal(header, sent, unicasts.acked, unicasts.segment.bytes);
     assert_slice_equal(header.answers.segment.bytes, "answers");
-    assert_slice_equal(header.unicasts.segment.bytes, "letters");
+    assert_slice_equal(header.unicasts.segment.bytes, "unicasts");
     assert_false(wire_next_peer_header(&headers, &header));
     buffer_fini(&bytes);
 }
