@@ -60,7 +60,8 @@ def test_a_node_with_another_secret_neither_reads_nor_injects(new_cluster):
     assert_apart(cluster[0], outsider)
 
 
-@pytest.mark.parametrize("mistake", ["secret", "secret that is spare", "TLS", "no TLS", "authority"])
+@pytest.mark.parametrize(
+    "mistake", ["secret", "secret that is spare", "TLS", "no TLS", "authority"])
 def test_a_node_that_its_seed_refuses_stays_unready_and_says_why(
         new_cluster, ours, tmp_path, mistake):
     theirs = Authority(tmp_path)
