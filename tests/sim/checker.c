@@ -103,8 +103,10 @@ static struct process *process_in(const struct sim *sim, const char *line)
 
 static void note_departure(struct process *process, const char *line)
 {
-    if (strstr(line, "come and gone unseen"))
+    if (strstr(line, "come and gone unseen")) {
         process->departure_us = process->sim->now_us;
+        process->was_blind = true;
+    }
     if (!strstr(line, " has ended") && !strstr(line, " is gone"))
         return;
     struct process *other = process_in(process->sim, line);
@@ -180,6 +182,7 @@ void checker_on_turn(struct process *process)
     if (log_bytes > MAX(process->replay_log_size, in_flight))
         checker_fail(process, "bounds: the replay log holds %zu bytes", log_bytes);
     process->may_disconnect &= process->jobs.count > 0;
+    process->was_blind &= process->may_disconnect;
     if (unanswered > 0)
         check_progress(process, pointers_at(&process->messages, process->answered_count));
 }
@@ -364,7 +367,9 @@ void checker_on_disconnect(const struct sim_client *client)
 {
     const struct process *process = client->process;
     const struct sim_expectations *expected = &process->sim->expectations;
-    if (expected->no_disconnects || !(process->may_disconnect || has_missed_any(process)))
+    bool is_forbidden =
+        expected->no_disconnects && !(expected->may_start_alone && process->was_blind);
+    if (is_forbidden || !(process->may_disconnect || has_missed_any(process)))
         checker_fail(process, "disconnect: client %zu is cut off", client->id);
 }
 

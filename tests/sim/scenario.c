@@ -147,7 +147,7 @@ static void run_absence(struct traffic *traffic)
 }
 
 /* Anything at any time. Messages can be lost, and subscribers cut off, only with a log that is too
- * small, an origin that ends, or a partition that outlasts a minute. */
+ * small, an origin that ends, a partition that outlasts a minute, or one that a node starts in. */
 static void run_havoc(struct traffic *traffic, bool may_lose)
 {
     struct sim *sim = traffic->sim;
@@ -157,6 +157,8 @@ static void run_havoc(struct traffic *traffic, bool may_lose)
             sim_settings(sim, node)->replay_log_size = sim_between(sim, 1, 64) * 256;
     if (sim_chance(sim, 70))
         sim_start_cluster(sim, traffic->node_count);
+    else
+        sim_expect(sim)->may_start_alone = true;
 
     bool has_long_waits = may_lose && sim_chance(sim, 60 / traffic->node_count);
     for (uint64_t left = sim_between(sim, 4, 24); left > 0; left--) {

@@ -48,6 +48,7 @@ struct sim_route {
 /* What the checker must know to tell which of the promises with a limit hold. */
 struct sim_expectations {
     bool no_disconnects;
+    bool may_start_alone;  /* and cut off: a blind spot then overrides `no_disconnects` */
     bool all_in_step;      /* every node that serves clients waits for every other */
     uint64_t max_reply_us; /* for messages published from now on; zero for no limit */
 };

@@ -43,6 +43,7 @@ struct process {
     struct ring views;     /* the checker's, by process */
     uint64_t departure_us; /* when it last logged that a member has ended or is gone */
     bool may_disconnect;   /* for that, until its jobs are done */
+    bool was_blind;        /* and that member may be one that it never saw */
 };
 
 struct host {
