@@ -5,6 +5,8 @@
 
 /* Bare progress is not worth piling up for a member that is not reading our answers. */
 #define MAX_UNACKED_REPORTS 1024
+/* A frame is prompt if it took at most one of so many parts of the member timeout. */
+#define PROMPT_PARTS 200
 
 static uint64_t age_us(const struct wire_update *update, uint64_t their_us)
 {
@@ -55,19 +57,33 @@ static void run_batch(struct cluster *cluster, struct member *member,
     application->on_batch(application->context, batch->body, made_us, id);
 }
 
+/* Whether the update puts a hole before our doubt began, or cannot have been held up for long. */
+static bool dates_hole(const struct cluster *cluster, const struct receiver *receiver,
+                       const struct wire_update *update, uint64_t sent_us)
+{
+    return cluster->now_us - sent_us <= cluster->options.member_timeout_us / PROMPT_PARTS ||
+           (update->floor > receiver->batches.position &&
+            latest_time_us(cluster, age_us(update, update->floor_us)) <= receiver->doubted_us);
+}
+
 /* Frames that were held up make a hole look younger than it is, and each a little larger.
- * Acting on them would disconnect, again and again, subscribers who have missed nothing. On a slow
- * link no fresher one ever comes, so the wait has an end. */
-static bool awaits_fresher_frame(struct cluster *cluster, struct member *member, uint64_t floor)
+ * Acting on them would disconnect, again and again, subscribers who have missed nothing, such as
+ * those who have just come back. On a slow link no fresher one ever comes, so the wait has an end.
+ */
+static bool awaits_fresher_frame(struct cluster *cluster, struct member *member,
+                                 const struct wire_update *update, uint64_t sent_us)
 {
     struct receiver *receiver = &member->receiver;
     uint64_t timeout_us = cluster->options.member_timeout_us;
     bool is_stale = uptime_us(cluster) - member->echo_us > timeout_us;
-    if (!receiver->is_doubting)
+    if (receiver->is_doubting) {
+        receiver->is_doubting = (is_stale || !dates_hole(cluster, receiver, update, sent_us)) &&
+                                awake_since(cluster, receiver->doubted_at) < 2 * timeout_us;
+    } else if (update->floor > receiver->batches.position && is_stale && has_subscribers(cluster)) {
+        receiver->is_doubting = true;
         receiver->doubted_at = cluster->awake_us;
-    receiver->is_doubting = floor > receiver->batches.position && is_stale &&
-                            has_subscribers(cluster) &&
-                            awake_since(cluster, receiver->doubted_at) < 2 * timeout_us;
+        receiver->doubted_us = cluster->now_us;
+    }
     return receiver->is_doubting;
 }
 
@@ -90,8 +106,9 @@ void receiver_on_update(struct cluster *cluster, struct member *member,
         !receiver->is_doubting && has_subscribers(cluster))
         log_warning(cluster->options.log, "messages from member %s can no longer be replayed",
                     member_label(member).text);
-    if (awaits_fresher_frame(cluster, member, update->floor)) {
-        report_certain_loss(cluster, update, sent_us);
+    if (awaits_fresher_frame(cluster, member, update, sent_us)) {
+        if (update->floor > receiver->batches.position)
+            report_certain_loss(cluster, update, sent_us);
         return;
     }
     if (update->floor > receiver->batches.position)

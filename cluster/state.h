@@ -80,6 +80,7 @@ struct receiver {
     uint64_t made_us; /* the highest that we have given out */
     bool is_doubting; /* a hole that only stale frames have shown */
     uint64_t doubted_at;
+    uint64_t doubted_us; /* the same moment, on the clock that runs while we are stalled */
 };
 
 /* What we have promised a member, and it us. See lease.h. */
