@@ -67,3 +67,12 @@ struct map_slot *map_walk(const struct map *map, const struct map_slot *after)
             return &map->slots[i];
     return NULL;
 }
+
+void map_remove_pointer(struct map *map, uint64_t hash, const void *pointer)
+{
+    struct map_slot *slot = map_first(map, hash);
+    while (slot && slot->value.pointer != pointer)
+        slot = map_next(map, slot);
+    CHECK(slot);
+    map_remove(map, slot);
+}

@@ -35,6 +35,9 @@ void map_add(struct map *map, uint64_t hash, union map_value value);
 
 void map_remove(struct map *map, struct map_slot *slot);
 
+/* It must have been added under `hash`. */
+void map_remove_pointer(struct map *map, uint64_t hash, const void *pointer);
+
 /* Every used slot in no particular order: pass NULL for the first; NULL comes after the last. */
 struct map_slot *map_walk(const struct map *map, const struct map_slot *after);
 

@@ -18,8 +18,7 @@ static void on_progress(struct batch *batch)
     struct status_query *query = batch->owner;
     if (!batch_is_complete(batch))
         return;
-    batch_result_add_counts(&batch->result, &batch->bus.result, 0, batch->record_count);
-    batch_result_take_names(&batch->result, &batch->bus.result);
+    batch_merge_results(batch);
     mailbox_post(&query->runner->loop->mailbox, &query->task, query->on_done);
 }
 
@@ -34,7 +33,7 @@ static void call_members(struct status_query *query, struct buffer *records, siz
     query->on_done = on_done;
     query->batch = batch_new(query->runner, false, on_progress, query);
     query->batch->record_count = count;
-    batch_start(query->batch, blob_from_buffer(records), 0, true);
+    batch_start(query->batch, records, 0, true);
 }
 
 static void finish(struct status_query *query, const struct batch_result *counts)

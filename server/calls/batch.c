@@ -22,24 +22,29 @@ struct batch *batch_new(struct batch_runner *home, bool is_foreign,
 void batch_free(struct batch *batch)
 {
     batch->home->own_batches -= !batch->is_foreign;
-    budget_release(batch->home->all->budget, batch->records->bytes.size);
-    blob_unref(batch->records);
+    budget_release(batch->home->all->budget, batch->blob->bytes.size);
+    blob_unref(batch->blob);
     batch_result_fini(&batch->result);
     batch_result_fini(&batch->bus.result);
     free(batch);
 }
 
-static void run_on(const struct batch_runner *runner, const struct batch *batch,
-                   struct slice records, struct batch_result *result)
+static void run_on(const struct batch_runner *runner, const struct batch *batch, size_t offset,
+                   struct batch_result *result)
 {
-    function_table_run(
-        &runner->functions, records,
-        &(struct batch_run){batch->records, batch->made_us, batch->is_foreign, result});
+    struct batch_run run = {batch->blob, batch->made_us, batch->is_foreign, result, batch->stamp};
+    struct slice records = batch->records;
+    if (run.stamp.sequence > 0 && runner->on_batch)
+        runner->on_batch(runner->observer, records, &run);
+    slice_take(&records, offset);
+    function_table_run(&runner->functions, records, &run);
 }
 
 void batch_run_early(struct batch *batch, struct slice records)
 {
-    run_on(batch->home, batch, records, &batch->result);
+    function_table_run(
+        &batch->home->functions, records,
+        &(struct batch_run){NULL, batch->made_us, false, &batch->result, batch->home->next_stamp});
 }
 
 static struct worker_task *worker_task_of(struct task *task)
@@ -62,14 +67,14 @@ static void on_worker_task(struct task *task)
 {
     struct worker_task *work = worker_task_of(task);
     loop_read_clock(work->host->loop);
-    run_on(work->host, work->batch, work->batch->records->bytes, &work->result);
+    run_on(work->host, work->batch, 0, &work->result);
     loop_post(work->host->loop, work->batch->home->loop, task, on_worker_done);
 }
 
 static void on_bus_task(struct task *task)
 {
     struct batch *batch = worker_task_of(task)->batch;
-    membership_send_batch(batch->home->all->membership, batch->records, batch);
+    membership_send_batch(batch->home->all->membership, batch->blob, batch);
 }
 
 static void post(struct batch *batch, struct worker_task *work, struct batch_runner *host,
@@ -81,24 +86,42 @@ static void post(struct batch *batch, struct worker_task *work, struct batch_run
     loop_post(batch->home->loop, host->loop, &work->task, run);
 }
 
-void batch_start(struct batch *batch, struct blob *records, size_t offset, bool needs_bus)
+static void start(struct batch *batch, struct blob *blob, size_t offset, bool needs_bus)
 {
     struct batch_runners *all = batch->home->all;
-    batch->records = records;
-    budget_add(all->budget, records->bytes.size);
+    batch->blob = blob;
+    batch->records = blob->bytes;
+    batch->stamp = stamp_take(&batch->records);
+    budget_add(all->budget, blob->bytes.size);
     for (struct batch_runner *host = all->each; host < all->each + all->count; host++)
         if (host != batch->home)
             post(batch, &batch->tasks[batch->workers_out++], host, on_worker_task);
 
-    struct slice rest = records->bytes;
-    slice_take(&rest, offset);
-    run_on(batch->home, batch, rest, &batch->result);
+    run_on(batch->home, batch, offset, &batch->result);
 
     batch->is_on_bus = needs_bus && all->membership;
     if (batch->is_on_bus)
         post(batch, &batch->bus, &all->each[0], on_bus_task);
     if (batch->workers_out == 0)
         batch->on_progress(batch);
+}
+
+void batch_start(struct batch *batch, struct buffer *records, size_t offset, bool needs_bus)
+{
+    stamp_append(records, needs_bus ? batch->home->next_stamp : (struct stamp){0});
+    batch->home->next_stamp.sequence += needs_bus;
+    start(batch, blob_from_buffer(records), offset, needs_bus);
+}
+
+void batch_start_foreign(struct batch *batch, struct blob *blob)
+{
+    start(batch, blob_ref(blob), 0, false);
+}
+
+void batch_merge_results(struct batch *batch)
+{
+    batch_result_add_counts(&batch->result, &batch->bus.result, 0, batch->record_count);
+    batch_result_take_names(&batch->result, &batch->bus.result);
 }
 
 void batch_on_answer(void *context UNUSED, void *token, struct slice answer)

@@ -12,7 +12,11 @@ struct batch_runner {
     struct loop *loop;
     struct batch_runners *all;
     size_t own_batches; /* made here for this node, and not yet freed */
+    struct stamp next_stamp;
     struct function_table functions;
+    /* Optional. Sees each batch that has a stamp, before the worker runs it. */
+    void (*on_batch)(void *observer, struct slice records, const struct batch_run *run);
+    void *observer;
 };
 
 /* The node's. The first has the bus. */
@@ -37,7 +41,9 @@ struct batch {
     void (*on_progress)(struct batch *batch);
     void *owner;
 
-    struct blob *records;
+    struct blob *blob; /* its records and its stamp */
+    struct slice records;
+    struct stamp stamp;
     size_t record_count; /* for this node's own batches only */
     uint64_t made_us;
     bool is_foreign;
@@ -59,10 +65,15 @@ void batch_free(struct batch *batch);
 /* Runs records on the home worker alone, ahead of batch_start(). */
 void batch_run_early(struct batch *batch, struct slice records);
 
-/* Takes over the caller's reference to `records`, and runs them on every worker, but for the first
- * `offset` bytes on its own. With `needs_bus`, the other members get them too. on_progress may be
- * called before it returns. */
-void batch_start(struct batch *batch, struct blob *records, size_t offset, bool needs_bus);
+/* Empties `records`, and runs them on every worker, but for the first `offset` bytes on its own.
+ * With `needs_bus`, the other members get them too. on_progress may be called before it returns. */
+void batch_start(struct batch *batch, struct buffer *records, size_t offset, bool needs_bus);
+
+/* Likewise for another member's batch, to which it takes a reference. */
+void batch_start_foreign(struct batch *batch, struct blob *blob);
+
+/* Adds what the other members gave to a complete batch's own result. */
+void batch_merge_results(struct batch *batch);
 
 static inline bool batch_is_complete(const struct batch *batch)
 {

@@ -43,16 +43,27 @@ bool batch_result_push_name(struct batch_result *result, struct slice name)
     return true;
 }
 
-bool batch_result_next_name(struct slice *names, size_t index, struct slice *name)
+static bool take_name(struct slice *names, size_t *index, struct slice *name)
 {
     struct decoder in = {.rest = *names};
-    bool is_found = false;
-    while (in.rest.size > 0 && !is_found) {
-        is_found = decode_u32(&in) == index;
-        *name = decode_bytes(&in);
-    }
+    *index = decode_u32(&in);
+    *name = decode_bytes(&in);
     *names = in.rest;
-    return is_found && !in.failed;
+    return !in.failed;
+}
+
+bool batch_result_next_name(struct slice *names, size_t index, struct slice *name)
+{
+    for (size_t found; take_name(names, &found, name);)
+        if (found == index)
+            return true;
+    return false;
+}
+
+bool batch_result_next_of_all(struct slice *names, struct slice *name)
+{
+    size_t index;
+    return take_name(names, &index, name);
 }
 
 void batch_result_add_counts(struct batch_result *result, const struct batch_result *other,

@@ -67,6 +67,9 @@ bool batch_result_push_name(struct batch_result *result, struct slice name);
 /* Takes the next name of the record at `index` off `names`, which starts as all of a result's. */
 bool batch_result_next_name(struct slice *names, size_t index, struct slice *name);
 
+/* Likewise, whichever record it is of. */
+bool batch_result_next_of_all(struct slice *names, struct slice *name);
+
 /* Adds the counts of `size` records from `first`. `other` may have fewer, or none. */
 void batch_result_add_counts(struct batch_result *result, const struct batch_result *other,
                              size_t first, size_t size);

@@ -76,7 +76,7 @@ static void complete_reply(const struct batcher *batcher, const struct awaited_r
     struct batch *batch = awaited->batch;
     if (awaits_members(batcher, awaited->reply))
         batch_result_add_counts(&batch->result, &batch->bus.result, awaited->first, awaited->count);
-    struct call_result call = {awaited->pending->client, batch->records->bytes, &batch->result,
+    struct call_result call = {awaited->pending->client, batch->records, &batch->result,
                                awaited->first, awaited->count};
     slice_take(&call.records, awaited->offset);
     awaited->reply(replies_begin(awaited->pending), &call);
@@ -223,7 +223,7 @@ void batcher_flush(struct batcher *batcher)
                                       .has_listing = open.flags & FUNCTION_LISTS};
     batcher->weight += added->weight;
     batcher->listings += added->has_listing;
-    batcher->last_size = open.records.size;
+    batcher->last_size = open.records.size + STAMP_SIZE;
     batcher->open = (struct open_batch){0};
-    batch_start(open.batch, blob_from_buffer(&open.records), open.run_size, open.needs_bus);
+    batch_start(open.batch, &open.records, open.run_size, open.needs_bus);
 }

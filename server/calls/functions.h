@@ -11,6 +11,7 @@ enum function_range {
     FUNCTIONS_OF_PUBSUB = 0,
     FUNCTIONS_OF_STATUS = 32,
     FUNCTIONS_OF_CLIENTS = 64,
+    FUNCTIONS_OF_RESUME = 96,
 };
 
 enum function_flag {
@@ -28,6 +29,7 @@ struct batch_run {
     uint64_t made_us;  /* subscriptions younger than this must not see it */
     bool is_foreign;   /* it comes from another member */
     struct batch_result *result;
+    struct stamp stamp;
 };
 
 struct function {

@@ -47,22 +47,22 @@ static void on_progress(struct batch *finished)
     }
 }
 
-static void run_incoming(struct membership *membership, struct blob *records, uint64_t made_us,
-                         const struct cluster_batch_id *id)
+static struct batch *add_incoming(struct membership *membership, bool is_foreign, uint64_t made_us)
 {
-    struct batch *batch = batch_new(membership->options.runner, id, on_progress, membership);
+    struct batch *batch =
+        batch_new(membership->options.runner, is_foreign, on_progress, membership);
     batch->made_us = made_us;
-    if (id)
-        batch->id = *id;
     list_append(&membership->incoming, &batch->link);
     loop_read_clock(batch->home->loop);
-    batch_start(batch, records, 0, false);
+    return batch;
 }
 
-static void on_batch(void *membership, struct blob *records, uint64_t made_us,
+static void on_batch(void *membership, struct blob *blob, uint64_t made_us,
                      struct cluster_batch_id id)
 {
-    run_incoming(membership, blob_ref(records), made_us, &id);
+    struct batch *batch = add_incoming(membership, true, made_us);
+    batch->id = id;
+    batch_start_foreign(batch, blob);
 }
 
 /* As a batch, so that on every worker it falls between the same two messages. */
@@ -71,12 +71,14 @@ static void on_loss(void *context, uint64_t until_us)
     struct membership *membership = context;
     struct buffer records = {0};
     record_append(&records, &(struct record){.function = membership->options.loss_function});
-    run_incoming(membership, blob_from_buffer(&records), until_us, NULL);
+    batch_start(add_incoming(membership, false, until_us), &records, 0, false);
 }
 
+/* Messages are also needed for the resumable subscribers of other nodes. */
 static bool has_subscribers(void *context)
 {
-    return stats_total(((struct membership *)context)->options.stats, STAT_SUBSCRIBERS) > 0;
+    const struct stats_set *stats = ((struct membership *)context)->options.stats;
+    return stats_total(stats, STAT_SUBSCRIBERS) + stats_total(stats, STAT_RESUME_SUBSCRIBERS) > 0;
 }
 
 static bool is_congested(void *context)

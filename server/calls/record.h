@@ -19,12 +19,43 @@ struct record {
 
 #define RECORD_HEADER_SIZE (2 * sizeof(uint8_t) + 2 * sizeof(uint32_t))
 
+/* What a batch is called on every member. It follows the last record. A batch that stays on its
+ * node has a zeroed one. */
+struct stamp {
+    uint64_t source;   /* the worker that made it: a random number */
+    uint64_t sequence; /* from 1 */
+};
+
+#define STAMP_SIZE (2 * sizeof(uint64_t))
+
+static inline void stamp_append(struct buffer *out, struct stamp stamp)
+{
+    char *at = put_integer(buffer_extend(out, STAMP_SIZE), stamp.source, sizeof(uint64_t));
+    put_integer(at, stamp.sequence, sizeof(uint64_t));
+}
+
+static inline struct stamp stamp_decode(struct decoder *in)
+{
+    uint64_t source = decode_u64(in);
+    return (struct stamp){source, decode_u64(in)};
+}
+
+/* Takes the stamp off the end of a batch, which leaves its records. */
+static inline struct stamp stamp_take(struct slice *batch)
+{
+    size_t size = MIN(batch->size, STAMP_SIZE);
+    batch->size -= size;
+    return stamp_decode(&(struct decoder){.rest = {batch->data + batch->size, size}});
+}
+
 static inline void record_append(struct buffer *records, const struct record *record)
 {
     size_t size = record->bulks.size > 0
                       ? record->bulks.size
                       : reply_bulk_size(record->name.size) + reply_bulk_size(record->body.size);
-    char *at = buffer_extend(records, RECORD_HEADER_SIZE + size);
+    /* With room for the stamp, or adding that would copy a large record again. */
+    char *at = buffer_reserve(records, RECORD_HEADER_SIZE + size + STAMP_SIZE);
+    records->size += RECORD_HEADER_SIZE + size;
     at = put_integer(at, record->function, sizeof(uint8_t));
     at = put_integer(at, record->kind, sizeof(uint8_t));
     at = put_integer(at, record->name.size, sizeof(uint32_t));

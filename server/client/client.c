@@ -135,10 +135,12 @@ static void on_limit(struct connection *connection, enum stat_id limit)
         client_log_cut(owner_of(connection), limit, reason);
         return;
     }
-    client_log_cut(owner_of(connection), limit,
-                   limit == STAT_CUT_OUTBOX
-                       ? "it reads too slowly, and its backlog passed max-outbox-size"
-                       : "clients passed max-client-memory, and it held the most");
+    const char *reason = "it closed while this node was stalled, so what it had sent is not run";
+    if (limit == STAT_CUT_OUTBOX)
+        reason = "it reads too slowly, and its backlog passed max-outbox-size";
+    else if (limit == STAT_CUT_MEMORY)
+        reason = "clients passed max-client-memory, and it held the most";
+    client_log_cut(owner_of(connection), limit, reason);
 }
 
 static void on_closed(struct connection *connection)

@@ -69,9 +69,10 @@ struct identity {
 };
 
 struct client {
-    /* Beside the outbox, because fan-out reads all three. */
+    /* Beside the outbox, because fan-out reads them all. */
     enum protocol protocol;
     bool is_corked;
+    bool is_intercepted; /* its messages go by way of `resumable` */
     struct connection connection;
 
     struct client_set *set;
@@ -93,11 +94,12 @@ struct client {
 
     /* What the layers above keep for it, and how large that is. They are opaque here. */
     struct subscriber *subscriber;    /* NULL until it subscribes */
+    struct resumable *resumable;      /* likewise, and unless it asks to be */
     struct transaction *transaction;  /* from MULTI to EXEC */
     struct store_request *blocked_on; /* while it waits for a job */
     const struct command *last_command;
     size_t subscription_memory;
-    size_t command_memory; /* of a transaction or a blocked command */
+    size_t command_memory; /* of a transaction, a blocked command, or what waits behind a replay */
 };
 
 void client_set_init(struct client_set *set);

@@ -38,9 +38,12 @@ void client_describe(const struct client *client, struct buffer *out)
     /* redis-py insists on the fields that are always 0 here. */
     buffer_printf(out, " qbuf=%zu qbuf-free=0 argv-mem=0 multi-mem=%zu obl=0 oll=0 omem=%zu",
                   connection->input.size, connection->owner_memory, connection->outbox.size);
-    buffer_printf(out, " tot-mem=%zu cmd=%s user=%s resp=%d lib-name=%s lib-ver=%s\n",
+    buffer_printf(out, " tot-mem=%zu cmd=%s user=%s resp=%d lib-name=%s lib-ver=%s",
                   connection_memory(connection),
                   client->last_command ? client->last_command->name : "NULL",
                   client_user_name(client), client->protocol == RESP3 ? 3 : 2,
                   or_empty(client->library_name), or_empty(client->library_version));
+    if (client->resumable)
+        buffer_printf(out, " resume=%s", resumable_state(client));
+    buffer_append(out, SLICE("\n"));
 }

@@ -34,6 +34,9 @@ enum command_flag {
     COMMAND_LISTS = 1 << 10,
     /* Its first argument, if any, names a subcommand. */
     COMMAND_PARENT = 1 << 11,
+    /* A resumable client's is pending until the cluster knows. Others of its sort may follow it. */
+    COMMAND_SUBSCRIBES = 1 << 12,
+    COMMAND_UNSUBSCRIBES = 1 << 13,
 };
 
 /* Arguments by index; a negative `last` counts from the end. None if `first` is zero. */

@@ -45,6 +45,7 @@ static void select_command(const struct invocation *invocation)
 
 static void quit_command(const struct invocation *invocation)
 {
+    pubsub_quit(invocation->services->pubsub, invocation->client);
     command_reply_ok(invocation);
     client_finish(invocation->client);
 }
@@ -53,7 +54,7 @@ static void reset_command(const struct invocation *invocation)
 {
     struct client *client = invocation->client;
     transaction_discard(client);
-    pubsub_unsubscribe_all(invocation->services->pubsub, client);
+    pubsub_quit(invocation->services->pubsub, client);
     sign_in_reset(client);
     label_set(&client->name, SLICE(""));
     client->protocol = RESP2;

@@ -17,7 +17,7 @@ enum refusal {
     REFUSAL_RIGHT,
 };
 
-static inline enum refusal check_names(const struct invocation *invocation)
+static enum refusal check_names(const struct invocation *invocation)
 {
     size_t end = command_names_end(invocation);
     for (size_t i = (size_t)invocation->command->names.first; i < end; i++)
@@ -126,8 +126,11 @@ void dispatch_run(const struct invocation *invocation)
 static bool may_follow_pending(const struct client *client, unsigned flags)
 {
     unsigned last = client->last_command->flags;
-    return flags & last & (COMMAND_PIPELINES | COMMAND_STORE) && !(last & COMMAND_BLOCKS) &&
-           client->replies.memory < MAX_QUEUED_REPLY_MEMORY;
+    if (client->replies.memory >= MAX_QUEUED_REPLY_MEMORY || last & COMMAND_BLOCKS)
+        return false;
+    if (flags & last & COMMAND_SUBSCRIBES)
+        return client->resumable && resumable_may_subscribe(client);
+    return flags & last & (COMMAND_PIPELINES | COMMAND_STORE | COMMAND_UNSUBSCRIBES);
 }
 
 /* Returns false if a command with these flags has to wait, for earlier ones or for room. */
@@ -192,14 +195,16 @@ bool dispatch_expect_repeats(const struct invocation *invocation, struct resp_re
 
 static void on_leave(struct client *client)
 {
-    pubsub_unsubscribe_all(services_of(client)->pubsub, client);
+    pubsub_leave(services_of(client)->pubsub, client);
     orders_abandon(client);
 }
 
 static void on_free(struct client *client)
 {
     /* A transaction may have subscribed after the connection closed. */
-    pubsub_unsubscribe_all(services_of(client)->pubsub, client);
+    pubsub_leave(services_of(client)->pubsub, client);
+    if (client->resumable)
+        resumable_free(client);
     transaction_discard(client);
 }
 

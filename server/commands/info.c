@@ -113,6 +113,31 @@ static void write_members(struct buffer *out, const struct services *services)
     free(view);
 }
 
+/* Clients split such a line at every comma and equals sign. */
+static void add_escaped(struct buffer *out, const char *text)
+{
+    for (; *text; text++)
+        buffer_printf(out, strchr(",=%", *text) ? "%%%02X" : "%c", *text);
+}
+
+/* A user sees its own, and an admin everyone's. */
+static void write_absentees(struct buffer *out, const struct invocation *invocation)
+{
+    const struct user *user = invocation->client->identity.user;
+    struct absentee_list list;
+    absentees_read(invocation->services->node->absentees, &list);
+    size_t shown = 0;
+    for (const struct absentee *each = list.each; each < list.each + list.count; each++) {
+        if (!user->has_whole[RIGHT_ADMIN] && strcmp(each->user, user->name) != 0)
+            continue;
+        buffer_printf(out, "fanbus_absent%zu:user=%s,name=", shown++, each->user);
+        add_escaped(out, each->name);
+        buffer_printf(out, ",seconds=%" PRIu64 ",subscriptions=%zu,held_bytes=%zu\r\n",
+                      (clock_now_us() - each->since_us) / SECOND_US, each->subscriptions,
+                      each->held_bytes);
+    }
+}
+
 static void write_fanbus(struct buffer *out, const struct services *services)
 {
     add_text(out, "fanbus_node_name", services->node->settings->node_name);
@@ -150,6 +175,8 @@ static void info_command(const struct invocation *invocation)
         buffer_printf(&text, "%s# %s\r\n", text.size > 0 ? "\r\n" : "", sections[i].title);
         sections[i].write(&text, invocation->services);
         add_stats(&text, invocation->services, sections[i].title);
+        if (sections[i].write == write_fanbus)
+            write_absentees(&text, invocation);
     }
     reply_text(command_reply(invocation), buffer_slice(&text));
     buffer_fini(&text);

@@ -13,7 +13,8 @@ struct node_info {
     const struct stats_set *stats; /* one for each worker */
     const struct budget *budget;
     struct membership *membership; /* NULL without a bus */
-    size_t max_clients;            /* the setting, or what the file limit allows */
+    struct absentees *absentees;
+    size_t max_clients; /* the setting, or what the file limit allows */
     uint64_t started_us;
     char run_id[41];
 };

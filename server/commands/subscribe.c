@@ -1,4 +1,5 @@
-/* The six commands that subscribe and unsubscribe. They concern only this worker's registry. */
+/* The six commands that subscribe and unsubscribe. They concern only this worker's registry,
+ * unless the client is resumable. */
 #include "server/commands/command.h"
 
 /* Shard channels are counted apart from channels and patterns. */
@@ -48,7 +49,8 @@ static bool has_memory(const struct invocation *invocation)
 {
     size_t size = 0;
     for (size_t i = 1; i < invocation->count; i++)
-        size += registry_cost(invocation->command->kind, invocation->arguments[i]);
+        size +=
+            pubsub_cost(invocation->client, invocation->command->kind, invocation->arguments[i]);
     return command_admit_names(invocation, size, STAT_REFUSED_SUBSCRIPTIONS);
 }
 
@@ -60,6 +62,12 @@ static void subscribe_command(const struct invocation *invocation)
                     "ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client");
         return;
     }
+    struct resumables *resumables = &invocation->services->pubsub->resumables;
+    if (resumables_serve(resumables, client) && command_is_in_exec(invocation)) {
+        command_fail(invocation, "a resumable client cannot subscribe in a transaction");
+        return;
+    }
+    resumable_identify(resumables, client);
     if (!has_room(invocation) || !has_memory(invocation))
         return;
     for (size_t i = 1; i < invocation->count; i++) {
@@ -83,6 +91,8 @@ static void unsubscribe(const struct invocation *invocation, struct slice name)
 static void unsubscribe_command(const struct invocation *invocation)
 {
     const struct topic_list *topics = pubsub_topics(invocation->client, invocation->command->kind);
+    if (invocation->client->resumable && !command_is_in_exec(invocation))
+        resumable_await_members(invocation->client);
     if (invocation->count > 1) {
         for (size_t i = 1; i < invocation->count; i++)
             unsubscribe(invocation, invocation->arguments[i]);
@@ -95,22 +105,25 @@ static void unsubscribe_command(const struct invocation *invocation)
     }
 }
 
+#define SUBSCRIBES (COMMAND_SUBSCRIBES | COMMAND_WHILE_SUBSCRIBED)
+#define UNSUBSCRIBES (COMMAND_UNSUBSCRIBES | COMMAND_WHILE_SUBSCRIBED)
+
 // clang-format off
 const struct command subscribe_commands[] = {
-    {"subscribe", -2, subscribe_command, COMMAND_WHILE_SUBSCRIBED, .names = {1, -1},
+    {"subscribe", -2, subscribe_command, SUBSCRIBES, .names = {1, -1},
      .kind = TOPIC_CHANNEL, .right = RIGHT_SUBSCRIBE,
      DOC("pubsub", "channel...", "Subscribes to channels.")},
-    {"psubscribe", -2, subscribe_command, COMMAND_WHILE_SUBSCRIBED, .names = {1, -1},
+    {"psubscribe", -2, subscribe_command, SUBSCRIBES, .names = {1, -1},
      .kind = TOPIC_PATTERN, .right = RIGHT_SUBSCRIBE,
      DOC("pubsub", "pattern...", "Subscribes to the channels that match patterns.")},
-    {"ssubscribe", -2, subscribe_command, COMMAND_WHILE_SUBSCRIBED, .names = {1, -1},
+    {"ssubscribe", -2, subscribe_command, SUBSCRIBES, .names = {1, -1},
      .kind = TOPIC_SHARD, .right = RIGHT_SUBSCRIBE,
      DOC("pubsub", "shardchannel...", "Subscribes to shard channels.")},
-    {"unsubscribe", -1, unsubscribe_command, COMMAND_WHILE_SUBSCRIBED, .kind = TOPIC_CHANNEL,
+    {"unsubscribe", -1, unsubscribe_command, UNSUBSCRIBES, .kind = TOPIC_CHANNEL,
      DOC("pubsub", "[channel...]", "Leaves some channels, or all.")},
-    {"punsubscribe", -1, unsubscribe_command, COMMAND_WHILE_SUBSCRIBED, .kind = TOPIC_PATTERN,
+    {"punsubscribe", -1, unsubscribe_command, UNSUBSCRIBES, .kind = TOPIC_PATTERN,
      DOC("pubsub", "[pattern...]", "Leaves some patterns, or all.")},
-    {"sunsubscribe", -1, unsubscribe_command, COMMAND_WHILE_SUBSCRIBED, .kind = TOPIC_SHARD,
+    {"sunsubscribe", -1, unsubscribe_command, UNSUBSCRIBES, .kind = TOPIC_SHARD,
      DOC("pubsub", "[shardchannel...]", "Leaves some shard channels, or all.")},
     {0},
 };

@@ -1,6 +1,7 @@
 #include "server/net/connection.h"
 
 #include <linux/sockios.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@ static void on_events(uv_poll_t *poll, int status, int events)
 {
     struct connection *connection = CONTAINER_OF(poll, struct connection, poll);
     loop_read_clock(connection->net->loop);
+    net_check_stall(connection->net);
     if (status < 0) {
         /* libuv has stopped watching. Reading and writing will each find out what is wrong. */
         events = connection->watched_events;
@@ -53,6 +55,9 @@ void connection_open(struct connection *connection, struct net *net, int fd, str
     }
     CHECK(uv_poll_init(&net->loop->uv, &connection->poll, fd) == 0);
     connection_update_events(connection);
+    net_check_stall(net);
+    if (net->loop->now_us < net->stalled_until_us)
+        connection_check_abandoned(connection);
 }
 
 void connection_finish(struct connection *connection)
@@ -103,10 +108,26 @@ void connection_cut(struct connection *connection, enum stat_id limit)
     connection_close(connection);
 }
 
-static bool has_delivered_all(const struct connection *connection)
+size_t connection_unacknowledged(const struct connection *connection)
 {
-    int unacknowledged = 0;
-    return ioctl(connection->fd, SIOCOUTQ, &unacknowledged) < 0 || unacknowledged == 0;
+    int size = 0;
+    return ioctl(connection->fd, SIOCOUTQ, &size) < 0 ? 0 : (size_t)size;
+}
+
+void connection_check_abandoned(struct connection *connection)
+{
+    struct pollfd socket = {.fd = connection->fd, .events = POLLRDHUP};
+    int unread = 0;
+    if (connection->state == CONNECTION_OPEN && poll(&socket, 1, 0) == 1 &&
+        (connection->input.size > 0 || (ioctl(socket.fd, FIONREAD, &unread) == 0 && unread > 0)))
+        connection_cut(connection, STAT_CUT_STALL);
+}
+
+static bool has_lingered_enough(const struct connection *connection)
+{
+    return connection->state == CONNECTION_LINGERING && !connection->awaits_close &&
+           connection->net->loop->now_us - connection->read_us > LINGER_QUIET_US &&
+           connection_unacknowledged(connection) == 0;
 }
 
 static void watch_open(struct connection *connection)
@@ -138,8 +159,7 @@ void connection_on_watch(struct connection *connection)
     if (connection->state == CONNECTION_OPEN) {
         watch_open(connection);
     } else if (now_us - connection->written_us > CLOSING_PATIENCE_US ||
-               (connection->state == CONNECTION_LINGERING &&
-                now_us - connection->read_us > LINGER_QUIET_US && has_delivered_all(connection))) {
+               has_lingered_enough(connection)) {
         connection_close(connection);
     }
 }

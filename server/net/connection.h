@@ -32,8 +32,12 @@ struct connection {
     bool is_blocked;   /* the socket takes no more for now */
     bool is_broken;    /* a write failed, but what the peer sent before may still be read */
     bool is_congested; /* it has a large backlog, and is working it off */
+    bool awaits_close; /* the owner sets this to linger until the peer closes in turn */
+    bool was_read_out; /* it did so after our close, so it has read all that it was sent */
     uint64_t read_us;
     uint64_t written_us;
+    uint64_t sealed_bytes; /* taken from the outbox for TLS so far */
+    uint64_t written_bytes;
 
     struct buffer input;
     size_t input_used;
@@ -99,6 +103,9 @@ void connection_charge(struct connection *connection, size_t owner_memory, size_
 
 size_t connection_memory(const struct connection *connection);
 
+/* The bytes in its socket that TCP has not had acknowledged; none if that cannot be found out. */
+size_t connection_unacknowledged(const struct connection *connection);
+
 struct address connection_remote(const struct connection *connection);
 struct address connection_local(const struct connection *connection);
 
@@ -108,6 +115,7 @@ void connection_read(struct connection *connection);
 void connection_drop_input(struct connection *connection);
 void connection_write(struct connection *connection);
 void connection_on_hang_up(struct connection *connection);
+void connection_check_abandoned(struct connection *connection);
 void connection_on_resumed(struct connection *connection);
 void connection_on_watch(struct connection *connection);
 void connection_check_congestion(struct connection *connection);

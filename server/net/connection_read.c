@@ -61,10 +61,14 @@ static void after_input(struct connection *connection)
     if (!connection->has_ended)
         return;
     connection_on_hang_up(connection);
-    if (connection->state == CONNECTION_LINGERING)
+    if (connection->state == CONNECTION_LINGERING) {
+        /* A peer that closes with bytes unread resets the connection. */
+        connection->was_read_out =
+            !connection->is_broken && connection_unacknowledged(connection) == 0;
         connection_close(connection);
-    else if (connection->state == CONNECTION_OPEN && !connection->is_paused)
+    } else if (connection->state == CONNECTION_OPEN && !connection->is_paused) {
         connection->net->handlers->on_end(connection);
+    }
 }
 
 static size_t receive_raw(struct connection *connection, char *space, size_t room)
@@ -72,6 +76,7 @@ static size_t receive_raw(struct connection *connection, char *space, size_t roo
     ssize_t size = recv(connection->fd, space, room, 0);
     if (size <= 0) {
         connection->has_ended = size == 0 || (errno != EAGAIN && errno != EINTR);
+        connection->is_broken |= size < 0 && connection->has_ended;
         return 0;
     }
     connection->read_us = connection->net->loop->now_us;

@@ -37,7 +37,9 @@ static struct outbox *prepare_write(struct connection *connection)
     struct tls *tls = connection->tls;
     if (!tls)
         return &connection->outbox;
+    size_t size = connection->outbox.size;
     tls_seal(tls, &connection->outbox, connection->state == CONNECTION_FLUSHING);
+    connection->sealed_bytes += size - connection->outbox.size;
     if (tls->failure)
         give_up_writing(connection);
     return &tls->sealed;
@@ -59,6 +61,7 @@ static bool write_some(struct connection *connection)
                        : sendmsg(connection->fd, &message, 0);
     if (size >= 0) {
         connection->written_us = net->loop->now_us;
+        connection->written_bytes += (size_t)size;
         stats_add(net->stats, STAT_BYTES_OUT, (size_t)size);
         outbox_consume(outbox, net->stats, (size_t)size);
     } else if (errno == EAGAIN) {

@@ -18,6 +18,34 @@
 #define SLICE_US 200
 #define SLICE_PAUSE_US 100
 #define WATCH_MS 50
+#define PULSE_MS 250
+#define STALL_US SECOND_US
+
+static struct connection *connection_of(struct list *link)
+{
+    return CONTAINER_OF(link, struct connection, link);
+}
+
+static void expect_pulse(struct net *net)
+{
+    net->pulse_due_us = net->loop->now_us + PULSE_MS * MILLISECOND_US + STALL_US;
+}
+
+void net_on_stall(struct net *net)
+{
+    expect_pulse(net);
+    net->stalled_until_us = net->loop->now_us + STALL_US;
+    LIST_FOR_EACH (link, &net->connections)
+        connection_check_abandoned(connection_of(link));
+}
+
+static void on_pulse(uv_timer_t *timer)
+{
+    struct net *net = CONTAINER_OF(timer, struct net, pulse_timer);
+    loop_read_clock(net->loop);
+    net_check_stall(net);
+    expect_pulse(net);
+}
 
 static void on_hold_timer(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 {
@@ -44,6 +72,9 @@ void net_init(struct net *net)
     CHECK(uv_poll_init(&net->loop->uv, &net->hold_poll, net->hold_timer) == 0);
     uv_poll_start(&net->hold_poll, UV_READABLE, on_hold_timer);
     uv_timer_init(&net->loop->uv, &net->watch_timer);
+    uv_timer_init(&net->loop->uv, &net->pulse_timer);
+    uv_timer_start(&net->pulse_timer, on_pulse, 0, PULSE_MS);
+    net->pulse_due_us = UINT64_MAX;
 }
 
 void net_close(struct net *net)
@@ -51,6 +82,7 @@ void net_close(struct net *net)
     CHECK(list_is_empty(&net->connections));
     uv_close((uv_handle_t *)&net->hold_poll, NULL);
     uv_close((uv_handle_t *)&net->watch_timer, NULL);
+    uv_close((uv_handle_t *)&net->pulse_timer, NULL);
     close(net->hold_timer);
     free(net->scratch);
     free(net->sealed_scratch);
@@ -58,6 +90,7 @@ void net_close(struct net *net)
 
 void net_run_resumed(struct net *net)
 {
+    net_check_stall(net);
     struct list resumed;
     list_init(&resumed);
     list_splice(&resumed, &net->resumed);
@@ -146,11 +179,6 @@ void net_check_memory(struct net *net)
     if (budget_used(budget) > budget->limit + budget->limit / 8 &&
         own > (int64_t)(budget->limit / 2 / budget->stats->count))
         net_evict(net, net_write_all_and_measure(net));
-}
-
-static struct connection *connection_of(struct list *link)
-{
-    return CONTAINER_OF(link, struct connection, link);
 }
 
 size_t net_write_all_and_measure(struct net *net)

@@ -18,8 +18,8 @@ struct net_handlers {
     void (*on_hang_up)(struct connection *connection);
     /* The peer will send no more, and all that it sent has been offered. */
     void (*on_end)(struct connection *connection);
-    /* It is about to be closed for passing a limit: STAT_CUT_OUTBOX or STAT_CUT_MEMORY; or for
-     * the failure of its TLS, STAT_CUT_TLS. */
+    /* It is about to be closed for passing a limit: STAT_CUT_OUTBOX or STAT_CUT_MEMORY; for
+     * the failure of its TLS, STAT_CUT_TLS; or as net_check_stall() says, STAT_CUT_STALL. */
     void (*on_limit)(struct connection *connection, enum stat_id limit);
     /* Its memory is the caller's again. */
     void (*on_closed)(struct connection *connection);
@@ -55,12 +55,26 @@ struct net {
     bool is_hold_timer_set;
     uv_poll_t hold_poll;
     uv_timer_t watch_timer;
+
+    uv_timer_t pulse_timer;
+    uint64_t pulse_due_us;     /* if it has not fired by then, the loop was stalled */
+    uint64_t stalled_until_us; /* new connections may date from that time */
 };
 
 void net_init(struct net *net);
 
 /* No connection may be left. The memory is in use until the loop has ended. */
 void net_close(struct net *net);
+
+void net_on_stall(struct net *net);
+
+/* After the loop has stood still for a second or more, closes the connections that were given up
+ * meanwhile, without running what they had sent: their clients have sent it again elsewhere. */
+static inline void net_check_stall(struct net *net)
+{
+    if (net->loop->now_us > net->pulse_due_us)
+        net_on_stall(net);
+}
 
 /* Offers resumed connections their input. */
 void net_run_resumed(struct net *net);

@@ -1,8 +1,11 @@
 #include "server/node/drain.h"
 
+#include "common/clock.h"
 #include "server/node/node.h"
 
 #define DRAIN_STEP_MS 10
+/* A step that has fallen behind must not hold up the clients that are still there. */
+#define LONGEST_STEP_US (10 * MILLISECOND_US)
 /* After the drain, for the last replies to come and the last bytes to be read. */
 #define DRAIN_GRACE_US (2 * SECOND_US)
 
@@ -28,20 +31,23 @@ static void on_drain_step(uv_timer_t *timer)
     size_t may_stay = left_us > 0 ? worker->drain_total * left_us / settings->drain_time_us : 0;
     bool is_overdue =
         elapsed_us > settings->drain_time_us + settings->member_timeout_us + DRAIN_GRACE_US;
+    uint64_t step_ends_us = worker->loop.now_us + LONGEST_STEP_US;
 
     LIST_FOR_EACH (link, &worker->clients.net.connections) {
         struct client *client = client_of(link);
         if (is_overdue)
             connection_close(&client->connection);
-        else if (client_is_live(client) && may_stay == 0)
-            client_finish(client);
-        else if (client_is_live(client))
+        else if (client_is_live(client) && may_stay > 0)
             may_stay--;
+        else if (client_is_live(client) && clock_now_us() < step_ends_us &&
+                 (!client->resumable || resumable_hand_over(client)))
+            client_finish(client);
     }
     if (is_overdue)
         orders_abort(&worker->orders);
     if (list_is_empty(&worker->clients.net.connections) &&
-        worker->batcher.runner->own_batches == 0 && orders_are_idle(&worker->orders)) {
+        worker->batcher.runner->own_batches == 0 && orders_are_idle(&worker->orders) &&
+        resumables_are_idle(&worker->pubsub.resumables)) {
         uv_timer_stop(timer);
         loop_post(&worker->loop, &node_first_worker(worker->node)->loop, &worker->control,
                   on_drained);
@@ -53,6 +59,7 @@ static void on_drain(struct task *task)
     struct worker *worker = CONTAINER_OF(task, struct worker, control);
     worker->drain_started_us = loop_read_clock(&worker->loop);
     worker->drain_total = count_live_clients(worker);
+    resumables_begin_drain(&worker->pubsub.resumables);
     uv_timer_start(&worker->drain_timer, on_drain_step, 0, DRAIN_STEP_MS);
 }
 

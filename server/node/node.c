@@ -102,6 +102,7 @@ static void init_info(struct node *node)
     *info = (struct node_info){.settings = node->settings,
                                .stats = &node->stats,
                                .budget = &node->budget,
+                               .absentees = &node->absentees,
                                .max_clients = choose_max_clients(node),
                                .started_us = clock_now_us()};
     unsigned char random[sizeof(info->run_id) / 2];
@@ -126,6 +127,7 @@ static void init_shared(struct node *node)
                                .budget = &node->budget};
     for (size_t kind = 0; kind < TOPIC_KINDS; kind++)
         topic_counts_init(&node->topic_counts[kind]);
+    absentees_init(&node->absentees);
     command_table_init(&node->commands);
 }
 
@@ -192,6 +194,7 @@ static void node_fini(struct node *node, uv_loop_t *loop)
         topic_counts_fini(&node->topic_counts[kind]);
     certificates_fini(&node->certificates);
     access_free(node->access);
+    absentees_fini(&node->absentees);
     command_table_fini(&node->commands);
     free(node->runners.each);
     free(node->workers);

@@ -26,6 +26,7 @@ struct node {
     struct access *access;
     struct batch_runners runners;
     struct topic_counts topic_counts[TOPIC_KINDS];
+    struct absentees absentees;
     struct command_table commands;
 
     /* For the first worker's thread alone. */

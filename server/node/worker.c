@@ -1,5 +1,6 @@
 #include "server/node/worker.h"
 
+#include "common/crypto.h"
 #include "common/memory.h"
 #include "server/admin/admin.h"
 #include "server/commands/client.h"
@@ -53,13 +54,15 @@ static void on_turn_end(uv_prepare_t *turn_end)
     net_run_resumed(net);
     orders_advance(&worker->orders);
     batcher_flush(&worker->batcher);
+    resumables_advance(&worker->pubsub.resumables);
     net_write_pushes(net, !batcher_is_idle(&worker->batcher));
     if (worker == node_first_worker(node) && node->membership)
         membership_advance(node->membership);
     client_set_end_turn(&worker->clients);
     limit_freed_memory(worker);
 
-    if (net_has_work(net) || orders_have_work(&worker->orders))
+    if (net_has_work(net) || orders_have_work(&worker->orders) ||
+        resumables_have_work(&worker->pubsub.resumables))
         uv_idle_start(&worker->busy, on_busy);
     else
         uv_idle_stop(&worker->busy);
@@ -99,6 +102,27 @@ static void init_clients(struct worker *worker, struct stats *stats)
     client_set_init(&worker->clients);
 }
 
+static void init_resuming(struct worker *worker, struct batch_runner *runner)
+{
+    struct node *node = worker->node;
+    const struct settings *settings = node->settings;
+    struct resume_options options = {
+        .window_us = settings->resume_window_us,
+        .overlap_us = settings->resume_overlap_us,
+        .member_timeout_us = settings->member_timeout_us,
+        .max_size = settings->max_resume_size,
+        .source = runner->next_stamp.source,
+        .holder = node->runners.each[0].next_stamp.source,
+        .publish_function = PUBSUB_PUBLISH,
+        .key = &node->hash_key,
+        .stats = worker->clients.net.stats,
+        .budget = &node->budget,
+        .log = node->log,
+    };
+    resumables_init(&worker->pubsub.resumables, &options, runner, &worker->pubsub.fanout,
+                    &node->absentees);
+}
+
 void worker_init(struct worker *worker, struct node *node, size_t index)
 {
     struct stats *stats = &node->stats.each[index];
@@ -106,12 +130,15 @@ void worker_init(struct worker *worker, struct node *node, size_t index)
     worker->node = node;
     runner->loop = &worker->loop;
     runner->all = &node->runners;
+    crypto_random(&runner->next_stamp.source, sizeof(runner->next_stamp.source));
+    runner->next_stamp.sequence = 1;
 
     init_clients(worker, stats);
     batcher_init(&worker->batcher, runner, stats,
                  node->settings->publish_ack == PUBLISH_ACK_CLUSTER);
     pubsub_init(&worker->pubsub, &worker->clients, &node->hash_key,
                 node->worker_count > 1 ? node->topic_counts : NULL, &runner->functions);
+    init_resuming(worker, runner);
     orders_init(&worker->orders, &worker->clients, node->queue, (uint32_t)index);
     worker->services = (struct services){&node->info, &node->commands, &worker->batcher,
                                          &worker->pubsub, &worker->orders};
@@ -161,6 +188,7 @@ static void on_stop(struct task *task)
     struct worker *worker = CONTAINER_OF(task, struct worker, control);
     mailbox_close(&worker->loop.mailbox);
     client_set_close(&worker->clients);
+    resumables_close(&worker->pubsub.resumables);
     orders_close(&worker->orders);
     uv_close((uv_handle_t *)&worker->turn_end, NULL);
     uv_close((uv_handle_t *)&worker->busy, NULL);

@@ -1,6 +1,7 @@
 #include "server/pubsub/fanout.h"
 
 #include "server/client/replies.h"
+#include "server/pubsub/resumable.h"
 
 /* From this size on, a message is shared by the outboxes instead of copied into each. */
 #define SHARED_SIZE (8 * KIB)
@@ -50,16 +51,23 @@ static struct slice opening(enum protocol protocol, enum topic_kind kind)
     return protocol == RESP3 ? SLICE(">3\r\n$7\r\nmessage\r\n") : SLICE("*3\r\n$7\r\nmessage\r\n");
 }
 
-static void encode_run(struct reply reply, const struct run *run, const struct topic *pattern)
+/* Likewise for any topic of that kind and name. */
+static void encode_opening(struct reply reply, enum topic_kind kind, struct slice name)
 {
-    struct buffer *out = reply.out;
-    if (pattern) {
+    if (kind == TOPIC_PATTERN) {
         reply_push(reply, 4);
         reply_bulk(reply, SLICE("pmessage"));
-        reply_bulk(reply, topic_name(pattern));
+        reply_bulk(reply, name);
     } else {
-        buffer_append(out, opening(reply.protocol, run->first.kind));
+        buffer_append(reply.out, opening(reply.protocol, kind));
     }
+}
+
+static void encode_run(struct reply reply, const struct run *run, const struct topic *topic,
+                       bool is_pattern)
+{
+    struct buffer *out = reply.out;
+    encode_opening(reply, is_pattern ? TOPIC_PATTERN : run->first.kind, topic_name(topic));
     size_t head_size = out->size;
     if (!is_shared(&run->first))
         buffer_append(out, run->first.bulks);
@@ -88,7 +96,7 @@ static struct delivery encode_delivery(struct fanout *fanout, const struct run *
 {
     struct buffer *encoded = &fanout->encoded[protocol];
     encoded->size = 0;
-    encode_run((struct reply){encoded, protocol}, run, is_pattern ? topic : NULL);
+    encode_run((struct reply){encoded, protocol}, run, topic, is_pattern);
     if (run->shared)
         return (struct delivery){buffer_slice(encoded), shared_buffer_ref(run->shared),
                                  run->first.bulks};
@@ -99,11 +107,26 @@ static struct delivery encode_delivery(struct fanout *fanout, const struct run *
                              copy->bytes};
 }
 
-static inline void send_to(struct client *client, const struct delivery *delivery)
+/* Returns false if the message is to be sent as usual after all. */
+COLD static bool divert(const struct subscription *subscription, struct slice head,
+                        struct slice body, const struct batch_run *batch)
 {
+    struct client *client = subscription->client;
+    if (client->is_intercepted && resumable_intercept(subscription, batch->stamp, head, body))
+        return true;
     if (client->is_corked)
-        replies_hold_message(client, delivery->head, delivery->body);
-    else if (delivery->shared)
+        replies_hold_message(client, head, body);
+    return client->is_corked;
+}
+
+static inline void send_to(const struct subscription *subscription, const struct delivery *delivery,
+                           const struct batch_run *batch)
+{
+    struct client *client = subscription->client;
+    if ((client->is_corked || client->is_intercepted) &&
+        divert(subscription, delivery->head, delivery->body, batch))
+        return;
+    if (delivery->shared)
         connection_send_shared(&client->connection, delivery->head, delivery->shared,
                                delivery->body);
     else
@@ -134,9 +157,11 @@ ALWAYS_INLINE static inline uint32_t deliver(struct fanout *fanout, struct run *
         enum protocol protocol = next->client->protocol;
         if (!is_as_it_came && !encoded[protocol].head.data)
             encoded[protocol] = encode_delivery(fanout, run, protocol, topic, is_pattern);
-        send_to(next->client, is_as_it_came ? &(struct delivery){opening(protocol, TOPIC_CHANNEL),
-                                                                 NULL, run->first.bulks}
-                                            : &encoded[protocol]);
+        send_to(next,
+                is_as_it_came
+                    ? &(struct delivery){opening(protocol, TOPIC_CHANNEL), NULL, run->first.bulks}
+                    : &encoded[protocol],
+                batch);
         delivered++;
     }
     for (size_t i = 0; i < COUNT_OF(encoded); i++)
@@ -246,4 +271,14 @@ void fanout_publish(struct fanout *fanout, struct slice *records, const struct b
     }
     if (fanout->encoded[RESP2].capacity + fanout->encoded[RESP3].capacity > MAX_KEPT_SCRATCH_SIZE)
         fanout_fini(fanout);
+}
+
+void fanout_send(struct fanout *fanout, struct client *client, enum topic_kind kind,
+                 struct slice name, struct slice bulks)
+{
+    struct buffer *head = &fanout->encoded[client->protocol];
+    head->size = 0;
+    encode_opening((struct reply){head, client->protocol}, kind, name);
+    connection_send(&client->connection, buffer_slice(head), bulks);
+    stats_add(fanout->registry->stats, STAT_DELIVERED, 1);
 }

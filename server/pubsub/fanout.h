@@ -18,3 +18,7 @@ void fanout_fini(struct fanout *fanout);
 /* Takes the messages off the front of `records`, delivers them, and pushes each one's count to the
  * batch's result. */
 void fanout_publish(struct fanout *fanout, struct slice *records, const struct batch_run *batch);
+
+/* Sends one message to one client, for its topic of that kind and name. */
+void fanout_send(struct fanout *fanout, struct client *client, enum topic_kind kind,
+                 struct slice name, struct slice bulks);

@@ -2,6 +2,7 @@
 
 #include "common/glob.h"
 #include "common/memory.h"
+#include "server/pubsub/resume/ledger.h"
 
 #define STEPS_PER_NAME 256
 /* Below this no single client is to blame for slow matching. */
@@ -84,7 +85,10 @@ static uint32_t list(void *owner, const struct record *record, const struct batc
 static uint32_t cut_subscribers(void *owner, const struct record *record UNUSED,
                                 const struct batch_run *run)
 {
-    LIST_FOR_EACH (link, &((struct pubsub *)owner)->clients->net.connections) {
+    struct pubsub *pubsub = owner;
+    if (pubsub->resumables.resume)
+        resume_on_loss(pubsub->resumables.resume);
+    LIST_FOR_EACH (link, &pubsub->clients->net.connections) {
         struct client *client = client_of(link);
         if (pubsub_subscription_count(client) > 0 && client->subscriber->since_us <= run->made_us) {
             client_log_cut(client, STAT_CUT_LOSS,
@@ -116,6 +120,7 @@ void pubsub_init(struct pubsub *pubsub, struct client_set *clients, const struct
 
 void pubsub_fini(struct pubsub *pubsub)
 {
+    resumables_fini(&pubsub->resumables);
     fanout_fini(&pubsub->fanout);
     registry_fini(&pubsub->registry);
 }
@@ -125,6 +130,12 @@ static void note_memory(struct client *client)
     client->subscription_memory = sizeof(struct subscriber) + client->subscriber->memory;
 }
 
+size_t pubsub_cost(const struct client *client, enum topic_kind kind, struct slice name)
+{
+    return registry_cost(kind, name) +
+           (client->resumable ? ledger_cost((struct topic_id){kind, name}) : 0);
+}
+
 void pubsub_subscribe(struct pubsub *pubsub, struct client *client, enum topic_kind kind,
                       struct slice name)
 {
@@ -132,22 +143,28 @@ void pubsub_subscribe(struct pubsub *pubsub, struct client *client, enum topic_k
         client->subscriber = NEW(struct subscriber);
         client->subscriber->client = client;
     }
-    registry_subscribe(&pubsub->registry, client->subscriber, kind, name,
-                       pubsub->clients->net.loop->now_us);
+    struct subscription *added = registry_subscribe(&pubsub->registry, client->subscriber, kind,
+                                                    name, pubsub->clients->net.loop->now_us);
+    if (added && client->resumable)
+        resumable_subscribe(client, (struct topic_id){kind, name}, added);
     note_memory(client);
 }
 
 void pubsub_unsubscribe(struct pubsub *pubsub, struct client *client, enum topic_kind kind,
                         struct slice name)
 {
+    if (client->resumable)
+        resumable_unsubscribe(client, (struct topic_id){kind, name});
     if (!client->subscriber)
         return;
     registry_unsubscribe(&pubsub->registry, client->subscriber, kind, name);
     note_memory(client);
 }
 
-void pubsub_unsubscribe_all(struct pubsub *pubsub, struct client *client)
+void pubsub_leave(struct pubsub *pubsub, struct client *client)
 {
+    if (client->resumable)
+        resumable_leave(client);
     if (!client->subscriber)
         return;
     registry_unsubscribe_all(&pubsub->registry, client->subscriber);
@@ -155,6 +172,13 @@ void pubsub_unsubscribe_all(struct pubsub *pubsub, struct client *client)
     client->subscriber = NULL;
     client->subscription_memory = 0;
     client_count_memory(client);
+}
+
+void pubsub_quit(struct pubsub *pubsub, struct client *client)
+{
+    if (client->resumable)
+        resumable_quit(client);
+    pubsub_leave(pubsub, client);
 }
 
 const struct topic_list *pubsub_topics(const struct client *client, enum topic_kind kind)

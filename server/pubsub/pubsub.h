@@ -2,8 +2,7 @@
  * members call on them. */
 #pragma once
 
-#include "server/client/client.h"
-#include "server/pubsub/fanout.h"
+#include "server/pubsub/resumable.h"
 
 /* A record's kind is an enum topic_kind. */
 enum pubsub_function {
@@ -18,12 +17,17 @@ struct pubsub {
     struct client_set *clients;
     struct registry registry;
     struct fanout fanout;
+    struct resumables resumables;
 };
 
-/* Adds its functions to `functions`. See registry_init() for the rest. */
+/* Adds its functions to `functions`. See registry_init() for the rest. Resuming stays off until
+ * resumables_init(). */
 void pubsub_init(struct pubsub *pubsub, struct client_set *clients, const struct hash_key *key,
                  struct topic_counts *topic_counts, struct function_table *functions);
 void pubsub_fini(struct pubsub *pubsub);
+
+/* About the memory that a subscription of this client takes on its node. */
+size_t pubsub_cost(const struct client *client, enum topic_kind kind, struct slice name);
 
 /* Both do nothing if it is so already. The caller counts the client's memory afterwards. */
 void pubsub_subscribe(struct pubsub *pubsub, struct client *client, enum topic_kind kind,
@@ -31,10 +35,12 @@ void pubsub_subscribe(struct pubsub *pubsub, struct client *client, enum topic_k
 void pubsub_unsubscribe(struct pubsub *pubsub, struct client *client, enum topic_kind kind,
                         struct slice name);
 
-/* Also frees what the client has for being a subscriber. */
-void pubsub_unsubscribe_all(struct pubsub *pubsub, struct client *client);
+/* Both end all of its subscriptions, and free what it has for being a subscriber. After the second,
+ * which is for the running command, there is nothing to resume. */
+void pubsub_leave(struct pubsub *pubsub, struct client *client);
+void pubsub_quit(struct pubsub *pubsub, struct client *client);
 
-/* Valid until pubsub_unsubscribe_all(). */
+/* Valid until it leaves or quits. */
 const struct topic_list *pubsub_topics(const struct client *client, enum topic_kind kind);
 
 static inline size_t pubsub_subscription_count(const struct client *client)

@@ -57,12 +57,12 @@ size_t registry_cost(enum topic_kind kind, struct slice name)
     return kind == TOPIC_PATTERN ? cost + glob_index_cost(name) : cost;
 }
 
-void registry_subscribe(struct registry *registry, struct subscriber *subscriber,
-                        enum topic_kind kind, struct slice name, uint64_t now_us)
+struct subscription *registry_subscribe(struct registry *registry, struct subscriber *subscriber,
+                                        enum topic_kind kind, struct slice name, uint64_t now_us)
 {
     struct topic *topic = find_or_add(registry, kind, name);
     if (topic_find(topic, subscriber->client))
-        return;
+        return NULL;
     if (subscriber_count(subscriber) == 0) {
         subscriber->since_us = now_us;
         stats_add(registry->stats, STAT_SUBSCRIBERS, 1);
@@ -71,8 +71,9 @@ void registry_subscribe(struct registry *registry, struct subscriber *subscriber
     subscriber->memory += registry_cost(kind, name);
 
     struct topic_list *topics = &subscriber->topics[kind];
-    topic_add(topic, (struct subscription){subscriber->client, now_us, topics->count});
+    topic_add(topic, (struct subscription){subscriber->client, now_us, topics->count, 0});
     topic_list_push(topics, topic);
+    return topic_subscriptions(topic) + topic->count - 1;
 }
 
 static void leave(struct registry *registry, struct subscriber *subscriber, enum topic_kind kind,

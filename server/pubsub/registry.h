@@ -38,9 +38,10 @@ void registry_fini(struct registry *registry);
 /* About the memory that a subscription takes, if nobody else has its topic. */
 size_t registry_cost(enum topic_kind kind, struct slice name);
 
-/* Both do nothing if it is so already. */
-void registry_subscribe(struct registry *registry, struct subscriber *subscriber,
-                        enum topic_kind kind, struct slice name, uint64_t now_us);
+/* Both do nothing if it is so already. The first then returns NULL, and otherwise the subscription,
+ * which is valid until the next change. */
+struct subscription *registry_subscribe(struct registry *registry, struct subscriber *subscriber,
+                                        enum topic_kind kind, struct slice name, uint64_t now_us);
 void registry_unsubscribe(struct registry *registry, struct subscriber *subscriber,
                           enum topic_kind kind, struct slice name);
 

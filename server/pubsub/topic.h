@@ -20,7 +20,8 @@ struct client;
 struct subscription {
     struct client *client;
     uint64_t since_us;
-    uint32_t index; /* of the topic in the subscriber's list */
+    uint32_t index;  /* of the topic in the subscriber's list */
+    uint32_t number; /* for a resumable client; see resume_subscribe() */
 };
 
 struct topic {
@@ -52,6 +53,7 @@ static inline struct subscription *topic_subscriptions(struct topic *topic)
 /* NULL if it has none. */
 struct subscription *topic_find(struct topic *topic, const struct client *client);
 
+/* It becomes the last. */
 void topic_add(struct topic *topic, struct subscription subscription);
 
 /* A topic with no subscriptions left is released with free(). */

@@ -197,6 +197,16 @@ static int check_client_memory(const struct settings *settings, struct choices *
     return -EINVAL;
 }
 
+static int check_resume_size(const struct settings *settings, struct choices *choices)
+{
+    if (settings->max_resume_size <= settings->max_client_memory / 2)
+        return 0;
+    buffer_printf(choices_blame(choices, "max-resume-size"),
+                  "expected at most half of max-client-memory, which makes %zu bytes, got %zu",
+                  settings->max_client_memory / 2, settings->max_resume_size);
+    return -EINVAL;
+}
+
 static void fit_memory(struct settings *settings, const struct choices *choices, size_t share)
 {
     if (!choices_has(choices, "max-message-size"))
@@ -206,7 +216,10 @@ static void fit_memory(struct settings *settings, const struct choices *choices,
     if (!choices_has(choices, "replay-log-size"))
         settings->replay_log_size = MIN(settings->replay_log_size, share / 4);
     if (!choices_has(choices, "max-client-memory"))
-        settings->max_client_memory = MAX(share, 2 * settings->max_message_size);
+        settings->max_client_memory =
+            MAX(share, 2 * MAX(settings->max_message_size, settings->max_resume_size));
+    if (!choices_has(choices, "max-resume-size"))
+        settings->max_resume_size = settings->max_client_memory / 4;
 }
 
 int rules_apply(struct settings *settings, struct choices *choices, size_t memory_share)
@@ -220,5 +233,7 @@ int rules_apply(struct settings *settings, struct choices *choices, size_t memor
         return -EINVAL;
     if (check_queue_node(settings, choices) < 0)
         return -EINVAL;
-    return check_client_memory(settings, choices);
+    if (check_client_memory(settings, choices) < 0)
+        return -EINVAL;
+    return check_resume_size(settings, choices);
 }

@@ -51,6 +51,9 @@ struct settings {
     size_t max_outbox_size;
     size_t max_client_memory;
     size_t replay_log_size;
+    uint64_t resume_window_us;
+    uint64_t resume_overlap_us;
+    size_t max_resume_size;
     char *data_dir;
     char *queue_node; /* this node's name when there is no bus */
     size_t max_queue_size;

@@ -78,6 +78,17 @@ static const struct setting rows[] = {
          "given, half of the cgroup's limit, or else a quarter of the machine's memory."},
     {"replay-log-size", &value_size, FIELD(replay_log_size), .preset = "256MiB",
      RANGE(MIB, MAX_MEMORY), .help = "Most bytes kept for members that have fallen behind."},
+    {"resume-window", &value_duration, FIELD(resume_window_us), .preset = "30s",
+     RANGE(0, 3600 * SECOND_US),
+     .help = "How long messages are kept for a resumable subscriber that is away; 0 turns resuming "
+             "off."},
+    {"resume-overlap", &value_duration, FIELD(resume_overlap_us), .preset = "1s",
+     RANGE(0, 60 * SECOND_US),
+     .help = "After a broken connection, how far before its last acknowledged message a subscriber "
+             "resumes."},
+    {"max-resume-size", &value_size, FIELD(max_resume_size), RANGE(KIB, MAX_MEMORY),
+     .help = "Most bytes of messages kept for resumable subscribers; at most half of "
+             "max-client-memory, and a quarter unless given."},
     {"data-dir", &value_path, FIELD(data_dir), .preset = "fanbus-data",
      .help = "Folder in which the queue node stores the lists; made on first use."},
     {"queue-node", &value_name, FIELD(queue_node), RANGE(1, 128),

@@ -15,7 +15,8 @@ static size_t held(const struct budget *budget)
 
 size_t budget_used(const struct budget *budget)
 {
-    return held(budget) + budget->in_flight + budget->on_bus + budget->in_store;
+    return held(budget) + budget->in_flight + budget->on_bus + budget->in_store +
+           stats_total(budget->stats, STAT_RESUME_MEMORY);
 }
 
 bool budget_is_exceeded(const struct budget *budget)

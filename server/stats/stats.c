@@ -2,6 +2,8 @@
 
 #define REFUSALS "refusals_total"
 #define DISCONNECTS "disconnects_total"
+#define RESUMES "resumes_total"
+#define RESUME_FAILURES "resume_failures_total"
 
 const struct stat_description stat_descriptions[STAT_DESCRIBED] = {
     [STAT_SUBSCRIPTIONS] = {"Fanbus", "fanbus_subscriptions", "subscriptions",
@@ -16,6 +18,16 @@ const struct stat_description stat_descriptions[STAT_DESCRIBED] = {
                                 .help = "Clients that are working off a large backlog."},
     [STAT_BLOCKED_CLIENTS] = {"Clients", "blocked_clients", "blocked_clients",
                               .help = "Clients that wait for a job."},
+    [STAT_RESUME_SUBSCRIBERS] =
+        {"Fanbus", "fanbus_resume_subscribers", "resume_subscribers",
+         .help = "Resumable subscribers of the whole cluster that this node knows."},
+    [STAT_RESUME_ABSENT] = {"Fanbus", "fanbus_resume_absent", "resume_absent_subscribers",
+                            .help =
+                                "Those of them that are away, and have messages kept for them."},
+    [STAT_RESUME_SUBSCRIPTIONS] = {"Fanbus", "fanbus_resume_subscriptions", "resume_subscriptions",
+                                   .help = "Their subscriptions, absent or not."},
+    [STAT_RESUME_MEMORY] = {"Fanbus", "fanbus_resume_bytes", "resume_bytes",
+                            .help = "Bytes of messages that this node keeps for them."},
 
     [STAT_CONNECTIONS_ACCEPTED] = {"Stats", "total_connections_received",
                                    "connections_accepted_total",
@@ -38,6 +50,25 @@ const struct stat_description stat_descriptions[STAT_DESCRIBED] = {
                           .help = "Jobs popped from queues."},
     [STAT_PAUSES] = {"Fanbus", "fanbus_pauses", "client_pauses_total",
                      .help = "Times that a client's input waited because too much was under way."},
+
+    [STAT_RESUMED_EXACT] = {"Fanbus", "fanbus_resumes_exact", RESUMES,
+                            "Times that a subscriber of this node was given what it had missed.",
+                            .reason = "exact"},
+    [STAT_RESUMED_OVERLAP] = {"Fanbus", "fanbus_resumes_overlap", RESUMES, .reason = "overlap"},
+    [STAT_RESUMED_DOUBT] = {"Fanbus", "fanbus_resumes_doubt", RESUMES, .reason = "doubt"},
+    [STAT_RESUME_FAILED_WINDOW] = {"Fanbus", "fanbus_resume_failures_window", RESUME_FAILURES,
+                                   "Times that one came back and had to start afresh.",
+                                   .reason = "window"},
+    [STAT_RESUME_FAILED_SIZE] = {"Fanbus", "fanbus_resume_failures_size", RESUME_FAILURES,
+                                 .reason = "size"},
+    [STAT_RESUME_FAILED_NOT_HELD] = {"Fanbus", "fanbus_resume_failures_not_held", RESUME_FAILURES,
+                                     .reason = "not_held"},
+    [STAT_RESUME_UNKNOWN] = {"Fanbus", "fanbus_resume_unknown_names", "resume_unknown_names_total",
+                             .help =
+                                 "Resumable subscribers that came with a name that no node knew."},
+    [STAT_RESUME_EXPIRED] = {"Fanbus", "fanbus_resume_expired", "resume_expired_total",
+                             .help =
+                                 "Absent subscribers that this node forgot after resume-window."},
 
     [STAT_REFUSED_CONNECTIONS] = {"Stats", "rejected_connections", REFUSALS,
                                   "Requests that were refused.", .reason = "connections"},
@@ -65,6 +96,8 @@ const struct stat_description stat_descriptions[STAT_DESCRIBED] = {
     [STAT_CUT_AUTH] = {"Fanbus", "fanbus_disconnects_auth", DISCONNECTS, .reason = "auth"},
     [STAT_CUT_TLS] = {"Fanbus", "fanbus_disconnects_tls", DISCONNECTS, .reason = "tls"},
     [STAT_CUT_QUEUE] = {"Fanbus", "fanbus_disconnects_queue", DISCONNECTS, .reason = "queue"},
+    [STAT_CUT_RESUME] = {"Fanbus", "fanbus_disconnects_resume", DISCONNECTS, .reason = "resume"},
+    [STAT_CUT_STALL] = {"Fanbus", "fanbus_disconnects_stall", DISCONNECTS, .reason = "stall"},
 };
 
 const uint64_t stats_latency_bounds_us[STATS_LATENCY_BUCKETS - 1] = {

@@ -16,6 +16,10 @@ enum stat_id {
     STAT_NAME_MEMORY,
     STAT_CONGESTED_CLIENTS,
     STAT_BLOCKED_CLIENTS,
+    STAT_RESUME_SUBSCRIBERS,
+    STAT_RESUME_ABSENT,
+    STAT_RESUME_SUBSCRIPTIONS,
+    STAT_RESUME_MEMORY,
 
     /* Traffic */
     STAT_CONNECTIONS_ACCEPTED,
@@ -28,6 +32,16 @@ enum stat_id {
     STAT_JOBS_PUSHED,
     STAT_JOBS_POPPED,
     STAT_PAUSES,
+
+    /* Resumes that succeeded, and that failed, by reason */
+    STAT_RESUMED_EXACT,
+    STAT_RESUMED_OVERLAP,
+    STAT_RESUMED_DOUBT,
+    STAT_RESUME_FAILED_WINDOW,
+    STAT_RESUME_FAILED_SIZE,
+    STAT_RESUME_FAILED_NOT_HELD,
+    STAT_RESUME_UNKNOWN,
+    STAT_RESUME_EXPIRED,
 
     /* Requests that were refused, by reason */
     STAT_REFUSED_CONNECTIONS,
@@ -49,6 +63,8 @@ enum stat_id {
     STAT_CUT_AUTH,
     STAT_CUT_TLS,
     STAT_CUT_QUEUE,
+    STAT_CUT_RESUME,
+    STAT_CUT_STALL,
 
     STAT_DESCRIBED,
 

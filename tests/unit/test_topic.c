@@ -40,7 +40,7 @@ static void come_and_go(unsigned *seed, size_t count)
         if (is_in[i])
             topic_remove(topic, topic_find(topic, &subscribers[i]));
         else if (step < 1000)
-            topic_add(topic, (struct subscription){&subscribers[i], 0, (uint32_t)i});
+            topic_add(topic, (struct subscription){&subscribers[i], 0, (uint32_t)i, 0});
         is_in[i] = !is_in[i] && step < 1000;
         assert_subscribed(topic, subscribers, count, is_in);
     }

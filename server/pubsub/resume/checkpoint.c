@@ -1,0 +1,139 @@
+#include "server/pubsub/resume/checkpoint.h"
+
+#include "server/pubsub/resume/filter.h"
+
+/* Each may cost a system call. */
+#define SESSIONS_PER_TURN 1000
+#define MAX_GROUPS 8
+
+struct acknowledged {
+    struct position *position;
+    uint64_t seen_us;
+};
+
+/* Sessions that share a call, because they have the same news. */
+struct group {
+    struct position *position;
+    uint64_t opened_us; /* the earliest */
+    struct buffer ids;
+};
+
+struct groups {
+    struct group each[MAX_GROUPS];
+    size_t count;
+};
+
+void checkpoint_init(struct resume_session *session)
+{
+    session->acknowledged = RING_OF(struct acknowledged);
+}
+
+/* Returns the newest that was seen by then, or NULL. */
+static struct position *take_acknowledged(struct resume_session *session, uint64_t until_us)
+{
+    struct position *newest = NULL;
+    const struct acknowledged *oldest;
+    while ((oldest = ring_at(&session->acknowledged, 0)) && oldest->seen_us <= until_us) {
+        position_set(&newest, oldest->position);
+        ring_pop(&session->acknowledged);
+    }
+    return newest;
+}
+
+void checkpoint_fini(struct resume_session *session)
+{
+    position_unref(take_acknowledged(session, UINT64_MAX));
+    ring_fini(&session->acknowledged);
+    position_unref(session->unacknowledged);
+}
+
+static void ask(struct resume_session *session, struct position *position)
+{
+    if (session->unacknowledged)
+        return;
+    session->has_missed_tick =
+        session->request || !session->resume->callbacks->ask_receipt(session->client);
+    if (!session->has_missed_tick)
+        session->unacknowledged = position_ref(position);
+}
+
+void checkpoint_make_up(struct resume_session *session)
+{
+    if (!session->has_missed_tick)
+        return;
+    struct position *here = sources_position(&session->resume->sources);
+    ask(session, here);
+    position_unref(here);
+}
+
+/* Returns its new safe position, or NULL. */
+static struct position *visit(struct resume_session *session, uint64_t now_us)
+{
+    const struct resume *resume = session->resume;
+    struct position *safe = NULL;
+    if (session->is_cut || session->handed_over_at)
+        return NULL;
+    if (session->unacknowledged && resume->callbacks->has_receipt(session->client)) {
+        *(struct acknowledged *)ring_push(&session->acknowledged) =
+            (struct acknowledged){session->unacknowledged, now_us};
+        session->unacknowledged = NULL;
+        safe = take_acknowledged(session, now_us - MIN(resume->options.overlap_us, now_us));
+    }
+    ask(session, resume->tick_position);
+    filter_on_tick(session, now_us);
+    return safe;
+}
+
+static void tell(struct resume *resume, struct groups *groups, uint64_t now_us)
+{
+    for (; groups->count > 0; groups->count--) {
+        struct group *group = &groups->each[groups->count - 1];
+        resume_add_call(resume, &(struct resume_call){.function = RESUME_CHECKPOINT,
+                                                      .age_us = now_us - group->opened_us,
+                                                      .list = buffer_slice(&group->ids),
+                                                      .position = group->position});
+        position_unref(group->position);
+        buffer_fini(&group->ids);
+    }
+}
+
+static void add_to_group(struct groups *groups, const struct resume_session *session,
+                         struct position *safe)
+{
+    struct group *group = groups->each;
+    while (group < groups->each + groups->count && group->position != safe)
+        group++;
+    if (group == groups->each + groups->count)
+        groups->each[groups->count++] = (struct group){position_ref(safe), UINT64_MAX, {0}};
+    group->opened_us = MIN(group->opened_us, session->opened_us);
+    encode_u64(&group->ids, session->id);
+}
+
+uint64_t checkpoint_advance(struct resume *resume, uint64_t now_us)
+{
+    if (list_is_empty(&resume->unvisited)) {
+        if (now_us < resume->tick_us)
+            return resume->tick_us;
+        resume->tick_us = now_us + resume_tick_us(&resume->options);
+        position_set(&resume->tick_position, sources_position(&resume->sources));
+        list_splice(&resume->unvisited, &resume->sessions);
+    }
+
+    struct groups groups = {0};
+    struct list *link;
+    for (size_t i = 0; i < SESSIONS_PER_TURN && (link = list_pop(&resume->unvisited)); i++) {
+        list_append(&resume->sessions, link);
+        struct position *safe = visit(session_of(link), now_us);
+        add_to_group(&groups, session_of(link), safe);
+        position_unref(safe);
+        if (groups.count == MAX_GROUPS)
+            tell(resume, &groups, now_us);
+    }
+    tell(resume, &groups, now_us);
+    if (!list_is_empty(&resume->unvisited))
+        return now_us;
+    /* Unless this tick began before the drain. */
+    if (resume->is_draining && resume->drain_round == 0 && resume->tick_us > 0)
+        resume->drain_round = resume_next_round(resume);
+    return resume->tick_us;
+}

@@ -1,0 +1,14 @@
+/* Chooses among the holders' offers for a request. */
+#pragma once
+
+#include "server/pubsub/resume/state.h"
+
+struct choice {
+    bool is_too_early;                 /* better offers are on their way */
+    const struct resume_answer *offer; /* NULL to start afresh */
+    enum stat_id outcome;              /* STAT_COUNT if there was nothing to resume */
+};
+
+/* The request's `furthest` must have been set. */
+struct choice offers_choose(const struct resume_session *session,
+                            const struct resume_answer *offers, size_t count, uint64_t now_us);
