@@ -40,6 +40,7 @@ class Broker(socketserver.ThreadingTCPServer):
         self.tamper, self.publish_reply, self.before_pong = tamper, publish_reply, before_pong
         self.lock = threading.Lock()
         self.frames = []
+        self.names = []
         self.jobs = b""
         self.is_worker_waiting = False
 
@@ -51,6 +52,9 @@ class Broker(socketserver.ThreadingTCPServer):
         return job
 
     def answer(self, session, command, *arguments):
+        if command == b"CLIENT":
+            self.names.append(arguments[1])
+            return b"+OK\r\n"
         if command == b"SUBSCRIBE":
             self.subscriber = session
             return encode(b"subscribe", arguments[0], b"1")
@@ -143,6 +147,13 @@ def test_publishers_stop_when_a_subscriber_is_far_behind():
     broker = Broker(lambda number, frames: b"")
     run_load(broker, "--size", str(1 << 20), "--milliseconds", "1000", "--patience-ms", "1000")
     assert len(broker.frames) == PIPELINE
+
+
+def test_a_resumable_subscriber_has_a_new_name_in_each_run():
+    brokers = [Broker(faithful), Broker(faithful)]
+    assert [run_load(broker, "--resumable").returncode for broker in brokers] == [0, 0]
+    (first,), (second,) = (broker.names for broker in brokers)
+    assert first.startswith(b"resume:") and first != second
 
 
 def run_queue(tamper):

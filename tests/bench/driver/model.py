@@ -18,6 +18,8 @@ class Contender:
     label: str
     program: str
     flags: tuple[str, ...] = ()
+    load: Load = ()
+    """Added to that of every case."""
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ class Runner:
         return self.fixed_rates[key]
 
     def run_once(self, job: Job) -> Sample:
-        load = job.case.load
+        load = job.case.load + job.contender.load
         if job.case.at_half_peak:
             load += options(rate=self.fixed_rate(job))
         core = machine.GENERATOR_CORE if job.setup.pinned else None

@@ -13,6 +13,8 @@ REDIS = Contender("Redis", "redis")
 EVERYONE = (FANBUS, REDIS, Contender("Valkey", "valkey"), Contender("NATS", "nats"))
 WORKERS = (Contender("2 workers", "fanbus", ("--threads", "2")),
            Contender("1 worker", "fanbus", ("--threads", "1")))
+RESUMING = (Contender("resumable", "fanbus", load=options(resumable=True)),
+            Contender("plain", "fanbus"))
 
 ONE = Setup("one", "one node")
 THREE = Setup("three", "three nodes", nodes=3)
@@ -195,6 +197,9 @@ SUITES = {
     "threads": Suite(
         "what a second worker gains; the generator competes for the same cores",
         (Table(UNPINNED, (FAN_OUT, ROOMS), WORKERS),)),
+    "resume": Suite(
+        "what it costs if every subscriber is resumable",
+        tuple(Table(setup, (FAN_OUT, ROOMS), RESUMING) for setup in (ONE, THREE, LOCAL))),
     "queues": Suite(
         "lists from 50 clients, on the disk of the build folder; Redis has appendfsync always",
         tuple(Table(setup, QUEUES, (FANBUS, REDIS)) for setup in (DURABLE, FORWARDED))),

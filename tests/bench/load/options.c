@@ -49,6 +49,8 @@ static const struct definition definitions[] = {
      .help = "publish: each subscriber has every pattern and no channel, and all match"},
     {"shard", FIELD(shard), SWITCH, .help = "publish: use SSUBSCRIBE and SPUBLISH"},
     {"multi", FIELD(multi), SWITCH, .help = "publish: make each pipeline a transaction"},
+    {"resumable", FIELD(resumable), SWITCH,
+     .help = "publish: give each subscriber a client name that starts with resume:"},
     {"rate", FIELD(rate), NUMBER, "publish: messages a second, timed; 0 is flat out", 0, 100000000},
     {"from-actual-send", FIELD(from_actual_send), SWITCH,
      .help = "publish: time from the actual send instead of the planned one"},
@@ -132,7 +134,8 @@ static void check(const struct options *options)
 {
     bool publishes = strcmp(options->mode, "publish") == 0;
     bool needs_resp = !publishes || options->resp3 || options->shard || options->multi ||
-                      options->patterns_match || options->password_file || options->tls_ca_file;
+                      options->resumable || options->patterns_match || options->password_file ||
+                      options->tls_ca_file;
 
     require(publishes || strcmp(options->mode, "commands") == 0, "the mode is publish or commands");
     require(options->servers.count > 0, "--server is missing");

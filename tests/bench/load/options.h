@@ -32,6 +32,7 @@ struct options {
     bool patterns_match;
     bool shard;
     bool multi;
+    bool resumable;
     size_t rate;
     bool from_actual_send;
 

@@ -2,6 +2,8 @@
 
 #include <err.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include "common/memory.h"
 
@@ -108,6 +110,16 @@ void subscriber_fini(struct subscriber *subscriber)
     free(subscriber->next_serials);
 }
 
+/* A name that an earlier run had would be sent that run's messages. */
+static void ask_to_resume(const struct subscriber *subscriber, struct request *request)
+{
+    char name[80];
+    snprintf(name, sizeof(name), "resume:load-%d-%" PRIu64 "-%zu", (int)getpid(), loop_now_ns(),
+             subscriber->index);
+    const struct slice words[] = {SLICE("CLIENT"), SLICE("SETNAME"), slice_of(name)};
+    resp_add_command(request, words, COUNT_OF(words));
+}
+
 void subscriber_subscribe(struct subscriber *subscriber)
 {
     const struct options *options = subscriber->traffic->loop->options;
@@ -115,6 +127,9 @@ void subscriber_subscribe(struct subscriber *subscriber)
     struct request *request = connection_new_request(&subscriber->connection);
     struct buffer name = {0};
     size_t id = 0;
+
+    if (options->resumable)
+        ask_to_resume(subscriber, request);
 
     size_t channels = options->patterns_match ? 0 : options->channels;
     for (size_t i = subscriber->group; i < channels; i += subscriber->traffic->groups)
