@@ -4,6 +4,9 @@
 #define REQUEST_COPIES 2
 #define RESERVATION_STEP (256 * KIB)
 #define UPLOAD_TURN_US (40 * MILLISECOND_US)
+/* Each turn that ends half way leaves more held. Near the limit, that must not happen just because
+ * a busy machine has kept the sender or us waiting. */
+#define LAST_UPLOAD_TURNS_US (500 * MILLISECOND_US)
 
 static size_t held(const struct budget *budget)
 {
@@ -35,11 +38,12 @@ bool budget_may_upload(struct budget *budget, size_t size, uint64_t *turn, uint6
         return true;
     /* A turn is short, and goes on only while its client keeps sending. */
     uint64_t until_us = budget->upload_until_us;
+    uint64_t length_us =
+        held(budget) > budget->limit / 8 * 5 ? LAST_UPLOAD_TURNS_US : UPLOAD_TURN_US;
     if ((now_us < until_us && until_us != *turn) ||
-        !atomic_compare_exchange_strong(&budget->upload_until_us, &until_us,
-                                        now_us + UPLOAD_TURN_US))
+        !atomic_compare_exchange_strong(&budget->upload_until_us, &until_us, now_us + length_us))
         return false;
-    *turn = now_us + UPLOAD_TURN_US;
+    *turn = now_us + length_us;
     return true;
 }
 
