@@ -118,8 +118,11 @@ void connection_check_abandoned(struct connection *connection)
 {
     struct pollfd socket = {.fd = connection->fd, .events = POLLRDHUP};
     int unread = 0;
-    if (connection->state == CONNECTION_OPEN && poll(&socket, 1, 0) == 1 &&
-        (connection->input.size > 0 || (ioctl(socket.fd, FIONREAD, &unread) == 0 && unread > 0)))
+    if (connection->state == CONNECTION_CLOSED || poll(&socket, 1, 0) != 1)
+        return;
+    if (connection->state != CONNECTION_OPEN)
+        connection->awaits_close = false; /* a balancer may have closed it, and not the client */
+    else if (connection->input.size > 0 || (ioctl(socket.fd, FIONREAD, &unread) == 0 && unread > 0))
         connection_cut(connection, STAT_CUT_STALL);
 }
 

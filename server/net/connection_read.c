@@ -63,8 +63,8 @@ static void after_input(struct connection *connection)
     connection_on_hang_up(connection);
     if (connection->state == CONNECTION_LINGERING) {
         /* A peer that closes with bytes unread resets the connection. */
-        connection->was_read_out =
-            !connection->is_broken && connection_unacknowledged(connection) == 0;
+        connection->was_read_out = connection->awaits_close && !connection->is_broken &&
+                                   connection_unacknowledged(connection) == 0;
         connection_close(connection);
     } else if (connection->state == CONNECTION_OPEN && !connection->is_paused) {
         connection->net->handlers->on_end(connection);
