@@ -40,6 +40,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} missed messages, and disconnected its subscribers."
 
+      - alert: FanbusResumesFailing
+        expr: increase(fanbus_resume_failures_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Subscribers that came back to {{ $labels.instance }} missed messages."
+          description: The reason is {{ $labels.reason }}. The node's log names them.
+
       - alert: FanbusSlowClientsCut
         expr: increase(fanbus_disconnects_total{reason=~"outbox|memory"}[10m]) > 0
         labels: {severity: warning}

@@ -79,6 +79,31 @@ static void add_queues(json_t *object, struct queue *store)
     free(view);
 }
 
+static json_t *describe_absentee(const struct absentee *absentee)
+{
+    json_t *object = json_pack("{so so}", "user", json_of_text(slice_of(absentee->user)), "name",
+                               json_of_text(slice_of(absentee->name)));
+    json_set_number(object, "absent_us", clock_now_us() - absentee->since_us);
+    json_set_number(object, "subscriptions", absentee->subscriptions);
+    json_set_number(object, "held_bytes", absentee->held_bytes);
+    return object;
+}
+
+static json_t *describe_resuming(const struct node_info *node)
+{
+    struct absentee_list list;
+    absentees_read(node->absentees, &list);
+    json_t *absent = json_array();
+    for (size_t i = 0; i < list.count; i++)
+        json_array_append_new(absent, describe_absentee(&list.each[i]));
+    json_t *outcomes = json_object();
+    for (enum stat_id id = STAT_RESUMED_EXACT; id <= STAT_RESUME_FAILED_NOT_HELD; id++)
+        json_set_number(outcomes, stat_descriptions[id].reason, stats_total(node->stats, id));
+    json_t *object = json_pack("{so so}", "absent", absent, "outcomes", outcomes);
+    json_set_number(object, "max_bytes", node->settings->max_resume_size);
+    return object;
+}
+
 static json_t *describe_node(const struct node_info *node, struct queue *store)
 {
     struct membership_view *view = membership_view(node->membership);
@@ -94,6 +119,7 @@ static json_t *describe_node(const struct node_info *node, struct queue *store)
     json_set_number(object, "clients", stats_client_count(node->stats));
     json_set_number(object, "memory_bytes", resources_resident_size());
     json_set_number(object, "members_in_step", view->status.members_in_step);
+    json_object_set_new(object, "resume", describe_resuming(node));
     add_queues(object, store);
     free(view);
     return object;

@@ -25,6 +25,7 @@ WELL_AND_TROUBLED = {
     "fanbus_max_replay_log_bytes": ("100x20", "100x20"),
     'fanbus_disconnects_total{reason="loss"}': ("5x20", "0x15 1x4"),
     'fanbus_disconnects_total{reason="outbox"}': ("5x20", "0x15 1x4"),
+    'fanbus_resume_failures_total{reason="size"}': ("5x20", "0x15 1x4"),
     'fanbus_publish_latency_seconds_bucket{le="0.1"}': ("0+100x20", "0+90x20"),
     'fanbus_publish_latency_seconds_bucket{le="1"}': ("0+100x20", "0+100x20"),
     'fanbus_publish_latency_seconds_bucket{le="+Inf"}': ("0+100x20", "0+100x20"),

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness.process import REPOSITORY
+from harness.resuming import break_off, named
 from harness.waiting import wait_until
 from harness.web import fetch, stall_subscriber, start_alone, with_http
 
@@ -95,6 +96,18 @@ def test_names_are_shown_as_text(cluster, page):
     assert set(page.texts("#topics .name")) == {
         MARKUP, "café", r'"\xff<b>"', r"a\u{0}\u{202e}b", '""', "flood"}
     assert page.texts("main img, main b") == []
+
+
+@pytest.mark.browser
+def test_the_page_shows_who_is_absent_and_how_resumes_went(cluster, page):
+    name = "resume:" + MARKUP
+    break_off(named(cluster[0].connect(), name).subscribe("news"))
+    page.open(cluster[1])
+    page.wait_for("#absent .name", name)
+    assert page.texts("#absent .note")[0].startswith("1 of 1 away")
+    named(cluster[2].connect(), name).subscribe("news")
+    page.wait_for("#resumes .badge", "with repeats")
+    assert page.texts("#absent .name, main img") == []
 
 
 @pytest.mark.browser

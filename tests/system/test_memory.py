@@ -56,11 +56,12 @@ def is_out_of_memory(reply):
 
 
 def test_the_defaults_follow_the_cap(new_cluster):
-    names = ["max-client-memory", "replay-log-size", "max-outbox-size", "max-message-size"]
+    names = ["max-client-memory", "replay-log-size", "max-outbox-size", "max-message-size",
+             "max-resume-size"]
     with MemoryCap(256 * MIB) as cap, new_cluster(0).new_node(prefix=cap.prefix) as node:
         sizes = [int(node.call("CONFIG", "GET", name)[1]) for name in names]
 
-    assert sizes == [128 * MIB, 32 * MIB, 32 * MIB, 16 * MIB]
+    assert sizes == [128 * MIB, 32 * MIB, 32 * MIB, 16 * MIB, 32 * MIB]
 
 
 def test_many_of_the_largest_messages_at_once_all_get_through(node):

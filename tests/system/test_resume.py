@@ -6,12 +6,14 @@ import time
 import pytest
 
 from harness.guarded import reload, sign_in, write_users
+from harness.marks import heavy
 from harness.ports import reserve_port
 from harness.resp import OK, Error, Simple, encode
 from harness.resuming import (NAME, bodies, body_of, break_off, drain, named, outcomes, publish,
                               wait_for_count)
 from harness.tls import Authority, TlsConnection
 from harness.waiting import wait_until
+from harness.web import metrics, status, with_http
 
 KINDS = {"channel": ("subscribe", "news", "PUBLISH"), "pattern": ("psubscribe", "n*", "PUBLISH"),
          "shard": ("ssubscribe", "news", "SPUBLISH")}
@@ -285,6 +287,51 @@ def test_rights_are_checked_again_on_return(new_cluster):
     reader = named(sign_in(node, "ann"))
     assert reader.call("SUBSCRIBE", "secret").text.startswith("NOPERM")
     assert bodies(reader.subscribe("public")) == []
+
+
+def test_operators_see_who_is_absent_what_is_held_and_how_it_went(new_cluster):
+    a, b = with_http(new_cluster(0, resume_overlap="100ms"), 2)
+    name = "resume:a,b=c"
+    reader = named(a.connect(3), name).subscribe("news", "more")
+    assert reader.call("CLIENT", "INFO").text.endswith(" resume=new\n")
+    break_off(reader)
+    publish(b, "news", ["x" * 100_000])
+
+    def find_backlog():
+        absent = [each for node in status(b)["nodes"] for each in node["resume"]["absent"]]
+        return len(absent) == 2 and all(each["held_bytes"] > 100_000 for each in absent) and absent
+    assert {(each["user"], each["name"], each["subscriptions"])
+            for each in wait_until(find_backlog, "both hold it")} == {("default", name, 2)}
+    assert b.info()["fanbus_absent0"].startswith("user=default,name=resume:a%2Cb%3Dc,seconds=")
+    assert metrics(b)["fanbus_resume_absent_subscribers"] == 1
+    assert metrics(b)["fanbus_resume_bytes"] > 100_000
+
+    assert len(bodies(named(b.connect(), name).subscribe("news", "more"))) == 1
+    assert metrics(b)['fanbus_resumes_total{reason="overlap"}'] == 1
+    wait_until(lambda: "fanbus_absent0" not in b.info(), "it is no longer listed")
+
+
+@heavy
+def test_many_subscribers_with_many_channels_move_off_a_draining_node(new_cluster):
+    a, b, c = new_cluster(3, drain_time="1s", member_timeout="10s")
+
+    def subscribe_all(nodes):
+        readers = [nodes[number % len(nodes)].connect() for number in range(500)]
+        for number, reader in enumerate(readers):
+            named(reader, f"resume:{number}").send("SUBSCRIBE", *rooms(number))
+        for number, reader in enumerate(readers):
+            assert [frame[1] for frame in reader.read_many(100)] == rooms(number)
+        return readers
+
+    def rooms(number):
+        return [f"room{(number + step * 7) % 1000}" for step in range(100)]
+
+    drain(a, *reversed(subscribe_all([a])))
+    for room in range(1000):
+        c.call("PUBLISH", f"room{room}", room)
+    for number, reader in enumerate(subscribe_all([b, c])):
+        assert bodies(reader) == [str(room) for room in sorted(int(r[4:]) for r in rooms(number))]
+    assert outcomes(b) == outcomes(c) == {"exact": 250}
 
 
 def test_a_window_of_zero_turns_it_off(new_cluster):

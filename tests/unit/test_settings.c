@@ -289,6 +289,8 @@ static void test_mistakes_in_files_name_place_and_cause(void **state)
         {"tls-port: 1\nhttp-port: 1", "tls-port and http-port must differ"},
         {"peers: a\nhttp-port: 7379", "http-port and cluster-port must differ"},
         {"max-client-memory: 63mb", "line 1: max-client-memory: expected at least twice"},
+        {"max-client-memory: 64mb\nmax-resume-size: 33mb",
+         "line 2: max-resume-size: expected at most half"},
     };
     assert_files(*state, examples, COUNT_OF(examples), -EINVAL);
 }

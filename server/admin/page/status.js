@@ -3,7 +3,9 @@
 
 import { SPAN_MS, chart } from "./chart.js";
 import { amount, bytes, count, figure } from "./format.js";
-import { nodeTable, queueTable, slowTable, topicTable } from "./tables.js";
+import {
+  absentTable, nodeTable, queueTable, resumeTable, slowTable, topicTable,
+} from "./tables.js";
 
 const POLL_MS = 1000;
 const PATIENCE_MS = 5000;
@@ -85,6 +87,9 @@ function show({ self, nodes, topics, slow_subscribers }) {
   showTable("topics", topicTable(topics));
   showTable("slow", slowTable(slow_subscribers));
   showTable("queues", queueTable(store));
+  const holders = nodes.filter((node) => node.resume).sort((a, b) => b.uptime_us - a.uptime_us);
+  showTable("absent", absentTable(holders[0]));
+  showTable("resumes", resumeTable(holders));
 }
 
 function showTrouble(reason) {

@@ -3,6 +3,14 @@
 import { age, amount, bytes, count, element, latency, name } from "./format.js";
 
 const STATE_TONES = { "in step": "good", "catching up": "warning", lagging: "bad" };
+const OUTCOMES = [
+  ["exact", "After a drain", "exact", "good"],
+  ["overlap", "After a break", "with repeats", "good"],
+  ["doubt", "After a node was lost", "in doubt", "warning"],
+  ["window", "Away for too long", "failed", "bad"],
+  ["size", "Backlog too large", "failed", "bad"],
+  ["not_held", "No node held it all", "failed", "bad"],
+];
 
 function table(rows, columns, whenEmpty) {
   if (rows.length === 0) return element("p", "note", whenEmpty);
@@ -76,4 +84,31 @@ export function queueTable(store) {
     return element("p", "note", store ? "No job is waiting." : "No node in reach holds queues.");
   const use = `The store takes ${bytes(store.store_bytes)} of ${bytes(store.max_store_bytes)}.`;
   return element("div", "", table(queues, columns), element("p", "note", use));
+}
+
+// Every node records every resumable subscriber, so one `holder` speaks for all.
+export function absentTable(holder) {
+  const absent = holder?.resume.absent ?? [];
+  const columns = [
+    ["Client", "", (each) => [name(each.name), remark(each.user !== "default" && each.user)]],
+    ["Away", "", (each) => age(each.absent_us)],
+    ["Subscriptions", "minor", (each) => count(each.subscriptions)],
+    ["Held", "", (each) => bytes(each.held_bytes)],
+  ];
+  if (!holder?.stats.resume_subscribers) return element("p", "note", "Nobody asks to resume.");
+  const { resume_subscribers: all, resume_absent_subscribers: away, resume_bytes } = holder.stats;
+  const use = `${bytes(resume_bytes)} of ${bytes(holder.resume.max_bytes)}`;
+  const note = element("p", "note", `${count(away)} of ${count(all)} away; ${use} held.`);
+  return absent.length === 0 ? note : element("div", "", table(absent, columns), note);
+}
+
+export function resumeTable(nodes) {
+  const total = (reason) => nodes.reduce((sum, node) => sum + node.resume.outcomes[reason], 0);
+  const rows = OUTCOMES.map(([reason, ...words]) => [...words, total(reason)]);
+  const columns = [
+    ["How", "", ([text]) => text],
+    ["Result", "left", ([, result, tone]) => element("span", `badge ${tone}`, result)],
+    ["Times", "", (row) => count(row.at(-1))],
+  ];
+  return table(rows.filter((row) => row.at(-1) > 0), columns, "No subscriber has come back yet.");
 }
