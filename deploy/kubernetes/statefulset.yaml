@@ -52,10 +52,14 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 2
+          # A Service cuts no connections, so a frozen pod's clients wait until this kills it.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
-            periodSeconds: 10
-            timeoutSeconds: 5
+            periodSeconds: 3
+            timeoutSeconds: 3
+            failureThreshold: 3
+            # A node that does not answer cannot drain either.
+            terminationGracePeriodSeconds: 1
           lifecycle:
             # New clients still come until every host has heard that this pod is going.
             preStop:
