@@ -15,6 +15,7 @@ pytest.register_assert_rewrite("harness")
 from harness.cluster import Cluster, Program  # noqa: E402
 from harness.companions import Balancer  # noqa: E402
 from harness.process import REPOSITORY  # noqa: E402
+from harness.shipped_balancer import ShippedBalancer, start_alike  # noqa: E402
 
 LOG_TAIL_CHARACTERS = 20_000
 
@@ -101,6 +102,21 @@ def node(cluster):
 def balancer(cluster, tmp_path):
     """A round-robin HAProxy in front of `cluster`."""
     with Balancer(tmp_path / "haproxy", cluster) as balancer:
+        yield balancer
+
+
+@pytest.fixture
+def node_flags():
+    """For the nodes of `shipped_balancer`. Parametrize a test by this name to set some."""
+    return {}
+
+
+@pytest.fixture
+def shipped_balancer(new_cluster, node_flags, tmp_path):
+    """docker-compose's HAProxy. Its `cluster` has the default `drain-time`, and may be broken."""
+    cluster = start_alike(new_cluster(0, **{"drain_time": None, **node_flags}))
+    with ShippedBalancer(tmp_path / "haproxy", cluster) as balancer:
+        balancer.wait_until_all_are_used()
         yield balancer
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from .cluster import Program
 
+applications = pytest.mark.applications
 heavy = pytest.mark.heavy
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
 
