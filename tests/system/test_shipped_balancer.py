@@ -24,6 +24,8 @@ FILLS_THE_BALANCERS_SEND_BUFFER = 240  # Linux lets it grow to 4 MiB
 FILLS_THE_BALANCER = 768
 
 each_ending = pytest.mark.parametrize("end", [Node.stop, Node.kill], ids=["drain", "kill"])
+# Each worker closes its first client at once, so all clients must be on one.
+slow_drain = pytest.mark.parametrize("node_flags", [{"drain_time": "60s", "threads": 1}])
 
 
 @pytest.fixture
@@ -66,7 +68,7 @@ def test_a_short_freeze_cuts_nobody(cluster, balancer):
     assert "DOWN" not in balancer.log()
 
 
-@pytest.mark.parametrize("node_flags", [{"drain_time": "60s"}])
+@slow_drain
 def test_a_draining_node_keeps_its_clients_and_gets_no_new_ones(cluster, balancer):
     # The node closes one of them at once, and the next after 20 s.
     connections = [balancer.connect_to(cluster[0]) for _ in range(3)]
@@ -82,7 +84,7 @@ def test_a_draining_node_keeps_its_clients_and_gets_no_new_ones(cluster, balance
     cluster[0].kill()
 
 
-@pytest.mark.parametrize("node_flags", [{"drain_time": "60s"}])
+@slow_drain
 def test_a_node_that_freezes_while_it_drains_is_cut(cluster, balancer):
     connections = [balancer.connect_to(cluster[0]) for _ in range(3)]
     cluster[0].send_signal(signal.SIGTERM)

@@ -71,8 +71,10 @@ class Chat(ExitStack):
         wait_until(is_reached, "every user hears every other")
 
     def during(self, fault: Callable[[], None]) -> Outcome:
-        self.go_on(1)
+        self.go_on(0)
         before = self._last_answered()
+        # So that the lines which the first fault can lose or repeat are among those counted.
+        self.go_on(1.5)
         fault()
         self.go_on(0.5)
         lines = sorted(line for line in self._answered if line.number > before[line.speaker])
