@@ -1,5 +1,5 @@
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c resume/*.c)
 list(REMOVE_ITEM sources ${tests})
 
 # Objects, not an archive, so that the simulation's log_write() always takes the real one's place.

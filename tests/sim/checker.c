@@ -11,8 +11,6 @@
  * only silence does. A dead member's last frames may themselves come a minute late. */
 #define SEEN_END_US (10 * SECOND_US)
 #define UNSEEN_END_US (150 * SECOND_US)
-/* A call's header and bookkeeping in the log, generously. */
-#define CALL_OVERHEAD_BYTES 128
 
 enum standing {
     STANDING_UNKNOWN,
@@ -404,19 +402,17 @@ void checker_on_settled(struct sim_client *client)
     }
 }
 
-/* Whether the origin was a member, of the client's node or of one that can still tell it, at some
- * time since the client subscribed; or was given up before, and can now be seen to have ended. */
-static bool was_member(const struct sim_client *client, const struct process *origin)
+bool checker_was_member(struct process *process, uint64_t since_step, const struct process *origin)
 {
     const struct sim *sim = origin->sim;
-    const struct view *own = view_of(client->process, origin);
-    if (own->given_up_step > 0 && own->given_up_step < client->since_step)
+    const struct view *own = view_of(process, origin);
+    if (own->given_up_step > 0 && own->given_up_step < since_step)
         return own->has_connected && !network_is_silent(sim, &origin->address);
     for (enum node node = 0; node < MAX_NODES; node++) {
         const struct view *view =
             sim_is_running(sim, node) ? view_of(sim->hosts[node].process, origin) : NULL;
         if (view && view->has_connected &&
-            (view->given_up_step == 0 || view->given_up_us > client->process->started_us))
+            (view->given_up_step == 0 || view->given_up_us > process->started_us))
             return true;
     }
     return false;
@@ -429,7 +425,7 @@ bool checker_awaits_close(struct sim_client *client, uint64_t waited_us)
     bool awaits = false;
     for (size_t i = 0; (origin = pointers_at(&sim->processes, i)); i++) {
         const struct sim_message *missed = origin->is_running ? NULL : find_missed(client, origin);
-        if (!missed || !was_member(client, origin))
+        if (!missed || !checker_was_member(client->process, client->since_step, origin))
             continue;
         bool can_see_end = view_of(client->process, origin)->has_connected &&
                            !network_is_silent(sim, &origin->address);

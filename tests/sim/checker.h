@@ -4,6 +4,9 @@
 
 #include "tests/sim/world.h"
 
+/* A call's header and bookkeeping in the log, generously. */
+#define CALL_OVERHEAD_BYTES 128
+
 void checker_init(struct process *process);
 
 /* Fails the running test. The text begins with the promise that was broken. */
@@ -25,6 +28,10 @@ bool checker_is_settled(struct process *process);
 
 /* The cluster has settled, so whatever the client lacks now it will never get. */
 void checker_on_settled(struct sim_client *client);
+
+/* Whether the origin was a member, of a client's node or of one that can still tell it, at some
+ * time since the client subscribed; or was given up before, and can now be seen to have ended. */
+bool checker_was_member(struct process *process, uint64_t since_step, const struct process *origin);
 
 /* Whether the client lacks an answered message of a node that has ended, and so has yet to be
  * closed. The cluster settled `waited_us` ago. */

@@ -10,6 +10,8 @@
 #include "tests/sim/checker.h"
 #include "tests/sim/forwarding.h"
 #include "tests/sim/network.h"
+#include "tests/sim/resume/outcomes.h"
+#include "tests/sim/resume/server.h"
 
 #define FIRST_PORT 7000
 #define MAX_DRIFT_PPM 500
@@ -38,6 +40,8 @@ void log_write(struct log *log, enum log_level level UNUSED, const char *format,
     sim_trace(process, "logs: %s", line);
     buffer_append(&process->log, (struct slice){line, strlen(line) + 1});
     checker_on_log(process, line);
+    if (process->server)
+        outcomes_on_log(process, line);
 }
 
 size_t sim_count_log(const struct sim *sim, enum node node, const char *text)
@@ -96,6 +100,8 @@ static void take_turn(struct process *process)
         return;
     application_work(process);
     forwarding_take_turn(process);
+    if (process->server)
+        server_take_turn(process);
     cluster_advance(process->cluster, process_now_us(process));
     if (cluster_is_gathering(process->cluster) && !process->is_gather_timer_set) {
         process->is_gather_timer_set = true;
@@ -182,7 +188,7 @@ void sim_start(struct sim *sim, enum node node)
         .gather_us = settings->gather_us,
         .log = (struct log *)process,
         .network = network_for(process),
-        .application = application_for(process),
+        .application = sim->subscribers ? server_start(process) : application_for(process),
         .peer_callbacks = forwarding_start(process),
     };
     if (settings->binds_wildcard)
@@ -211,6 +217,8 @@ size_t process_end(struct process *process)
     process->is_running = false;
     process->is_frozen = false;
     application_stop(process);
+    if (process->server)
+        server_stop(process);
     network_unplug(process);
     network_resume(process->sim);
     return held;
@@ -243,7 +251,10 @@ void sim_leave(struct sim *sim, enum node node)
     process->is_leaving = true;
     application_close_clients(process);
     forwarding_close(process);
-    cluster_leave(process->cluster);
+    if (process->server)
+        server_drain(process);
+    else
+        cluster_leave(process->cluster);
     process_wake(process);
 }
 

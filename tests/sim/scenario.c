@@ -1,6 +1,7 @@
 #include "tests/sim/scenario.h"
 
 #include "tests/sim/jobs.h"
+#include "tests/sim/resume/subscribers.h"
 #include "tests/sim/trouble.h"
 #include "tests/sim/world.h"
 
@@ -204,6 +205,47 @@ static void run_restarts_amid_orders(struct traffic *traffic)
     }
 }
 
+/* Returns the node on which a subscriber is at some stage of resuming, or any if none comes. */
+static enum node await_resume(struct traffic *traffic)
+{
+    struct sim *sim = traffic->sim;
+    for (int step = 0; step < 3000 && subscribers_find_resuming(sim) == MAX_NODES; step++) {
+        sim_advance_us(sim, 100);
+        if (step % 100 == 99)
+            traffic_run_ms(traffic, 1);
+    }
+    enum node node = subscribers_find_resuming(sim);
+    sim_advance_us(sim, sim_random(sim, 3 * MILLISECOND_US));
+    return node < MAX_NODES ? node : traffic_pick_node(traffic);
+}
+
+/* Nodes are restarted one by one, and often something else fails while their subscribers resume. */
+static void run_failures_amid_resumes(struct traffic *traffic)
+{
+    struct sim *sim = traffic->sim;
+    sim_start_cluster(sim, traffic->node_count);
+    for (uint64_t left = sim_between(sim, 1, 4); left > 0; left--) {
+        traffic_run_ms(traffic, sim_random(sim, 3000));
+        enum node node = traffic_pick_node(traffic);
+        if (sim_is_running(sim, node))
+            trouble_stop_node(sim, node);
+        if (sim_chance(sim, 50))
+            scale_up(traffic);
+        enum node resuming = await_resume(traffic);
+        node = sim_chance(sim, 50) ? resuming : traffic_pick_node(traffic);
+        uint64_t how = sim_is_running(sim, node) ? sim_random(sim, 4) : 3;
+        if (how == 0)
+            trouble_stop_node(sim, node);
+        else if (how == 1)
+            trouble_sicken(traffic, node);
+        else if (how == 2)
+            trouble_wreak_havoc(traffic, true);
+        traffic_run_ms(traffic, sim_random(sim, sim_chance(sim, 50) ? 50 : 3000));
+        sim_heal(sim);
+        scale_up(traffic);
+    }
+}
+
 /* Once it has settled, a cluster is as good as new whatever it has been through. */
 static void check_recovery(struct traffic *traffic)
 {
@@ -214,6 +256,12 @@ static void check_recovery(struct traffic *traffic)
     traffic_run_ms(traffic, CALM_MS);
     sim_settle(sim);
     jobs_check_recovery(sim);
+    if (sim->subscribers) {
+        subscribers_settle(sim);
+        if (sim_chance(sim, 20))
+            subscribers_check_memory(sim);
+        return;
+    }
     if (sim_chance(sim, 20 / traffic->node_count))
         sim_check_memory(sim);
 }
@@ -235,6 +283,8 @@ void scenario_run(struct sim *sim)
     uint64_t kind = sim_random(sim, 4);
     if (sim->jobs && sim_chance(sim, 30))
         run_restarts_amid_orders(&traffic);
+    else if (sim->subscribers && sim_chance(sim, 30))
+        run_failures_amid_resumes(&traffic);
     else if (sim_chance(sim, 10 / traffic.node_count))
         run_absence(&traffic);
     else if (kind == 0)

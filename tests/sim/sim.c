@@ -4,6 +4,7 @@
 #include "tests/sim/checker.h"
 #include "tests/sim/network.h"
 #include "tests/sim/process.h"
+#include "tests/sim/resume/subscribers.h"
 
 #define MAX_SETTLE_US (20 * SECOND_US)
 /* What an idle node may hold: itself, and a share for each member, seed and departed process. */
@@ -32,6 +33,8 @@ void sim_free(struct sim *sim)
         if (sim_is_running(sim, node))
             sim_crash(sim, node);
     network_fini(sim);
+    if (sim->subscribers)
+        subscribers_free(sim);
     for (struct sim_client *client; (client = pointers_at(&sim->clients, 0)); free(client)) {
         ring_fini(&client->unread);
         ring_fini(&client->due);

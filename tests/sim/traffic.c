@@ -1,6 +1,7 @@
 #include "tests/sim/traffic.h"
 
 #include "tests/sim/jobs.h"
+#include "tests/sim/resume/subscribers.h"
 
 #define MAX_CLIENTS_PER_NODE 3
 /* A long wait gets no more actions than this, so that it costs little. */
@@ -32,12 +33,21 @@ static size_t pick_size(struct traffic *traffic)
     return size;
 }
 
+void traffic_publish(struct traffic *traffic, enum node node, size_t size, size_t answer_size)
+{
+    struct sim *sim = traffic->sim;
+    if (sim->subscribers)
+        subscribers_publish(sim, node, (enum sim_topic)sim_random(sim, PATTERN_A), size);
+    else
+        sim_publish_sized(sim, node, size, answer_size);
+}
+
 static void publish(struct traffic *traffic, enum node node)
 {
     struct sim *sim = traffic->sim;
     for (uint64_t burst = sim_chance(sim, 10) ? 1 + sim_random(sim, 8) : 1; burst > 0; burst--) {
         size_t size = pick_size(traffic);
-        sim_publish_sized(sim, node, size, sim_chance(sim, 20) ? pick_size(traffic) : 0);
+        traffic_publish(traffic, node, size, sim_chance(sim, 20) ? pick_size(traffic) : 0);
     }
 }
 
@@ -47,6 +57,11 @@ static void act(struct traffic *traffic)
     enum node node = traffic_pick_node(traffic);
     if (!sim_is_serving(sim, node))
         return;
+    if (sim->subscribers) {
+        subscribers_act(sim);
+        publish(traffic, node);
+        return;
+    }
     jobs_act(sim, node);
     const struct ring *clients = &sim->hosts[node].process->clients;
     if (sim_chance(sim, clients->count == 0 ? 50 : 85))

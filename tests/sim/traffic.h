@@ -16,5 +16,8 @@ enum node traffic_pick_other(struct traffic *traffic, enum node node);
 /* As a set of seeds. */
 unsigned traffic_all_nodes(const struct traffic *traffic);
 
+/* One message, on a node that is serving. */
+void traffic_publish(struct traffic *traffic, enum node node, size_t size, size_t answer_size);
+
 /* Lets time pass, with clients at work. */
 void traffic_run_ms(struct traffic *traffic, uint64_t duration_ms);

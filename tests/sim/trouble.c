@@ -34,7 +34,7 @@ void trouble_outrun_and_stop(struct traffic *traffic, enum node node, enum node 
         sim_reset_link(sim, other, node, kind);
     }
     for (uint64_t left = sim_between(sim, 1, 4); left > 0 && sim_is_serving(sim, node); left--) {
-        sim_publish(sim, node);
+        traffic_publish(traffic, node, 0, 0);
         traffic_run_ms(traffic, sim_random(sim, how == 3 ? 2 : 3 * MEMBER_TIMEOUT_MS / 2));
     }
     if (sim_is_running(sim, node) && sim_chance(sim, 20))

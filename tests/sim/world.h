@@ -39,6 +39,7 @@ struct process {
     size_t waiting_losses; /* among those */
 
     struct forwarding *forwarding; /* NULL without queues, and once ended */
+    struct server *server;         /* NULL without resumable subscribers */
 
     struct ring views;     /* the checker's, by process */
     uint64_t departure_us; /* when it last logged that a member has ended or is gone */
@@ -71,7 +72,8 @@ struct sim {
     struct ring messages;
     struct ring links;
 
-    struct jobs *jobs; /* NULL without queues */
+    struct jobs *jobs;               /* NULL without queues */
+    struct subscribers *subscribers; /* NULL without resumable ones */
 
     struct list stalled_lanes;
     uint64_t last_words_us; /* when a frame last arrived from a process that had ended */
