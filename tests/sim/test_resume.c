@@ -87,6 +87,21 @@ static void test_nothing_is_kept_after_quit(void **state)
     assert_int_equal(subscriber_count(subscriber, missed), 0);
 }
 
+static void test_subscriber_that_stays_away_too_long_starts_afresh(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_subscriber *subscriber = start_with_subscriber(sim, 2, ONLY(CHANNEL_A1));
+
+    subscriber_reset(subscriber);
+    sim_advance_ms(sim, 30500);
+    const struct publication *missed = say(sim, NODE_B, CHANNEL_A1, 50);
+    come_back(sim, subscriber, NODE_B, ONLY(CHANNEL_A1));
+
+    assert_int_equal(subscriber_count(subscriber, missed), 0);
+    assert_int_equal(subscribers_total(sim, STAT_RESUME_FAILED_WINDOW), 1);
+    subscribers_check_memory(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -95,6 +110,7 @@ int main(void)
         STORY(test_node_that_started_later_fetches_the_backlog),
         STORY(test_second_crash_during_the_replay_loses_nothing),
         STORY(test_nothing_is_kept_after_quit),
+        STORY(test_subscriber_that_stays_away_too_long_starts_afresh),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,7 +9,6 @@
 #define CHUNK_ALLOWANCE (BUDGET_SMALL_SIZE / 2)
 /* Subscriptions that one turn frees. */
 #define EXPIRY_ALLOWANCE 10000
-#define EXPIRED_COUNT (64 * KIB)
 
 void holder_init(struct holder *holder, const struct resume_options *options,
                  struct sources *sources, struct function_table *functions)
@@ -30,7 +29,7 @@ void holder_fini(struct holder *holder)
     ledger_fini(&holder->ledger);
     drop_snapshots(holder, 0);
     ring_fini(&holder->snapshots);
-    free(holder->expired);
+    expired_fini(&holder->expired);
 }
 
 void holder_on_batch(struct holder *holder, struct slice records, const struct batch_run *run,
@@ -74,28 +73,12 @@ struct mark holder_locate(const struct holder *holder, struct position *position
     return mark;
 }
 
-static uint32_t *expired_slot(struct holder *holder, uint64_t hash)
-{
-    if (!holder->expired)
-        holder->expired = memory_new_zeroed(EXPIRED_COUNT, sizeof(*holder->expired));
-    return &holder->expired[(hash >> 32) % EXPIRED_COUNT];
-}
-
-bool holder_take_expired(struct holder *holder, struct slice identity)
-{
-    uint64_t hash = hash_bytes(holder->ledger.options->key, identity);
-    if (*expired_slot(holder, hash) != map_tag(hash))
-        return false;
-    *expired_slot(holder, hash) = 0;
-    return true;
-}
-
 static void expire(struct holder *holder, struct held_session *session)
 {
     const struct resume_options *options = holder->ledger.options;
     const struct held_identity *identity = session->identity;
     if (session->subscription_count > 0 && identity->sessions.next == identity->sessions.previous) {
-        *expired_slot(holder, identity->hash) = map_tag(identity->hash);
+        expired_add(&holder->expired, identity->hash);
         stats_add(options->stats, STAT_RESUME_EXPIRED, 1);
         log_info(options->log, "subscriber %s has not come back within resume-window",
                  quote(held_identity_name(identity)).text);

@@ -2,6 +2,7 @@
  * say of themselves, keeps the messages that they may need, and serves those who come back. */
 #pragma once
 
+#include "server/pubsub/resume/expired.h"
 #include "server/pubsub/resume/ledger.h"
 
 struct holder {
@@ -11,7 +12,7 @@ struct holder {
     uint64_t tick_us;
     struct ring snapshots; /* marks of where this node was, a tick apart */
     uint64_t loss_offset;  /* when batches were last lost between nodes */
-    uint32_t *expired;     /* some hashes of identities whose window passed, to tell them why */
+    struct expired expired;
     bool is_stopping;
 
     /* What is left for the batch that is running. */
@@ -38,6 +39,3 @@ bool holder_is_absent(const struct holder *holder, const struct held_session *se
 /* For holder_functions.c: where a position lies in the backlog. It only borrows the position. */
 struct mark holder_locate(const struct holder *holder, struct position *position);
 void holder_take_snapshot(struct holder *holder);
-
-/* Returns whether the identity was forgotten for its absence, and then forgets that too. */
-bool holder_take_expired(struct holder *holder, struct slice identity);

@@ -102,12 +102,12 @@ static void look_up(const struct context *context)
     offer.offset = context->ledger->backlog.head;
     offer.flags = holder->is_stopping ? ANSWER_STOPPING : 0;
     struct held_identity *identity = ledger_find_identity(context->ledger, context->call.identity);
-    if (identity)
+    struct held_session *session = find_or_add_session(context, !context->call.kind);
+    if (identity && identity->has_subscribed)
         offer.flags |= ANSWER_KNOWS_IDENTITY;
-    else if (holder_take_expired(holder, context->call.identity))
+    else if (session && expired_has(&holder->expired, session->identity->hash))
         offer.flags |= ANSWER_EXPIRED;
 
-    struct held_session *session = find_or_add_session(context, !context->call.kind);
     struct buffer found = {0};
     struct topic_id topic;
     for (struct slice list = context->call.list; topic_id_next(&list, &topic);) {
@@ -158,6 +158,8 @@ static void subscribe(const struct context *context)
     bool is_announced = context->call.kind == SUBSCRIBE_ANNOUNCED;
     if (!session || (is_announced && !session->is_partial))
         return;
+    session->identity->has_subscribed = true;
+    expired_remove(&context->holder->expired, session->identity->hash);
     if (is_announced) {
         ledger_clear_session(ledger, session);
         session->is_partial = false;

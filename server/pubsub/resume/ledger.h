@@ -18,6 +18,7 @@ struct held_identity {
     struct map subscriptions;
     struct list sessions;
     uint64_t hash;
+    bool has_subscribed; /* and not just looked topics up */
     size_t name_size;
     char name[];
 };

@@ -161,32 +161,6 @@ static bool retry(const struct resume_session *session, uint64_t now_us)
     return now_us < session->request->patient_until_us;
 }
 
-static void on_offers(struct resume_session *session, const struct resume_answer *offers,
-                      size_t count, uint64_t now_us)
-{
-    struct resume_request *request = session->request;
-    if (count == 0) {
-        if (!retry(session, now_us))
-            session_cut(session, "there is no room within max-client-memory to resume it");
-        return;
-    }
-    position_set(&request->furthest, position_ref(request->start));
-    for (size_t i = 0; i < count; i++)
-        position_set(&request->furthest, position_max(request->furthest, offers[i].position));
-    struct choice choice = offers_choose(session, offers, count, now_us);
-    if (choice.is_too_early) {
-        retry(session, now_us);
-        return;
-    }
-    if (choice.offer && request->look_ups_left == 0)
-        choice = (struct choice){.outcome = STAT_RESUME_FAILED_NOT_HELD};
-    if (choice.offer)
-        accept_offer(session, choice.offer);
-    request->outcome = choice.outcome;
-    request->stage = STAGE_SUBSCRIBE;
-    be_patient(session, now_us);
-}
-
 static void report(struct resume_session *session, enum stat_id outcome)
 {
     const struct resume_options *options = &session->resume->options;
@@ -216,6 +190,35 @@ static void report(struct resume_session *session, enum stat_id outcome)
                     "subscriber %s resumes, but a node that was lost may have had messages for it "
                     "that no other has",
                     quote(identity).text);
+}
+
+static void on_offers(struct resume_session *session, const struct resume_answer *offers,
+                      size_t count, uint64_t now_us)
+{
+    struct resume_request *request = session->request;
+    if (count == 0) {
+        if (!retry(session, now_us))
+            session_cut(session, "there is no room within max-client-memory to resume it");
+        return;
+    }
+    position_set(&request->furthest, position_ref(request->start));
+    for (size_t i = 0; i < count; i++)
+        position_set(&request->furthest, position_max(request->furthest, offers[i].position));
+    struct choice choice = offers_choose(session, offers, count, now_us);
+    if (choice.is_too_early) {
+        retry(session, now_us);
+        return;
+    }
+    if (choice.offer && request->look_ups_left == 0)
+        choice = (struct choice){.outcome = STAT_RESUME_FAILED_NOT_HELD};
+    if (choice.offer)
+        accept_offer(session, choice.offer);
+    /* A failure is final, and must be told even if the connection does not outlast it. */
+    request->outcome = choice.offer ? choice.outcome : STAT_COUNT;
+    if (!choice.offer)
+        report(session, choice.outcome);
+    request->stage = STAGE_SUBSCRIBE;
+    be_patient(session, now_us);
 }
 
 static void finish(struct resume_session *session, uint64_t now_us)

@@ -1,0 +1,32 @@
+/* Resuming when connections overlap, nodes are out of step, or several things fail at once. */
+#include "tests/sim/resume/story.h"
+
+static void test_fresh_start_is_told_whenever_the_connection_breaks(void **state)
+{
+    struct sim *sim = *state;
+    subscribers_begin(sim)->window_us = 3 * SECOND_US;
+    struct sim_subscriber *subscriber = start_with_subscriber(sim, 2, ONLY(CHANNEL_A1));
+    sim_route(sim, NODE_A, NODE_B)->delay_us = 10 * MILLISECOND_US;
+    for (uint64_t lasts_ms = 1; lasts_ms < 25; lasts_ms++) {
+        uint64_t told = subscribers_total(sim, STAT_RESUME_FAILED_WINDOW);
+        subscriber_reset(subscriber);
+        sim_advance_ms(sim, 4000);
+
+        subscriber_connect(subscriber, NODE_B);
+        subscriber_subscribe(subscriber, ONLY(CHANNEL_A1));
+        sim_advance_ms(sim, lasts_ms);
+        subscriber_reset(subscriber);
+        come_back(sim, subscriber, NODE_B, ONLY(CHANNEL_A1));
+        subscribers_settle(sim);
+
+        assert_true(subscribers_total(sim, STAT_RESUME_FAILED_WINDOW) > told);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        STORY(test_fresh_start_is_told_whenever_the_connection_breaks),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
