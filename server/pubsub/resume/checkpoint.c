@@ -124,7 +124,9 @@ uint64_t checkpoint_advance(struct resume *resume, uint64_t now_us)
     for (size_t i = 0; i < SESSIONS_PER_TURN && (link = list_pop(&resume->unvisited)); i++) {
         list_append(&resume->sessions, link);
         struct position *safe = visit(session_of(link), now_us);
-        add_to_group(&groups, session_of(link), safe);
+        /* Until then the holders would lack it, and ask for all of its topics a second time. */
+        if (session_of(link)->has_looked_up)
+            add_to_group(&groups, session_of(link), safe);
         position_unref(safe);
         if (groups.count == MAX_GROUPS)
             tell(resume, &groups, now_us);
