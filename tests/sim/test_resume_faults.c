@@ -23,10 +23,35 @@ static void test_fresh_start_is_told_whenever_the_connection_breaks(void **state
     }
 }
 
+static void
+test_command_that_waited_on_a_frozen_node_does_not_cost_the_next_connection_its_place(void **state)
+{
+    struct sim *sim = *state;
+    subscribers_begin(sim)->window_us = 5 * SECOND_US;
+    struct sim_subscriber *subscriber = start_with_subscriber(sim, 3, ONLY(CHANNEL_A1));
+    subscriber_reset(subscriber);
+    subscriber_connect(subscriber, NODE_B);
+    sim_freeze(sim, NODE_B);
+    subscriber_subscribe(subscriber, ONLY(CHANNEL_A1));
+    sim_advance_ms(sim, 1500);
+    subscriber_vanish(subscriber, 2 * SECOND_US);
+    come_back(sim, subscriber, NODE_C, ONLY(CHANNEL_A1));
+
+    sim_thaw(sim, NODE_B);
+    sim_advance_ms(sim, 15000);
+    subscriber_reset(subscriber);
+    const struct publication *missed = say(sim, NODE_A, CHANNEL_A1, 50);
+    come_back(sim, subscriber, NODE_A, ONLY(CHANNEL_A1));
+
+    assert_int_equal(subscriber_count(subscriber, missed), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORY(test_fresh_start_is_told_whenever_the_connection_breaks),
+        STORY(
+            test_command_that_waited_on_a_frozen_node_does_not_cost_the_next_connection_its_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -112,6 +112,20 @@ bool holder_is_absent(const struct holder *holder, const struct held_session *se
            (session->has_ended || session->heard_us + patience_us < holder->now_us);
 }
 
+/* Of two connections with one identity, the later may be the one that its subscriber has left: a
+ * node that thaws runs the commands that were waiting. So the other gets its subscriptions back. */
+static void note_absence(struct held_session *session)
+{
+    if (session->is_gone || session->ending == ENDING_DRAINING)
+        return;
+    session->is_gone = true;
+    LIST_FOR_EACH (link, &session->identity->sessions) {
+        struct held_session *other = CONTAINER_OF(link, struct held_session, identity_link);
+        other->is_partial |= other->is_displaced;
+        other->is_displaced = false;
+    }
+}
+
 static void tick(struct holder *holder)
 {
     struct ledger *ledger = &holder->ledger;
@@ -121,7 +135,10 @@ static void tick(struct holder *holder)
     size_t absent = 0;
     LIST_FOR_EACH (link, &ledger->by_silence) {
         needed_from = MIN(needed_from, held_session_need(held_session_of(link)));
-        absent += holder_is_absent(holder, held_session_of(link));
+        if (holder_is_absent(holder, held_session_of(link))) {
+            note_absence(held_session_of(link));
+            absent++;
+        }
     }
     stats_add(stats, STAT_RESUME_ABSENT, absent - stats_get(stats, STAT_RESUME_ABSENT));
     ledger->backlog.needed_from = needed_from;

@@ -128,21 +128,23 @@ static void look_up(const struct context *context)
     buffer_fini(&found);
 }
 
-/* Where a subscription that is being made resumes from. `afresh` is the call's position. */
-static struct mark choose_from(const struct context *context,
+/* Where a subscription that is being made resumes from. `afresh` is the call's position. A call
+ * that was held up, or a thawed node's, must not undo what a later session has done. */
+static struct mark choose_from(const struct context *context, const struct held_session *session,
                                const struct held_subscription *subscription, struct mark afresh)
 {
     const struct holder *holder = context->holder;
     const struct mark *earlier = &subscription->from;
-    if (context->call.kind == SUBSCRIBE_AFRESH) {
-        if (earlier->position && sources_agree_covered(holder->sources, afresh.position,
-                                                       earlier->position, holder->now_us))
-            afresh.offset = MAX(afresh.offset, earlier->offset);
-        return (struct mark){position_ref(afresh.position), afresh.offset};
-    }
-    if (context->call.kind == SUBSCRIBE_RESUMED && subscription->session && is_found(subscription))
+    bool is_afresh = context->call.kind == SUBSCRIBE_AFRESH;
+    if (is_found(subscription) &&
+        (!is_afresh || subscription->session->opened_us > session->opened_us))
         return ledger_start(context->ledger, subscription, holder->now_us);
-    return (struct mark){NULL, backlog_unfiled_from(&context->ledger->backlog)};
+    if (!is_afresh)
+        return (struct mark){NULL, backlog_unfiled_from(&context->ledger->backlog)};
+    if (earlier->position &&
+        sources_agree_covered(holder->sources, afresh.position, earlier->position, holder->now_us))
+        afresh.offset = MAX(afresh.offset, earlier->offset);
+    return (struct mark){position_ref(afresh.position), afresh.offset};
 }
 
 static void drop_if_spent(struct ledger *ledger, struct held_session *session)
@@ -151,34 +153,54 @@ static void drop_if_spent(struct ledger *ledger, struct held_session *session)
         ledger_remove_session(ledger, session);
 }
 
-static void subscribe(const struct context *context)
+/* Of two sessions that look live, the one that asked last has the subscription. */
+static bool may_take(const struct context *context, const struct held_session *session,
+                     const struct held_subscription *subscription)
+{
+    uint64_t asked_us =
+        context->call.kind == SUBSCRIBE_RESUMED ? context->made_us : session->opened_us;
+    return !is_found(subscription) || subscription->session->is_gone ||
+           subscription->session->opened_us <= asked_us;
+}
+
+static void take(const struct context *context, struct held_session *session, struct topic_id topic,
+                 struct mark afresh)
 {
     struct ledger *ledger = context->ledger;
+    struct held_subscription *subscription = ledger_find(ledger, session->identity, topic);
+    if (!subscription && !(subscription = ledger_add(ledger, session->identity, topic)))
+        return;
+    if (!may_take(context, session, subscription)) {
+        session->is_displaced = true;
+        return;
+    }
+    struct held_session *earlier = subscription->session;
+    bool is_recent = context->call.kind == SUBSCRIBE_AFRESH && !is_found(subscription);
+    if (earlier && earlier != session && is_found(subscription))
+        earlier->is_displaced = true;
+    ledger_assign(ledger, subscription, session,
+                  choose_from(context, session, subscription, afresh), context->run->stamp.sequence,
+                  is_recent);
+    if (earlier && earlier != session)
+        drop_if_spent(ledger, earlier);
+}
+
+static void subscribe(const struct context *context)
+{
     struct held_session *session = find_or_add_session(context, true);
     bool is_announced = context->call.kind == SUBSCRIBE_ANNOUNCED;
     if (!session || (is_announced && !session->is_partial))
         return;
     session->identity->has_subscribed = true;
     expired_remove(&context->holder->expired, session->identity->hash);
-    if (is_announced) {
-        ledger_clear_session(ledger, session);
-        session->is_partial = false;
-    }
 
     struct mark afresh = holder_locate(context->holder, context->call.position);
-    /* A call that was held up, or a thawed node's, must not undo what a later session has done. */
-    uint64_t asked_us = is_announced ? context->opened_us : context->made_us;
     struct topic_id topic;
-    for (struct slice list = context->call.list; topic_id_next(&list, &topic);) {
-        struct held_subscription *subscription = ledger_find(ledger, session->identity, topic);
-        struct held_session *earlier = subscription ? subscription->session : NULL;
-        if ((earlier && earlier->opened_us > asked_us) ||
-            (!subscription && !(subscription = ledger_add(ledger, session->identity, topic))))
-            continue;
-        ledger_assign(ledger, subscription, session, choose_from(context, subscription, afresh),
-                      context->run->stamp.sequence, context->call.kind == SUBSCRIBE_AFRESH);
-        if (earlier && earlier != session)
-            drop_if_spent(ledger, earlier);
+    for (struct slice list = context->call.list; topic_id_next(&list, &topic);)
+        take(context, session, topic, afresh);
+    if (is_announced) {
+        ledger_remove_others(context->ledger, session, context->run->stamp.sequence);
+        session->is_partial = false;
     }
 }
 

@@ -128,6 +128,7 @@ struct held_subscription *ledger_add(struct ledger *ledger, struct held_identity
         return NULL;
     uint64_t hash = backlog_hash(&ledger->backlog, topic);
     struct held_subscription *subscription = NEW(struct held_subscription);
+    subscription->made_at = HELD_TENTATIVE;
     subscription->topic = backlog_find_or_add(&ledger->backlog, topic, hash);
     subscription->topic->subscription_count++;
     list_append(&subscription->topic->subscriptions, &subscription->topic_link);
@@ -176,16 +177,18 @@ void ledger_remove(struct ledger *ledger, struct held_subscription *subscription
     free(subscription);
 }
 
-void ledger_clear_session(struct ledger *ledger, struct held_session *session)
+void ledger_remove_others(struct ledger *ledger, struct held_session *session, uint64_t made_at)
 {
     LIST_FOR_EACH (link, &session->subscriptions)
-        ledger_remove(ledger, CONTAINER_OF(link, struct held_subscription, session_link));
+        if (held_subscription_of(link)->made_at != made_at)
+            ledger_remove(ledger, held_subscription_of(link));
 }
 
 void ledger_remove_session(struct ledger *ledger, struct held_session *session)
 {
     struct held_identity *identity = session->identity;
-    ledger_clear_session(ledger, session);
+    LIST_FOR_EACH (link, &session->subscriptions)
+        ledger_remove(ledger, held_subscription_of(link));
     map_remove_pointer(&ledger->sessions, hash_number(session->id), session);
     list_remove(&session->link);
     list_remove(&session->identity_link);
@@ -201,6 +204,7 @@ void ledger_remove_session(struct ledger *ledger, struct held_session *session)
 void ledger_hear(struct ledger *ledger, struct held_session *session, uint64_t now_us)
 {
     session->heard_us = now_us;
+    session->is_gone = false;
     list_remove(&session->link);
     list_append(&ledger->by_silence, &session->link);
 }

@@ -33,7 +33,9 @@ struct held_session {
     uint64_t heard_us;
     bool has_ended;
     enum resume_ending ending;
-    bool is_partial; /* it may have subscriptions that we have not been told of */
+    bool is_partial;   /* it may have subscriptions that we have not been told of */
+    bool is_displaced; /* another session has a subscription that it has made too */
+    bool is_gone; /* it is absent, and those that it has displaced have been asked to announce */
 
     struct list subscriptions;
     size_t subscription_count;
@@ -92,7 +94,9 @@ void ledger_assign(struct ledger *ledger, struct held_subscription *subscription
                    bool is_recent);
 
 void ledger_remove(struct ledger *ledger, struct held_subscription *subscription);
-void ledger_clear_session(struct ledger *ledger, struct held_session *session);
+
+/* Removes those of its subscriptions that were made by any other batch than `made_at`. */
+void ledger_remove_others(struct ledger *ledger, struct held_session *session, uint64_t made_at);
 
 /* With its subscriptions, and with its identity if that has no other session. */
 void ledger_remove_session(struct ledger *ledger, struct held_session *session);
@@ -117,4 +121,9 @@ static inline struct slice held_identity_name(const struct held_identity *identi
 static inline struct held_session *held_session_of(struct list *link)
 {
     return CONTAINER_OF(link, struct held_session, link);
+}
+
+static inline struct held_subscription *held_subscription_of(struct list *session_link)
+{
+    return CONTAINER_OF(session_link, struct held_subscription, session_link);
 }
