@@ -46,12 +46,30 @@ test_command_that_waited_on_a_frozen_node_does_not_cost_the_next_connection_its_
     assert_int_equal(subscriber_count(subscriber, missed), 1);
 }
 
+static void test_topic_that_expired_while_its_subscriber_had_others_is_told(void **state)
+{
+    struct sim *sim = *state;
+    subscribers_begin(sim)->window_us = 5 * SECOND_US;
+    unsigned topics = ONLY(CHANNEL_A1) | ONLY(PATTERN_1);
+    struct sim_subscriber *subscriber = start_with_subscriber(sim, 2, topics);
+    subscriber_reset(subscriber);
+    sim_advance_ms(sim, 4500);
+
+    come_back(sim, subscriber, NODE_B, ONLY(CHANNEL_A1));
+    sim_advance_ms(sim, 1500);
+    subscriber_subscribe(subscriber, ONLY(PATTERN_1));
+    sim_advance_ms(sim, 50);
+
+    assert_int_equal(subscribers_total(sim, STAT_RESUME_FAILED_WINDOW), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORY(test_fresh_start_is_told_whenever_the_connection_breaks),
         STORY(
             test_command_that_waited_on_a_frozen_node_does_not_cost_the_next_connection_its_place),
+        STORY(test_topic_that_expired_while_its_subscriber_had_others_is_told),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

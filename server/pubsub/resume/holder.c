@@ -77,7 +77,11 @@ static void expire(struct holder *holder, struct held_session *session)
 {
     const struct resume_options *options = holder->ledger.options;
     const struct held_identity *identity = session->identity;
-    if (session->subscription_count > 0 && identity->sessions.next == identity->sessions.previous) {
+    if (identity->sessions.next != identity->sessions.previous) {
+        LIST_FOR_EACH (link, &session->subscriptions)
+            if (held_subscription_of(link)->made_at != HELD_TENTATIVE)
+                expired_add(&holder->expired, held_subscription_hash(held_subscription_of(link)));
+    } else if (session->subscription_count > 0) {
         expired_add(&holder->expired, identity->hash);
         stats_add(options->stats, STAT_RESUME_EXPIRED, 1);
         log_info(options->log, "subscriber %s has not come back within resume-window",

@@ -85,14 +85,19 @@ static void add_to_offer(const struct context *context, struct resume_answer *of
 }
 
 /* What is published between the offer and the subscription must not be missed. */
-static void add_tentative(const struct context *context, struct held_session *session,
-                          struct topic_id topic, struct held_subscription *subscription)
+static void add_tentative(const struct context *context, struct resume_answer *offer,
+                          struct held_session *session, struct topic_id topic,
+                          struct held_subscription *subscription)
 {
     struct ledger *ledger = context->ledger;
     if (!subscription && !(subscription = ledger_add(ledger, session->identity, topic)))
         return;
     struct mark here = {sources_position(context->holder->sources), ledger->backlog.head};
     ledger_assign(ledger, subscription, session, here, HELD_TENTATIVE, true);
+    /* A client that has done without the topic for so long does not expect to resume it. */
+    if (context->call.age_us < ledger->options->window_us &&
+        expired_has(&context->holder->expired, held_subscription_hash(subscription)))
+        offer->flags |= ANSWER_EXPIRED;
 }
 
 static void look_up(const struct context *context)
@@ -117,7 +122,7 @@ static void look_up(const struct context *context)
         if (is_found(subscription))
             add_to_offer(context, &offer, subscription);
         else if (session)
-            add_tentative(context, session, topic, subscription);
+            add_tentative(context, &offer, session, topic, subscription);
     }
     struct position *here = sources_position(holder->sources);
     position_set(&offer.position, position_max(here, offer.position));
@@ -181,6 +186,7 @@ static void take(const struct context *context, struct held_session *session, st
     ledger_assign(ledger, subscription, session,
                   choose_from(context, session, subscription, afresh), context->run->stamp.sequence,
                   is_recent);
+    expired_remove(&context->holder->expired, held_subscription_hash(subscription));
     if (earlier && earlier != session)
         drop_if_spent(ledger, earlier);
 }

@@ -127,3 +127,9 @@ static inline struct held_subscription *held_subscription_of(struct list *sessio
 {
     return CONTAINER_OF(session_link, struct held_subscription, session_link);
 }
+
+/* Of its identity and its topic. */
+static inline uint64_t held_subscription_hash(const struct held_subscription *subscription)
+{
+    return subscription->session->identity->hash + subscription->topic->hash;
+}

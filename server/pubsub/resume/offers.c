@@ -57,9 +57,20 @@ static unsigned find_drawbacks(const struct resume_session *session,
 
 static enum stat_id explain_nothing(unsigned flags)
 {
-    if (flags & ANSWER_KNOWS_IDENTITY)
-        return STAT_COUNT;
-    return flags & ANSWER_EXPIRED ? STAT_RESUME_FAILED_WINDOW : STAT_RESUME_UNKNOWN;
+    if (flags & ANSWER_EXPIRED)
+        return STAT_RESUME_FAILED_WINDOW;
+    return flags & ANSWER_KNOWS_IDENTITY ? STAT_COUNT : STAT_RESUME_UNKNOWN;
+}
+
+/* Why some of the topics start afresh, or STAT_COUNT if they are new. */
+static enum stat_id explain_rest(const struct resume_answer *chosen,
+                                 const struct resume_answer *offers, size_t count)
+{
+    for (size_t i = 0; i < chosen->body.size; i++)
+        for (size_t j = 0; j < count && !chosen->body.data[i]; j++)
+            if (offers[j].body.data[i])
+                return STAT_RESUME_FAILED_NOT_HELD;
+    return chosen->flags & ANSWER_EXPIRED ? STAT_RESUME_FAILED_WINDOW : STAT_COUNT;
 }
 
 static enum stat_id explain_success(unsigned drawbacks)
@@ -91,14 +102,16 @@ struct choice offers_choose(const struct resume_session *session,
         }
     }
     if (most == 0)
-        return (struct choice){.outcome = explain_nothing(flags)};
+        return (struct choice){.failure = explain_nothing(flags)};
 
     bool may_improve = (flags & ANSWER_DRAINING && drawbacks >= DRAWBACK_REPEATS) ||
                        (drawbacks >= DRAWBACK_BEHIND && drawbacks < DRAWBACK_UNUSABLE);
     if (may_improve && now_us < session->request->patient_until_us)
         return (struct choice){.is_too_early = true};
     if (drawbacks < DRAWBACK_CUT_OFF)
-        return (struct choice){.offer = best, .outcome = explain_success(drawbacks)};
-    return (struct choice){.outcome = flags & ANSWER_OVERFLOWN ? STAT_RESUME_FAILED_SIZE
+        return (struct choice){.offer = best,
+                               .success = explain_success(drawbacks),
+                               .failure = explain_rest(best, offers, count)};
+    return (struct choice){.failure = flags & ANSWER_OVERFLOWN ? STAT_RESUME_FAILED_SIZE
                                                                : STAT_RESUME_FAILED_NOT_HELD};
 }

@@ -6,7 +6,8 @@
 struct choice {
     bool is_too_early;                 /* better offers are on their way */
     const struct resume_answer *offer; /* NULL to start afresh */
-    enum stat_id outcome;              /* STAT_COUNT if there was nothing to resume */
+    enum stat_id success;              /* how it goes for the topics that the offer has */
+    enum stat_id failure;              /* why the others start afresh; STAT_COUNT if they are new */
 };
 
 /* The request's `furthest` must have been set. */

@@ -75,7 +75,7 @@ enum answer_type {
 /* How an offer or a chunk stands. */
 enum answer_flag {
     ANSWER_KNOWS_IDENTITY = 1 << 0,
-    ANSWER_EXPIRED = 1 << 1,    /* it did know the identity, until the window passed */
+    ANSWER_EXPIRED = 1 << 1,    /* it did know the identity or a topic, until the window passed */
     ANSWER_OVERFLOWN = 1 << 2,  /* messages were dropped for max-resume-size */
     ANSWER_INCOMPLETE = 1 << 3, /* messages are missing for any other reason */
     ANSWER_DRAINING = 1 << 4,   /* the last session's ending is about to be known */

@@ -210,13 +210,12 @@ static void on_offers(struct resume_session *session, const struct resume_answer
         return;
     }
     if (choice.offer && request->look_ups_left == 0)
-        choice = (struct choice){.outcome = STAT_RESUME_FAILED_NOT_HELD};
+        choice = (struct choice){.failure = STAT_RESUME_FAILED_NOT_HELD};
     if (choice.offer)
         accept_offer(session, choice.offer);
     /* A failure is final, and must be told even if the connection does not outlast it. */
-    request->outcome = choice.offer ? choice.outcome : STAT_COUNT;
-    if (!choice.offer)
-        report(session, choice.outcome);
+    report(session, choice.failure);
+    request->outcome = choice.offer ? choice.success : STAT_COUNT;
     request->stage = STAGE_SUBSCRIBE;
     be_patient(session, now_us);
 }
