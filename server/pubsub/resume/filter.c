@@ -59,6 +59,7 @@ bool resume_intercept(struct resume_session *session, uint32_t number, struct st
         return false;
     encode_u32(&session->held, number);
     stamp_append(&session->held, stamp);
+    encode_u8(&session->held, session->resume->made_us < session->request->opened_us);
     size_t begin = encode_begin(&session->held);
     buffer_append(&session->held, head);
     buffer_append(&session->held, body);
@@ -71,15 +72,19 @@ size_t resume_held_size(const struct resume_session *session)
     return session->held.size;
 }
 
-static void send_held(struct resume_session *session)
+/* A topic that starts afresh must get no old message, since it will not get the next. */
+static void send_held(struct resume_session *session, const struct resume_request *request)
 {
     struct buffer held = session->held;
     session->held = (struct buffer){0};
     for (struct decoder in = {.rest = buffer_slice(&held)}; in.rest.size > 0;) {
         uint32_t number = decode_u32(&in);
         struct stamp stamp = stamp_decode(&in);
+        bool is_old = decode_u8(&in);
         struct slice bytes = decode_bytes(&in);
-        if (!was_replayed(session, number, stamp))
+        uint32_t index = number - request->first_number;
+        bool is_afresh = index < request->count && !request_has_found(request, index);
+        if (!(is_old && is_afresh) && !was_replayed(session, number, stamp))
             session->resume->callbacks->on_held(session->client, bytes);
     }
     buffer_fini(&held);
@@ -91,7 +96,8 @@ static void update_intercepting(const struct resume_session *session)
                                                  session->request || session->filters.count > 0);
 }
 
-void filter_add(struct resume_session *session, struct resume_request *request, uint64_t now_us)
+void filter_add(struct resume_session *session, const struct resume_request *request,
+                uint64_t now_us)
 {
     bool has_resumed = request->found_count > 0;
     struct position *floor = has_resumed ? request->replay_end : request->furthest;
@@ -99,11 +105,12 @@ void filter_add(struct resume_session *session, struct resume_request *request, 
                  session->floor ? position_min(session->floor, floor) : position_ref(floor));
     if (has_resumed) {
         session->resumed_us = now_us;
-        *(struct filter *)ring_push(&session->filters) = (struct filter){
-            request->first_number, request->found, position_ref(request->replay_end), now_us};
-        request->found = (struct buffer){0};
+        struct filter *filter = ring_push(&session->filters);
+        *filter =
+            (struct filter){request->first_number, {0}, position_ref(request->replay_end), now_us};
+        buffer_append(&filter->found, buffer_slice(&request->found));
     }
-    send_held(session);
+    send_held(session, request);
     update_intercepting(session);
 }
 

@@ -8,7 +8,8 @@ void filter_init(struct resume_session *session);
 void filter_fini(struct resume_session *session);
 
 /* A request is done: sends what waited for it, and from now on drops what it has replayed. */
-void filter_add(struct resume_session *session, struct resume_request *request, uint64_t now_us);
+void filter_add(struct resume_session *session, const struct resume_request *request,
+                uint64_t now_us);
 
 /* Lifts the filters that the worker has got past. */
 void filter_on_tick(struct resume_session *session, uint64_t now_us);

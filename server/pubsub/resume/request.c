@@ -42,12 +42,13 @@ bool resume_may_subscribe(const struct resume_session *session)
     return !session->request || !session->request->has_begun;
 }
 
-uint32_t resume_subscribe(struct resume_session *session, struct topic_id topic)
+uint32_t resume_subscribe(struct resume_session *session, struct topic_id topic, uint64_t now_us)
 {
     CHECK(resume_may_subscribe(session));
     if (!session->request) {
         session->request = NEW(struct resume_request);
         session->request->first_number = session->next_number;
+        session->request->opened_us = now_us;
         session->request->look_ups_left = MAX_LOOK_UPS;
         session->resume->callbacks->set_intercepting(session->client, true);
         session_schedule(session);
@@ -66,11 +67,6 @@ bool request_is_ready(const struct resume_session *session, uint64_t now_us)
            (request->stage != STAGE_FETCH || session->resume->callbacks->has_room(session->client));
 }
 
-static bool is_found(const struct resume_request *request, size_t index)
-{
-    return index < request->found.size && request->found.data[index];
-}
-
 static void call_subscribe(const struct resume_session *session, uint64_t now_us)
 {
     const struct resume_request *request = session->request;
@@ -84,7 +80,7 @@ static void call_subscribe(const struct resume_session *session, uint64_t now_us
     struct slice list = buffer_slice(&request->topics);
     struct topic_id topic;
     for (size_t i = 0; topic_id_next(&list, &topic); i++)
-        if (!is_found(request, i))
+        if (!request_has_found(request, i))
             topic_id_append(&others, topic);
     call.kind = SUBSCRIBE_AFRESH;
     call.list = buffer_slice(&others);
@@ -139,7 +135,7 @@ static void accept_offer(struct resume_session *session, const struct resume_ans
     struct topic_id topic;
     request->found_index = memory_resize(NULL, request->count, sizeof(topic));
     for (size_t i = 0; topic_id_next(&list, &topic); i++) {
-        if (is_found(request, i)) {
+        if (request_has_found(request, i)) {
             topic_id_append(&request->found_topics, topic);
             request->found_index[request->found_count++] = topic;
         }
@@ -227,7 +223,7 @@ static void finish(struct resume_session *session, uint64_t now_us)
     struct slice list = buffer_slice(&request->topics);
     struct topic_id topic;
     for (size_t i = 0; topic_id_next(&list, &topic); i++)
-        if (!is_found(request, i))
+        if (!request_has_found(request, i))
             callbacks->on_afresh(session->client, topic);
     report(session, request->outcome);
     session->request = NULL;

@@ -61,6 +61,7 @@ void resume_on_batch(struct resume *resume, struct slice records, const struct b
                      uint64_t now_us)
 {
     const struct source *skipper = sources_note(&resume->sources, run->stamp, now_us);
+    resume->made_us = run->made_us;
     if (resume->holder)
         holder_on_batch(resume->holder, records, run, skipper, now_us);
     if (skipper) {

@@ -15,7 +15,8 @@ struct resume_callbacks {
     void (*on_missed)(void *client, struct topic_id topic, struct slice bulks);
     /* Send it what resume_intercept() has held back. */
     void (*on_held)(void *client, struct slice bytes);
-    /* From now on this topic is like any other subscription, which old batches pass over. */
+    /* From now on this topic is like any other subscription, which the batches pass over that were
+     * made before the first topic of its request was added. */
     void (*on_afresh)(void *client, struct topic_id topic);
     /* It has caught up. If it has resumed, any loss between nodes concerns it, however old. */
     void (*on_caught_up)(void *client, bool has_resumed);
@@ -88,7 +89,7 @@ bool resume_may_subscribe(const struct resume_session *session);
 
 /* Adds a topic that the client has not had so far. Its subscription must get every batch from now
  * on, however old. Returns a number for resume_intercept(). */
-uint32_t resume_subscribe(struct resume_session *session, struct topic_id topic);
+uint32_t resume_subscribe(struct resume_session *session, struct topic_id topic, uint64_t now_us);
 void resume_unsubscribe(struct resume_session *session, struct topic_id topic);
 
 /* Returns true if a live message is not to be sent now: it was replayed, or has to follow a replay.

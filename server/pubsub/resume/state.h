@@ -19,6 +19,7 @@ struct resume_request {
     bool is_confirmed;
     bool has_replayed;
     unsigned look_ups_left;
+    uint64_t opened_us;
     uint64_t patient_until_us;
     uint64_t retry_us;
 
@@ -78,6 +79,7 @@ struct resume {
     const struct resume_callbacks *callbacks;
     struct sources sources;
     struct holder *holder;
+    uint64_t made_us; /* of the batch that is running */
 
     struct map by_id;
     uint64_t last_id;
@@ -97,6 +99,11 @@ struct resume {
     uint64_t drain_round; /* which settles before any is handed over; zero until it is known */
     bool is_draining;
 };
+
+static inline bool request_has_found(const struct resume_request *request, size_t index)
+{
+    return index < request->found.size && request->found.data[index];
+}
 
 static inline struct resume_session *session_of(struct list *link)
 {

@@ -157,7 +157,8 @@ static void subscribe(struct stream *stream, unsigned topics)
     endpoint->requested |= topics;
     FOR_EACH_TOPIC (topic, topics) {
         endpoint->since_us[topic] = 0;
-        endpoint->numbers[topic] = resume_subscribe(endpoint->session, topics_id(topic));
+        endpoint->numbers[topic] =
+            resume_subscribe(endpoint->session, topics_id(topic), now_us(stream));
     }
 }
 
