@@ -279,7 +279,7 @@ void resumable_subscribe(struct client *client, struct topic_id topic,
         resumable->subscribed_us = subscription->since_us;
     }
     subscription->since_us = 0;
-    subscription->number = resume_subscribe(resumable->session, topic);
+    subscription->number = resume_subscribe(resumable->session, topic, resumable->subscribed_us);
 }
 
 bool resumable_may_subscribe(const struct client *client)
