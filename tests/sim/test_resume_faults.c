@@ -63,6 +63,46 @@ static void test_topic_that_expired_while_its_subscriber_had_others_is_told(void
     assert_int_equal(subscribers_total(sim, STAT_RESUME_FAILED_WINDOW), 1);
 }
 
+static void test_fresh_start_on_a_node_that_is_catching_up_gets_no_old_messages(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_subscriber *other = start_with_subscriber(sim, 3, ONLY(CHANNEL_B1));
+    struct sim_subscriber *subscriber = subscriber_new(sim);
+    sim_route(sim, NODE_B, NODE_A)->drop_percent = 100;
+    const struct publication *old = say(sim, NODE_B, CHANNEL_A1, 1500);
+
+    sim_route(sim, NODE_C, NODE_A)->delay_us = 400 * MILLISECOND_US;
+    come_back(sim, subscriber, NODE_A, ONLY(CHANNEL_A1));
+    sim_route(sim, NODE_B, NODE_A)->drop_percent = 0;
+    sim_advance_ms(sim, 2000);
+    heal_and_settle(sim);
+    subscribers_settle(sim);
+
+    assert_true(subscriber_is_connected(other));
+    assert_int_equal(subscriber_count(subscriber, old), 0);
+}
+
+static void test_quit_that_was_held_up_between_nodes_spares_the_next_connection(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_subscriber *subscriber = start_with_subscriber(sim, 2, ONLY(CHANNEL_A1));
+    subscriber_reset(subscriber);
+    sim_advance_ms(sim, 50);
+    sim_partition(sim, NODE_A, NODE_B);
+    sim_advance_ms(sim, 1500);
+    come_back(sim, subscriber, NODE_A, ONLY(CHANNEL_A1));
+    subscriber_quit(subscriber);
+    sim_advance_ms(sim, 50);
+    come_back(sim, subscriber, NODE_B, ONLY(CHANNEL_A1));
+    subscriber_reset(subscriber);
+    const struct publication *missed = say(sim, NODE_B, CHANNEL_A1, 500);
+
+    heal_and_settle(sim);
+    come_back(sim, subscriber, NODE_B, ONLY(CHANNEL_A1));
+
+    assert_int_equal(subscriber_count(subscriber, missed), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -70,6 +110,8 @@ int main(void)
         STORY(
             test_command_that_waited_on_a_frozen_node_does_not_cost_the_next_connection_its_place),
         STORY(test_topic_that_expired_while_its_subscriber_had_others_is_told),
+        STORY(test_fresh_start_on_a_node_that_is_catching_up_gets_no_old_messages),
+        STORY(test_quit_that_was_held_up_between_nodes_spares_the_next_connection),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

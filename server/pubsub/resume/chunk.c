@@ -58,7 +58,7 @@ static unsigned begin_merge(struct merge *merge, const struct ledger *ledger,
     for (uint32_t i = 0; topic_id_next(&list, &topic); i++) {
         const struct held_subscription *subscription =
             session ? ledger_find(ledger, session->identity, topic) : NULL;
-        if (!subscription || subscription->session != session || !subscription->from.position)
+        if (!subscription || !subscription->from.position)
             return ANSWER_INCOMPLETE;
         uint64_t start = MAX(call->start, subscription->from.offset);
         unsigned flags = backlog_check(&ledger->backlog, subscription->topic, start);

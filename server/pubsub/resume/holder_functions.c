@@ -158,14 +158,27 @@ static void drop_if_spent(struct ledger *ledger, struct held_session *session)
         ledger_remove_session(ledger, session);
 }
 
-/* Of two sessions that look live, the one that asked last has the subscription. */
+/* Whether the caller knew of the session's batch `sequence`. Clocks cannot tell: a call that was
+ * held up between nodes looks younger than it is. */
+static bool has_seen(const struct context *context, const struct held_session *session,
+                     uint64_t sequence)
+{
+    return position_covers(context->call.position, (struct stamp){session->source, sequence});
+}
+
+static bool may_replace(const struct held_session *session, const struct held_session *owner)
+{
+    return owner->is_gone || owner->opened_us <= session->opened_us;
+}
+
 static bool may_take(const struct context *context, const struct held_session *session,
                      const struct held_subscription *subscription)
 {
-    uint64_t asked_us =
-        context->call.kind == SUBSCRIBE_RESUMED ? context->made_us : session->opened_us;
-    return !is_found(subscription) || subscription->session->is_gone ||
-           subscription->session->opened_us <= asked_us;
+    const struct held_session *owner = subscription->session;
+    if (!is_found(subscription) || owner == session)
+        return true;
+    return may_replace(session, owner) && (context->call.kind == SUBSCRIBE_ANNOUNCED ||
+                                           has_seen(context, owner, subscription->made_at));
 }
 
 static void take(const struct context *context, struct held_session *session, struct topic_id topic,
@@ -177,6 +190,8 @@ static void take(const struct context *context, struct held_session *session, st
         return;
     if (!may_take(context, session, subscription)) {
         session->is_displaced = true;
+        /* If it is still there, its announcement will take it. */
+        session->is_partial |= may_replace(session, subscription->session);
         return;
     }
     struct held_session *earlier = subscription->session;
@@ -198,6 +213,7 @@ static void subscribe(const struct context *context)
     if (!session || (is_announced && !session->is_partial))
         return;
     session->identity->has_subscribed = true;
+    session->subscribed_at = context->run->stamp.sequence;
     expired_remove(&context->holder->expired, session->identity->hash);
 
     struct mark afresh = holder_locate(context->holder, context->call.position);
@@ -285,6 +301,7 @@ static void quit(const struct context *context, struct held_session *session)
     LIST_FOR_EACH (link, &session->identity->sessions) {
         struct held_session *other = CONTAINER_OF(link, struct held_session, identity_link);
         if (other != session && other->opened_us <= session->opened_us &&
+            has_seen(context, other, other->subscribed_at) &&
             holder_is_absent(context->holder, other))
             ledger_remove_session(context->ledger, other);
     }

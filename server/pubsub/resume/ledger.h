@@ -30,6 +30,7 @@ struct held_session {
     struct list identity_link;
     struct list link; /* the ledger's, by `heard_us` */
     uint64_t opened_us;
+    uint64_t subscribed_at; /* the sequence of the last batch in which it did */
     uint64_t heard_us;
     bool has_ended;
     enum resume_ending ending;

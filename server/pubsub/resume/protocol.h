@@ -11,7 +11,8 @@ enum resume_function {
      * to keep the messages of those that are new to it. The kind says if it is the session's first.
      */
     RESUME_LOOK_UP = FUNCTIONS_OF_RESUME,
-    /* The topics are now this session's. The kind is an enum subscribe_kind. */
+    /* The topics are now this session's. The kind is an enum subscribe_kind, and the position
+     * is the furthest that any offer had. */
     RESUME_SUBSCRIBE,
     RESUME_UNSUBSCRIBE,
     /* One holder answers with a chunk of what the topics missed between two of its offsets. */
@@ -19,7 +20,7 @@ enum resume_function {
     /* The sessions in `list` are alive, and safe up to the position if there is one. A holder
      * answers for each that it lacks in whole or in part. */
     RESUME_CHECKPOINT,
-    /* The kind is an enum resume_ending. */
+    /* The kind is an enum resume_ending. With ENDING_QUIT, the position is the worker's. */
     RESUME_END,
 };
 

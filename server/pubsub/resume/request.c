@@ -71,6 +71,7 @@ static void call_subscribe(const struct resume_session *session, uint64_t now_us
 {
     const struct resume_request *request = session->request;
     struct resume_call call = session_call(session, RESUME_SUBSCRIBE, now_us);
+    call.position = request->furthest;
     if (request->found_count > 0) {
         call.kind = SUBSCRIBE_RESUMED;
         call.list = buffer_slice(&request->found_topics);
@@ -84,7 +85,6 @@ static void call_subscribe(const struct resume_session *session, uint64_t now_us
             topic_id_append(&others, topic);
     call.kind = SUBSCRIBE_AFRESH;
     call.list = buffer_slice(&others);
-    call.position = request->furthest;
     if (others.size > 0)
         resume_add_call(session->resume, &call);
     buffer_fini(&others);

@@ -235,8 +235,12 @@ static void tell_ending(const struct resume_session *session, enum resume_ending
 {
     struct resume_call call = session_call(session, RESUME_END, now_us);
     call.kind = (uint8_t)ending;
-    call.position = ending == ENDING_DRAINED ? session->handed_over_at : NULL;
+    if (ending == ENDING_DRAINED)
+        call.position = position_ref(session->handed_over_at);
+    else if (ending == ENDING_QUIT)
+        call.position = sources_position(&session->resume->sources);
     resume_add_call(session->resume, &call);
+    position_unref(call.position);
 }
 
 void resume_end(struct resume_session *session, enum resume_ending ending, uint64_t now_us)
