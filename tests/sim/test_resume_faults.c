@@ -103,6 +103,29 @@ static void test_quit_that_was_held_up_between_nodes_spares_the_next_connection(
     assert_int_equal(subscriber_count(subscriber, missed), 1);
 }
 
+static void test_holder_that_lost_the_first_batches_of_a_source_offers_no_part(void **state)
+{
+    struct sim *sim = *state;
+    sim_settings(sim, NODE_B)->replay_log_size = 256;
+    subscribers_begin(sim)->workers = 1;
+    sim_start_cluster(sim, 2);
+    struct sim_subscriber *subscriber = subscriber_new(sim);
+    sim_route(sim, NODE_B, NODE_A)->drop_percent = 100;
+    sim_route(sim, NODE_A, NODE_B)->drop_percent = 100;
+    sim_advance_ms(sim, 1500);
+    come_back(sim, subscriber, NODE_A, ONLY(CHANNEL_A1));
+    subscriber_reset(subscriber);
+    for (int i = 0; i < 20; i++)
+        say(sim, NODE_B, CHANNEL_A1, 10);
+
+    heal_and_settle(sim);
+    const struct publication *later = say(sim, NODE_B, CHANNEL_A1, 50);
+    come_back(sim, subscriber, NODE_A, ONLY(CHANNEL_A1));
+
+    assert_int_equal(subscriber_count(subscriber, later), 0);
+    assert_int_equal(subscribers_total(sim, STAT_RESUME_FAILED_NOT_HELD), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -112,6 +135,7 @@ int main(void)
         STORY(test_topic_that_expired_while_its_subscriber_had_others_is_told),
         STORY(test_fresh_start_on_a_node_that_is_catching_up_gets_no_old_messages),
         STORY(test_quit_that_was_held_up_between_nodes_spares_the_next_connection),
+        STORY(test_holder_that_lost_the_first_batches_of_a_source_offers_no_part),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

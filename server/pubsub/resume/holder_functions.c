@@ -43,13 +43,17 @@ static bool is_found(const struct held_subscription *subscription)
     return subscription && subscription->made_at != HELD_TENTATIVE;
 }
 
-static bool has_hole_after(const struct holder *holder, const struct position *position)
+/* After a loss, what came before a source was first heard may have been wanted too. */
+static bool has_hole_after(const struct holder *holder, struct mark start)
 {
     const struct sources *sources = holder->sources;
     for (size_t i = 0; i < sources->count; i++) {
         uint64_t id = sources->each[i].last.source;
-        if (source_has_missed_after(&sources->each[i], position_get(position, id)) &&
-            sources_find_recent(sources, id, holder->now_us))
+        uint64_t sequence = position_get(start.position, id);
+        bool has_missed = start.offset < holder->loss_offset
+                              ? sequence < sources->each[i].missed
+                              : source_has_missed_after(&sources->each[i], sequence);
+        if (has_missed && sources_find_recent(sources, id, holder->now_us))
             return true;
     }
     return false;
@@ -76,8 +80,7 @@ static void add_to_offer(const struct context *context, struct resume_answer *of
     offer->flags |= backlog_check(&context->ledger->backlog, subscription->topic, start.offset);
     if (start.offset < holder->loss_offset)
         offer->flags |= ANSWER_IN_DOUBT;
-    if (!start.position ||
-        (start.position != offer->position && has_hole_after(holder, start.position)))
+    if (!start.position || (start.position != offer->position && has_hole_after(holder, start)))
         offer->flags |= ANSWER_INCOMPLETE;
     position_set(&offer->position, offer->position ? position_min(offer->position, start.position)
                                                    : position_ref(start.position));
