@@ -126,6 +126,24 @@ static void test_holder_that_lost_the_first_batches_of_a_source_offers_no_part(v
     assert_int_equal(subscribers_total(sim, STAT_RESUME_FAILED_NOT_HELD), 1);
 }
 
+static void test_node_that_meets_a_source_late_does_not_repeat_what_was_replayed(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_subscriber *subscriber = start_with_subscriber(sim, 2, ONLY(CHANNEL_A1));
+    subscriber_reset(subscriber);
+    const struct publication *missed = say(sim, NODE_B, CHANNEL_A1, 50);
+    sim_partition(sim, NODE_B, NODE_C);
+    start_and_join(sim, NODE_C, 1U << NODE_A);
+    come_back(sim, subscriber, NODE_C, ONLY(CHANNEL_A1));
+    sim_isolate(sim, NODE_C);
+    subscriber_subscribe(subscriber, ONLY(CHANNEL_B1));
+    sim_advance_ms(sim, 4000);
+
+    heal_and_settle(sim);
+
+    assert_int_equal(subscriber_count(subscriber, missed), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +154,7 @@ int main(void)
         STORY(test_fresh_start_on_a_node_that_is_catching_up_gets_no_old_messages),
         STORY(test_quit_that_was_held_up_between_nodes_spares_the_next_connection),
         STORY(test_holder_that_lost_the_first_batches_of_a_source_offers_no_part),
+        STORY(test_node_that_meets_a_source_late_does_not_repeat_what_was_replayed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -29,6 +29,7 @@ void filter_fini(struct resume_session *session)
         lift_oldest(session);
     buffer_fini(&session->held);
     position_unref(session->floor);
+    position_unref(session->unfiltered);
 }
 
 /* Numbers wrap around, so they are compared by how long ago they were given out. */
@@ -126,6 +127,7 @@ void filter_on_tick(struct resume_session *session, uint64_t now_us)
 {
     const struct filter *oldest;
     while ((oldest = ring_at(&session->filters, 0)) && is_spent(session->resume, oldest, now_us)) {
+        position_set(&session->unfiltered, position_max(session->unfiltered, oldest->replay_end));
         lift_oldest(session);
         update_intercepting(session);
     }
@@ -137,8 +139,8 @@ void filter_on_skip(struct resume_session *session, const struct source *skipper
 {
     if (session->resumed_us == 0 || session->handed_over_at)
         return;
-    uint64_t replayed = position_get(session->floor, skipper->last.source);
-    if (source_has_missed_after(skipper, replayed) ||
-        (replayed > skipper->missed && session->filters.count == 0))
+    uint64_t source = skipper->last.source;
+    if (source_has_missed_after(skipper, position_get(session->floor, source)) ||
+        position_get(session->unfiltered, source) > skipper->missed)
         session_cut(session, "its node's messages do not follow on from its replay");
 }

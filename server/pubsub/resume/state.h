@@ -61,8 +61,9 @@ struct resume_session {
     uint32_t next_number;
     struct ring filters;
     struct buffer held;
-    struct position *floor; /* it is owed nothing up to here, on any topic */
-    uint64_t resumed_us;    /* zero if it has not, or not lately */
+    struct position *floor;      /* it is owed nothing up to here, on any topic */
+    struct position *unfiltered; /* the furthest replay whose filter has been lifted */
+    uint64_t resumed_us;         /* zero if it has not, or not lately */
 
     /* See checkpoint.c. */
     struct position *unacknowledged;
