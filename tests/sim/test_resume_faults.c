@@ -144,6 +144,31 @@ static void test_node_that_meets_a_source_late_does_not_repeat_what_was_replayed
     assert_int_equal(subscriber_count(subscriber, missed), 1);
 }
 
+static void test_loss_during_a_resume_is_not_passed_over(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_subscriber *subscriber = start_with_subscriber(sim, 2, ONLY(CHANNEL_A1));
+    subscriber_reset(subscriber);
+    sim_route(sim, NODE_B, NODE_A)->drop_percent = 100;
+    say(sim, NODE_B, CHANNEL_A1, 3000);
+    for (int i = 0; i < 1500; i++)
+        subscribers_publish(sim, NODE_A, CHANNEL_A1, KIB);
+    sim_partition(sim, NODE_A, NODE_B);
+    sim_crash(sim, NODE_B);
+    sim_start(sim, NODE_B);
+    sim_advance_ms(sim, 1000);
+
+    /* So the replay is still under way. */
+    subscriber_connect(subscriber, NODE_A);
+    subscriber_stall(subscriber, 10 * SECOND_US);
+    subscriber_subscribe(subscriber, ONLY(CHANNEL_A1));
+    sim_advance_ms(sim, 50);
+    sim_heal(sim);
+    sim_advance_ms(sim, 5000);
+
+    assert_false(subscriber_is_connected(subscriber));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -155,6 +180,7 @@ int main(void)
         STORY(test_quit_that_was_held_up_between_nodes_spares_the_next_connection),
         STORY(test_holder_that_lost_the_first_batches_of_a_source_offers_no_part),
         STORY(test_node_that_meets_a_source_late_does_not_repeat_what_was_replayed),
+        STORY(test_loss_during_a_resume_is_not_passed_over),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

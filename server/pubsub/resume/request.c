@@ -101,6 +101,7 @@ void request_call(struct resume_session *session, uint64_t now_us)
     request->has_begun = request->is_sent = true;
     if (request->stage == STAGE_LOOK_UP) {
         struct resume_call call = session_call(session, RESUME_LOOK_UP, now_us);
+        request->is_outdated = false;
         call.kind = !session->has_looked_up;
         call.list = buffer_slice(&request->topics);
         resume_add_call(session->resume, &call);
@@ -192,6 +193,8 @@ static void on_offers(struct resume_session *session, const struct resume_answer
                       size_t count, uint64_t now_us)
 {
     struct resume_request *request = session->request;
+    if (request->is_outdated)
+        return;
     if (count == 0) {
         if (!retry(session, now_us))
             session_cut(session, "there is no room within max-client-memory to resume it");
@@ -311,6 +314,16 @@ void request_on_answers(struct resume_session *session, uint64_t now_us)
     for (size_t i = 0; i < count; i++)
         position_unref(answers[i].position);
     buffer_fini(&added);
+}
+
+/* Its client is not yet among those that any loss concerns, and the offers did not know of it. */
+void request_on_loss(struct resume_session *session)
+{
+    struct resume_request *request = session->request;
+    if (request && request->found_count > 0)
+        session_cut(session, "messages for it may have been lost between nodes");
+    else if (request)
+        request->is_outdated = true;
 }
 
 void request_on_skip(struct resume_session *session, const struct source *skipper)

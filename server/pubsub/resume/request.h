@@ -17,5 +17,6 @@ void request_call(struct resume_session *session, uint64_t now_us);
 void request_add_answer(struct resume_request *request, const struct resume_answer *answer);
 void request_on_answers(struct resume_session *session, uint64_t now_us);
 
-/* Accepts a session that has none. */
+/* These two accept a session that has none. */
+void request_on_loss(struct resume_session *session);
 void request_on_skip(struct resume_session *session, const struct source *skipper);

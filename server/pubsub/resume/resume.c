@@ -74,6 +74,10 @@ void resume_on_loss(struct resume *resume)
 {
     if (resume->holder)
         holder_on_loss(resume->holder);
+    LIST_FOR_EACH (link, &resume->sessions)
+        request_on_loss(session_of(link));
+    LIST_FOR_EACH (link, &resume->unvisited)
+        request_on_loss(session_of(link));
 }
 
 static uint64_t poll_waiting(struct resume *resume, uint64_t now_us)

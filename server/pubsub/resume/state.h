@@ -16,6 +16,7 @@ struct resume_request {
     enum request_stage stage;
     bool has_begun;
     bool is_sent;
+    bool is_outdated; /* the look-up that is under way, by a loss */
     bool is_confirmed;
     bool has_replayed;
     unsigned look_ups_left;
