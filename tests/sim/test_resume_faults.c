@@ -169,6 +169,27 @@ static void test_loss_during_a_resume_is_not_passed_over(void **state)
     assert_false(subscriber_is_connected(subscriber));
 }
 
+static void test_source_that_only_a_holder_has_heard_is_not_taken_for_read(void **state)
+{
+    struct sim *sim = *state;
+    subscribers_begin(sim)->workers = 1;
+    sim_start_cluster(sim, 3);
+    struct sim_subscriber *subscriber = subscriber_new(sim);
+    sim_partition(sim, NODE_A, NODE_C);
+    come_back(sim, subscriber, NODE_A, ONLY(CHANNEL_A1));
+    sim_advance_ms(sim, 1500);
+    const struct publication *missed = say(sim, NODE_C, CHANNEL_A1, 50);
+    sim_route(sim, NODE_A, NODE_B)->is_cut = true;
+    sim_advance_ms(sim, 4000);
+
+    subscriber_reset(subscriber);
+    sim_advance_ms(sim, 50);
+    heal_and_settle(sim);
+    come_back(sim, subscriber, NODE_B, ONLY(CHANNEL_A1));
+
+    assert_int_equal(subscriber_count(subscriber, missed), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -181,6 +202,7 @@ int main(void)
         STORY(test_holder_that_lost_the_first_batches_of_a_source_offers_no_part),
         STORY(test_node_that_meets_a_source_late_does_not_repeat_what_was_replayed),
         STORY(test_loss_during_a_resume_is_not_passed_over),
+        STORY(test_source_that_only_a_holder_has_heard_is_not_taken_for_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

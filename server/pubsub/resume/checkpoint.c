@@ -14,7 +14,6 @@ struct acknowledged {
 /* Sessions that share a call, because they have the same news. */
 struct group {
     struct position *position;
-    uint64_t opened_us; /* the earliest */
     struct buffer ids;
 };
 
@@ -79,17 +78,19 @@ static struct position *visit(struct resume_session *session, uint64_t now_us)
         session->unacknowledged = NULL;
         safe = take_acknowledged(session, now_us - MIN(resume->options.overlap_us, now_us));
     }
+    /* The worker may never have heard a source that is in the replay. */
+    if (safe)
+        position_set(&safe, position_max(safe, session->floor));
     ask(session, resume->tick_position);
     filter_on_tick(session, now_us);
     return safe;
 }
 
-static void tell(struct resume *resume, struct groups *groups, uint64_t now_us)
+static void tell(struct resume *resume, struct groups *groups)
 {
     for (; groups->count > 0; groups->count--) {
         struct group *group = &groups->each[groups->count - 1];
         resume_add_call(resume, &(struct resume_call){.function = RESUME_CHECKPOINT,
-                                                      .age_us = now_us - group->opened_us,
                                                       .list = buffer_slice(&group->ids),
                                                       .position = group->position});
         position_unref(group->position);
@@ -101,11 +102,10 @@ static void add_to_group(struct groups *groups, const struct resume_session *ses
                          struct position *safe)
 {
     struct group *group = groups->each;
-    while (group < groups->each + groups->count && group->position != safe)
+    while (group < groups->each + groups->count && !position_equal(group->position, safe))
         group++;
     if (group == groups->each + groups->count)
-        groups->each[groups->count++] = (struct group){position_ref(safe), UINT64_MAX, {0}};
-    group->opened_us = MIN(group->opened_us, session->opened_us);
+        groups->each[groups->count++] = (struct group){position_ref(safe), {0}};
     encode_u64(&group->ids, session->id);
 }
 
@@ -129,9 +129,9 @@ uint64_t checkpoint_advance(struct resume *resume, uint64_t now_us)
             add_to_group(&groups, session_of(link), safe);
         position_unref(safe);
         if (groups.count == MAX_GROUPS)
-            tell(resume, &groups, now_us);
+            tell(resume, &groups);
     }
-    tell(resume, &groups, now_us);
+    tell(resume, &groups);
     if (!list_is_empty(&resume->unvisited))
         return now_us;
     /* Unless this tick began before the drain. */

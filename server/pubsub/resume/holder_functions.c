@@ -260,24 +260,9 @@ static void fetch(const struct context *context)
     buffer_fini(&body);
 }
 
-/* A worker has never heard a source that fell silent before it started. Whoever came to it later
- * than that has had all of that source, or is owed none. Returns a new reference. */
-static struct mark locate_safe(const struct context *context)
-{
-    const struct sources *sources = context->holder->sources;
-    struct position *position = position_ref(context->call.position);
-    for (size_t i = 0; position && i < sources->count; i++) {
-        const struct source *source = &sources->each[i];
-        if (source->heard_us < context->opened_us &&
-            position_get(position, source->last.source) == 0)
-            position_raise(&position, source->last);
-    }
-    return holder_locate(context->holder, position);
-}
-
 static void checkpoint(const struct context *context)
 {
-    struct mark safe = locate_safe(context);
+    struct mark safe = holder_locate(context->holder, context->call.position);
     struct resume_answer lacking = begin_answer(context, ANSWER_LACKING);
     struct buffer ids = {0};
     for (struct decoder in = {.rest = context->call.list}; in.rest.size > 0;) {
@@ -295,7 +280,6 @@ static void checkpoint(const struct context *context)
     if (ids.size > 0)
         resume_answer_push(context->run->result, &lacking);
     buffer_fini(&ids);
-    position_unref(safe.position);
 }
 
 /* Also drops what earlier sessions have left, and the subscriber has not asked for again. */
@@ -323,11 +307,8 @@ static void end(const struct context *context)
     session->has_ended = true;
     session->ending = context->call.kind;
     ledger_hear(context->ledger, session, context->holder->now_us);
-    if (session->ending == ENDING_DRAINED) {
-        struct mark safe = locate_safe(context);
-        ledger_set_safe(session, safe);
-        position_unref(safe.position);
-    }
+    if (session->ending == ENDING_DRAINED)
+        ledger_set_safe(session, holder_locate(context->holder, context->call.position));
     drop_if_spent(context->ledger, session);
 }
 

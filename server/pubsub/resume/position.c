@@ -52,6 +52,12 @@ static bool covers_all(const struct position *position, const struct position *o
     return true;
 }
 
+bool position_equal(const struct position *a, const struct position *b)
+{
+    return a == b || (a && b && a->count == b->count &&
+                      memcmp(a->stamps, b->stamps, a->count * sizeof(struct stamp)) == 0);
+}
+
 struct position *position_max(struct position *a, struct position *b)
 {
     if (covers_all(a, b))

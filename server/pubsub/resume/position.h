@@ -34,6 +34,8 @@ static inline bool position_covers(const struct position *position, struct stamp
     return position_get(position, stamp.source) >= stamp.sequence;
 }
 
+bool position_equal(const struct position *a, const struct position *b);
+
 /* The further and the less far of the two for each source. Each returns a new reference. */
 struct position *position_max(struct position *a, struct position *b);
 struct position *position_min(struct position *a, struct position *b);

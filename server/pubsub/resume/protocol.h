@@ -54,7 +54,7 @@ struct resume_call {
     uint8_t kind;
     struct slice identity;
     uint64_t session;
-    uint64_t age_us;   /* of the session, or of the oldest in the list */
+    uint64_t age_us;   /* of the session */
     struct slice list; /* of topics, or of sessions */
     struct position *position;
     uint64_t holder;
