@@ -125,7 +125,7 @@ static void note_absence(struct held_session *session)
     session->is_gone = true;
     LIST_FOR_EACH (link, &session->identity->sessions) {
         struct held_session *other = CONTAINER_OF(link, struct held_session, identity_link);
-        other->is_partial |= other->is_displaced;
+        other->is_asked |= other->is_displaced;
         other->is_displaced = false;
     }
 }

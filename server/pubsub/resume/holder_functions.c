@@ -161,12 +161,12 @@ static void drop_if_spent(struct ledger *ledger, struct held_session *session)
         ledger_remove_session(ledger, session);
 }
 
-/* Whether the caller knew of the session's batch `sequence`. Clocks cannot tell: a call that was
- * held up between nodes looks younger than it is. */
-static bool has_seen(const struct context *context, const struct held_session *session,
-                     uint64_t sequence)
+/* Whether the caller knew all that the session has subscribed to. Clocks cannot tell: a call that
+ * was held up between nodes looks younger than it is. */
+static bool has_seen(const struct context *context, const struct held_session *session)
 {
-    return position_covers(context->call.position, (struct stamp){session->source, sequence});
+    return position_covers(context->call.position,
+                           (struct stamp){session->source, session->changed_at});
 }
 
 static bool may_replace(const struct held_session *session, const struct held_session *owner)
@@ -180,8 +180,8 @@ static bool may_take(const struct context *context, const struct held_session *s
     const struct held_session *owner = subscription->session;
     if (!is_found(subscription) || owner == session)
         return true;
-    return may_replace(session, owner) && (context->call.kind == SUBSCRIBE_ANNOUNCED ||
-                                           has_seen(context, owner, subscription->made_at));
+    return may_replace(session, owner) &&
+           (context->call.kind == SUBSCRIBE_ANNOUNCED || has_seen(context, owner));
 }
 
 static void take(const struct context *context, struct held_session *session, struct topic_id topic,
@@ -194,7 +194,7 @@ static void take(const struct context *context, struct held_session *session, st
     if (!may_take(context, session, subscription)) {
         session->is_displaced = true;
         /* If it is still there, its announcement will take it. */
-        session->is_partial |= may_replace(session, subscription->session);
+        session->is_asked |= may_replace(session, subscription->session);
         return;
     }
     struct held_session *earlier = subscription->session;
@@ -202,7 +202,7 @@ static void take(const struct context *context, struct held_session *session, st
     if (earlier && earlier != session && is_found(subscription))
         earlier->is_displaced = true;
     ledger_assign(ledger, subscription, session,
-                  choose_from(context, session, subscription, afresh), context->run->stamp.sequence,
+                  choose_from(context, session, subscription, afresh), session->subscribed_at,
                   is_recent);
     expired_remove(&context->holder->expired, held_subscription_hash(subscription));
     if (earlier && earlier != session)
@@ -213,10 +213,13 @@ static void subscribe(const struct context *context)
 {
     struct held_session *session = find_or_add_session(context, true);
     bool is_announced = context->call.kind == SUBSCRIBE_ANNOUNCED;
-    if (!session || (is_announced && !session->is_partial))
+    if (!session || (is_announced && !session->is_partial && !session->is_asked))
         return;
     session->identity->has_subscribed = true;
-    session->subscribed_at = context->run->stamp.sequence;
+    session->changed_at = context->run->stamp.sequence;
+    /* After an announcement with no news, its safe position is still good for all of them. */
+    if (!is_announced || session->is_partial)
+        session->subscribed_at = session->changed_at;
     expired_remove(&context->holder->expired, session->identity->hash);
 
     struct mark afresh = holder_locate(context->holder, context->call.position);
@@ -224,8 +227,8 @@ static void subscribe(const struct context *context)
     for (struct slice list = context->call.list; topic_id_next(&list, &topic);)
         take(context, session, topic, afresh);
     if (is_announced) {
-        ledger_remove_others(context->ledger, session, context->run->stamp.sequence);
-        session->is_partial = false;
+        ledger_remove_others(context->ledger, session, session->subscribed_at);
+        session->is_partial = session->is_asked = false;
     }
 }
 
@@ -272,7 +275,7 @@ static void checkpoint(const struct context *context)
             ledger_hear(context->ledger, session, context->holder->now_us);
         if (session && safe.position)
             ledger_set_safe(session, safe);
-        if ((!session || session->is_partial) &&
+        if ((!session || session->is_partial || session->is_asked) &&
             ledger_has_room(context->ledger, BUDGET_SMALL_SIZE))
             encode_u64(&ids, id);
     }
@@ -288,8 +291,7 @@ static void quit(const struct context *context, struct held_session *session)
     LIST_FOR_EACH (link, &session->identity->sessions) {
         struct held_session *other = CONTAINER_OF(link, struct held_session, identity_link);
         if (other != session && other->opened_us <= session->opened_us &&
-            has_seen(context, other, other->subscribed_at) &&
-            holder_is_absent(context->holder, other))
+            has_seen(context, other) && holder_is_absent(context->holder, other))
             ledger_remove_session(context->ledger, other);
     }
     ledger_remove_session(context->ledger, session);

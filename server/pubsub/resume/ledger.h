@@ -30,11 +30,13 @@ struct held_session {
     struct list identity_link;
     struct list link; /* the ledger's, by `heard_us` */
     uint64_t opened_us;
-    uint64_t subscribed_at; /* the sequence of the last batch in which it did */
+    uint64_t changed_at;    /* the sequence of its last batch that subscribed, */
+    uint64_t subscribed_at; /* and of the last that had news */
     uint64_t heard_us;
     bool has_ended;
     enum resume_ending ending;
     bool is_partial;   /* it may have subscriptions that we have not been told of */
+    bool is_asked;     /* to announce itself all the same */
     bool is_displaced; /* another session has a subscription that it has made too */
     bool is_gone; /* it is absent, and those that it has displaced have been asked to announce */
 
