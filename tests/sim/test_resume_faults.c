@@ -190,6 +190,25 @@ static void test_source_that_only_a_holder_has_heard_is_not_taken_for_read(void 
     assert_int_equal(subscriber_count(subscriber, missed), 1);
 }
 
+static void test_loss_that_one_holder_knows_of_is_doubt_whichever_replays(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_subscriber *subscriber = start_with_subscriber(sim, 3, ONLY(CHANNEL_A1));
+    sim_isolate(sim, NODE_C);
+    say(sim, NODE_C, CHANNEL_A1, 1500);
+    sim_power_off(sim, NODE_C);
+    /* So it gives the lost node up later than the other does. */
+    sim_freeze(sim, NODE_B);
+    sim_advance_ms(sim, 5000);
+    sim_thaw(sim, NODE_B);
+    while (subscriber_is_connected(subscriber))
+        sim_advance_ms(sim, 10);
+
+    come_back(sim, subscriber, NODE_A, ONLY(CHANNEL_A1));
+
+    assert_int_equal(subscribers_total(sim, STAT_RESUMED_DOUBT), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -203,6 +222,7 @@ int main(void)
         STORY(test_node_that_meets_a_source_late_does_not_repeat_what_was_replayed),
         STORY(test_loss_during_a_resume_is_not_passed_over),
         STORY(test_source_that_only_a_holder_has_heard_is_not_taken_for_read),
+        STORY(test_loss_that_one_holder_knows_of_is_doubt_whichever_replays),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

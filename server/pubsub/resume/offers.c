@@ -91,11 +91,15 @@ struct choice offers_choose(const struct resume_session *session,
     const struct resume_answer *best = NULL;
     unsigned drawbacks = UINT_MAX;
     unsigned flags = 0;
+    unsigned doubt = 0;
     for (const struct resume_answer *offer = offers; offer < offers + count; offer++) {
         if (count_found(offer) < most)
             continue;
         flags |= offer->flags;
         unsigned its = most > 0 ? find_drawbacks(session, offer, now_us) : 0;
+        /* Holders learn of a loss at different times, so only one that has more can rule it out. */
+        if (its < DRAWBACK_BEHIND)
+            doubt |= its & DRAWBACK_DOUBT;
         if (its < drawbacks) {
             drawbacks = its;
             best = offer;
@@ -110,7 +114,7 @@ struct choice offers_choose(const struct resume_session *session,
         return (struct choice){.is_too_early = true};
     if (drawbacks < DRAWBACK_CUT_OFF)
         return (struct choice){.offer = best,
-                               .success = explain_success(drawbacks),
+                               .success = explain_success(drawbacks | doubt),
                                .failure = explain_rest(best, offers, count)};
     return (struct choice){.failure = flags & ANSWER_OVERFLOWN ? STAT_RESUME_FAILED_SIZE
                                                                : STAT_RESUME_FAILED_NOT_HELD};
