@@ -209,6 +209,23 @@ static void test_loss_that_one_holder_knows_of_is_doubt_whichever_replays(void *
     assert_int_equal(subscribers_total(sim, STAT_RESUMED_DOUBT), 1);
 }
 
+static void test_fresh_start_after_an_overflow_can_be_resumed_at_once(void **state)
+{
+    struct sim *sim = *state;
+    subscribers_begin(sim)->max_size = 8 * KIB;
+    struct sim_subscriber *subscriber = start_with_subscriber(sim, 2, ONLY(CHANNEL_A1));
+    subscriber_reset(subscriber);
+    subscribers_publish(sim, NODE_A, CHANNEL_A1, 16 * KIB);
+    come_back(sim, subscriber, NODE_A, ONLY(CHANNEL_A1));
+    assert_int_equal(subscribers_total(sim, STAT_RESUME_FAILED_SIZE), 1);
+
+    subscriber_reset(subscriber);
+    const struct publication *missed = say(sim, NODE_A, CHANNEL_A1, 10);
+    come_back(sim, subscriber, NODE_A, ONLY(CHANNEL_A1));
+
+    assert_int_equal(subscriber_count(subscriber, missed), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -223,6 +240,7 @@ int main(void)
         STORY(test_loss_during_a_resume_is_not_passed_over),
         STORY(test_source_that_only_a_holder_has_heard_is_not_taken_for_read),
         STORY(test_loss_that_one_holder_knows_of_is_doubt_whichever_replays),
+        STORY(test_fresh_start_after_an_overflow_can_be_resumed_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

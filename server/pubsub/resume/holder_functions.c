@@ -128,6 +128,10 @@ static void look_up(const struct context *context)
             add_tentative(context, &offer, session, topic, subscription);
     }
     struct position *here = sources_position(holder->sources);
+    if (session) {
+        position_set(&session->looked_up.position, position_ref(here));
+        session->looked_up.offset = offer.offset;
+    }
     position_set(&offer.position, position_max(here, offer.position));
     offer.body = buffer_slice(&found);
     resume_answer_push(context->run->result, &offer);
@@ -142,16 +146,12 @@ static struct mark choose_from(const struct context *context, const struct held_
                                const struct held_subscription *subscription, struct mark afresh)
 {
     const struct holder *holder = context->holder;
-    const struct mark *earlier = &subscription->from;
     bool is_afresh = context->call.kind == SUBSCRIBE_AFRESH;
     if (is_found(subscription) &&
         (!is_afresh || subscription->session->opened_us > session->opened_us))
         return ledger_start(context->ledger, subscription, holder->now_us);
     if (!is_afresh)
         return (struct mark){NULL, backlog_unfiled_from(&context->ledger->backlog)};
-    if (earlier->position &&
-        sources_agree_covered(holder->sources, afresh.position, earlier->position, holder->now_us))
-        afresh.offset = MAX(afresh.offset, earlier->offset);
     return (struct mark){position_ref(afresh.position), afresh.offset};
 }
 
@@ -209,6 +209,18 @@ static void take(const struct context *context, struct held_session *session, st
         drop_if_spent(ledger, earlier);
 }
 
+/* Snapshots are a tick apart, and topics may be whole only since the look-up. */
+static struct mark locate_afresh(const struct context *context, const struct held_session *session)
+{
+    const struct holder *holder = context->holder;
+    const struct mark *looked_up = &session->looked_up;
+    struct mark afresh = holder_locate(holder, context->call.position);
+    if (sources_agree_covered(holder->sources, afresh.position, looked_up->position,
+                              holder->now_us))
+        afresh.offset = MAX(afresh.offset, looked_up->offset);
+    return afresh;
+}
+
 static void subscribe(const struct context *context)
 {
     struct held_session *session = find_or_add_session(context, true);
@@ -222,7 +234,7 @@ static void subscribe(const struct context *context)
         session->subscribed_at = session->changed_at;
     expired_remove(&context->holder->expired, session->identity->hash);
 
-    struct mark afresh = holder_locate(context->holder, context->call.position);
+    struct mark afresh = locate_afresh(context, session);
     struct topic_id topic;
     for (struct slice list = context->call.list; topic_id_next(&list, &topic);)
         take(context, session, topic, afresh);

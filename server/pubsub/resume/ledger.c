@@ -192,6 +192,7 @@ void ledger_remove_session(struct ledger *ledger, struct held_session *session)
     map_remove_pointer(&ledger->sessions, hash_number(session->id), session);
     list_remove(&session->link);
     list_remove(&session->identity_link);
+    position_unref(session->looked_up.position);
     position_unref(session->safe.position);
     free(session);
     count(ledger, STAT_RESUME_SUBSCRIBERS, -1, SESSION_COST + identity->name_size);

@@ -42,6 +42,7 @@ struct held_session {
 
     struct list subscriptions;
     size_t subscription_count;
+    struct mark looked_up; /* where this node was at its last look-up */
     struct mark safe;
     /* What its subscriptions that have not settled need, until `safe` covers `settles_at`. */
     uint64_t unsettled_offset;
