@@ -226,6 +226,31 @@ static void test_fresh_start_after_an_overflow_can_be_resumed_at_once(void **sta
     assert_int_equal(subscriber_count(subscriber, missed), 1);
 }
 
+static void test_quit_that_waited_on_a_frozen_node_does_not_end_the_next_connection(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_subscriber *subscriber = start_with_subscriber(sim, 3, ONLY(CHANNEL_A1));
+    subscriber_reset(subscriber);
+    subscriber_connect(subscriber, NODE_B);
+    sim_freeze(sim, NODE_B);
+    subscriber_subscribe(subscriber, ONLY(CHANNEL_A1));
+    subscriber_quit(subscriber);
+    sim_advance_ms(sim, 1500);
+    subscriber_vanish(subscriber, 10 * SECOND_US);
+    come_back(sim, subscriber, NODE_C, ONLY(CHANNEL_A1));
+    sim_advance_ms(sim, 1500);
+
+    sim_thaw(sim, NODE_B);
+    sim_advance_ms(sim, 5000);
+    sim_crash(sim, NODE_B);
+    sim_advance_ms(sim, 50);
+    subscriber_reset(subscriber);
+    const struct publication *missed = say(sim, NODE_A, CHANNEL_A1, 50);
+    come_back(sim, subscriber, NODE_A, ONLY(CHANNEL_A1));
+
+    assert_int_equal(subscriber_count(subscriber, missed), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -241,6 +266,7 @@ int main(void)
         STORY(test_source_that_only_a_holder_has_heard_is_not_taken_for_read),
         STORY(test_loss_that_one_holder_knows_of_is_doubt_whichever_replays),
         STORY(test_fresh_start_after_an_overflow_can_be_resumed_at_once),
+        STORY(test_quit_that_waited_on_a_frozen_node_does_not_end_the_next_connection),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

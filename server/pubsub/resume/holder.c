@@ -123,11 +123,7 @@ static void note_absence(struct held_session *session)
     if (session->is_gone || session->ending == ENDING_DRAINING)
         return;
     session->is_gone = true;
-    LIST_FOR_EACH (link, &session->identity->sessions) {
-        struct held_session *other = CONTAINER_OF(link, struct held_session, identity_link);
-        other->is_asked |= other->is_displaced;
-        other->is_displaced = false;
-    }
+    held_identity_ask_displaced(session->identity);
 }
 
 static void tick(struct holder *holder)

@@ -314,6 +314,10 @@ static void end(const struct context *context)
     struct held_session *session = ledger_find_session(context->ledger, context->call.session);
     if (!session)
         return;
+    /* Nothing shows that its client was still there, so what it gives up may be another's. */
+    if (!session->safe.position &&
+        (context->call.kind == ENDING_QUIT || session->subscription_count == 0))
+        held_identity_ask_displaced(session->identity);
     if (context->call.kind == ENDING_QUIT) {
         quit(context, session);
         return;

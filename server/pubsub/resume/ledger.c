@@ -233,6 +233,15 @@ struct mark ledger_start(const struct ledger *ledger, const struct held_subscrip
     return start;
 }
 
+void held_identity_ask_displaced(struct held_identity *identity)
+{
+    LIST_FOR_EACH (link, &identity->sessions) {
+        struct held_session *session = CONTAINER_OF(link, struct held_session, identity_link);
+        session->is_asked |= session->is_displaced;
+        session->is_displaced = false;
+    }
+}
+
 uint64_t held_session_need(const struct held_session *session)
 {
     if (session->subscription_count == 0)

@@ -114,6 +114,9 @@ void ledger_set_safe(struct held_session *session, struct mark safe);
 struct mark ledger_start(const struct ledger *ledger, const struct held_subscription *subscription,
                          uint64_t now_us);
 
+/* Has its sessions that were displaced announce themselves. */
+void held_identity_ask_displaced(struct held_identity *identity);
+
 /* The offset from which the session needs messages, or UINT64_MAX. */
 uint64_t held_session_need(const struct held_session *session);
 
