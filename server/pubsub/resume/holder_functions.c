@@ -43,6 +43,13 @@ static bool is_found(const struct held_subscription *subscription)
     return subscription && subscription->made_at != HELD_TENTATIVE;
 }
 
+/* One that was announced has no start until it has settled. */
+static bool has_start(const struct held_subscription *subscription)
+{
+    return is_found(subscription) &&
+           (subscription->from.position || held_subscription_has_settled(subscription));
+}
+
 /* After a loss, what came before a source was first heard may have been wanted too. */
 static bool has_hole_after(const struct holder *holder, struct mark start)
 {
@@ -147,7 +154,7 @@ static struct mark choose_from(const struct context *context, const struct held_
 {
     const struct holder *holder = context->holder;
     bool is_afresh = context->call.kind == SUBSCRIBE_AFRESH;
-    if (is_found(subscription) &&
+    if (has_start(subscription) &&
         (!is_afresh || subscription->session->opened_us > session->opened_us))
         return ledger_start(context->ledger, subscription, holder->now_us);
     if (!is_afresh)
@@ -178,7 +185,8 @@ static bool may_take(const struct context *context, const struct held_session *s
                      const struct held_subscription *subscription)
 {
     const struct held_session *owner = subscription->session;
-    if (!is_found(subscription) || owner == session)
+    if (!is_found(subscription) || owner == session ||
+        (context->call.kind == SUBSCRIBE_AFRESH && !has_start(subscription)))
         return true;
     return may_replace(session, owner) &&
            (context->call.kind == SUBSCRIBE_ANNOUNCED || has_seen(context, owner));

@@ -11,10 +11,15 @@ static bool has_settled(const struct held_session *session, uint64_t made_at)
     return position_covers(session->safe.position, (struct stamp){session->source, made_at});
 }
 
+bool held_subscription_has_settled(const struct held_subscription *subscription)
+{
+    return has_settled(subscription->session, subscription->made_at);
+}
+
 static uint64_t start_offset(const struct held_subscription *subscription)
 {
     const struct held_session *session = subscription->session;
-    if (!has_settled(session, subscription->made_at))
+    if (!held_subscription_has_settled(subscription))
         return subscription->from.offset;
     return MAX(session->safe.offset, subscription->from.position ? subscription->from.offset : 0);
 }
@@ -224,7 +229,7 @@ struct mark ledger_start(const struct ledger *ledger, const struct held_subscrip
     struct position *from = subscription->from.position;
     struct position *safe = subscription->session->safe.position;
     struct mark start = {.offset = start_offset(subscription)};
-    if (!has_settled(subscription->session, subscription->made_at))
+    if (!held_subscription_has_settled(subscription))
         start.position = position_ref(from);
     else if (sources_agree_covered(ledger->sources, safe, from, now_us))
         start.position = position_ref(safe);

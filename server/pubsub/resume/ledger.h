@@ -117,6 +117,8 @@ struct mark ledger_start(const struct ledger *ledger, const struct held_subscrip
 /* Has its sessions that were displaced announce themselves. */
 void held_identity_ask_displaced(struct held_identity *identity);
 
+bool held_subscription_has_settled(const struct held_subscription *subscription);
+
 /* The offset from which the session needs messages, or UINT64_MAX. */
 uint64_t held_session_need(const struct held_session *session);
 
