@@ -251,6 +251,22 @@ static void test_quit_that_waited_on_a_frozen_node_does_not_end_the_next_connect
     assert_int_equal(subscriber_count(subscriber, missed), 1);
 }
 
+static void test_subscription_that_only_a_node_out_of_reach_knew_is_told_on_healing(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_subscriber *subscriber = start_with_subscriber(sim, 2, ONLY(CHANNEL_A1));
+    sim_isolate(sim, NODE_A);
+    subscriber_subscribe(subscriber, ONLY(CHANNEL_B1));
+    sim_advance_ms(sim, 1500);
+    subscriber_reset(subscriber);
+    come_back(sim, subscriber, NODE_B, ONLY(CHANNEL_A1) | ONLY(CHANNEL_B1));
+    sim_advance_ms(sim, 1500);
+
+    heal_and_settle(sim);
+
+    assert_int_equal(sim_count_log(sim, NODE_A, "may have missed messages"), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -267,6 +283,7 @@ int main(void)
         STORY(test_loss_that_one_holder_knows_of_is_doubt_whichever_replays),
         STORY(test_fresh_start_after_an_overflow_can_be_resumed_at_once),
         STORY(test_quit_that_waited_on_a_frozen_node_does_not_end_the_next_connection),
+        STORY(test_subscription_that_only_a_node_out_of_reach_knew_is_told_on_healing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 #include "server/pubsub/resume/holder_functions.h"
 
+#include "common/quote.h"
 #include "server/pubsub/resume/chunk.h"
 
 /* One call, as the holder runs it. */
@@ -30,6 +31,7 @@ static struct held_session *find_or_add_session(const struct context *context, b
             return NULL;
         session->source = context->run->stamp.source;
         session->opened_us = context->opened_us;
+        session->is_local = !context->run->is_foreign;
         session->is_partial = is_partial;
         if (holder->snapshots.count == 0)
             holder_take_snapshot(holder);
@@ -229,6 +231,26 @@ static struct mark locate_afresh(const struct context *context, const struct hel
     return afresh;
 }
 
+/* A subscription that was made while its node was cut off looks new to the others, so it falls to
+ * that node to say, once it hears, that the subscriber did not get its backlog. */
+static void report_unseen(const struct context *context, const struct held_session *session)
+{
+    const struct resume_options *options = context->ledger->options;
+    struct topic_id topic;
+    for (struct slice list = context->call.list; topic_id_next(&list, &topic);) {
+        const struct held_subscription *held =
+            ledger_find(context->ledger, session->identity, topic);
+        if (has_start(held) && held->session->is_local && !has_seen(context, held->session)) {
+            stats_add(options->stats, STAT_RESUME_FAILED_NOT_HELD, 1);
+            log_warning(options->log,
+                        "subscriber %s has started a topic anew while its nodes could not reach "
+                        "each other, and may have missed messages",
+                        quote(context->call.identity).text);
+            return;
+        }
+    }
+}
+
 static void subscribe(const struct context *context)
 {
     struct held_session *session = find_or_add_session(context, true);
@@ -242,6 +264,8 @@ static void subscribe(const struct context *context)
         session->subscribed_at = session->changed_at;
     expired_remove(&context->holder->expired, session->identity->hash);
 
+    if (context->call.kind == SUBSCRIBE_AFRESH && !session->is_local)
+        report_unseen(context, session);
     struct mark afresh = locate_afresh(context, session);
     struct topic_id topic;
     for (struct slice list = context->call.list; topic_id_next(&list, &topic);)

@@ -33,6 +33,7 @@ struct held_session {
     uint64_t changed_at;    /* the sequence of its last batch that subscribed, */
     uint64_t subscribed_at; /* and of the last that had news */
     uint64_t heard_us;
+    bool is_local; /* on this node */
     bool has_ended;
     enum resume_ending ending;
     bool is_partial;   /* it may have subscriptions that we have not been told of */
