@@ -190,8 +190,7 @@ static bool may_take(const struct context *context, const struct held_session *s
     if (!is_found(subscription) || owner == session ||
         (context->call.kind == SUBSCRIBE_AFRESH && !has_start(subscription)))
         return true;
-    return may_replace(session, owner) &&
-           (context->call.kind == SUBSCRIBE_ANNOUNCED || has_seen(context, owner));
+    return may_replace(session, owner) && has_seen(context, owner);
 }
 
 static void take(const struct context *context, struct held_session *session, struct topic_id topic,
@@ -257,6 +256,7 @@ static void subscribe(const struct context *context)
     bool is_announced = context->call.kind == SUBSCRIBE_ANNOUNCED;
     if (!session || (is_announced && !session->is_partial && !session->is_asked))
         return;
+    session->is_asked &= !is_announced;
     session->identity->has_subscribed = true;
     session->changed_at = context->run->stamp.sequence;
     /* After an announcement with no news, its safe position is still good for all of them. */
@@ -272,7 +272,7 @@ static void subscribe(const struct context *context)
         take(context, session, topic, afresh);
     if (is_announced) {
         ledger_remove_others(context->ledger, session, session->subscribed_at);
-        session->is_partial = session->is_asked = false;
+        session->is_partial = false;
     }
 }
 

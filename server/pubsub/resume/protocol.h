@@ -12,7 +12,7 @@ enum resume_function {
      */
     RESUME_LOOK_UP = FUNCTIONS_OF_RESUME,
     /* The topics are now this session's. The kind is an enum subscribe_kind, and the position
-     * is the furthest that any offer had. */
+     * is the furthest that its caller knows of. */
     RESUME_SUBSCRIBE,
     RESUME_UNSUBSCRIBE,
     /* One holder answers with a chunk of what the topics missed between two of its offsets. */
@@ -20,7 +20,7 @@ enum resume_function {
     /* The sessions in `list` are alive, and safe up to the position if there is one. A holder
      * answers for each that it lacks in whole or in part. */
     RESUME_CHECKPOINT,
-    /* The kind is an enum resume_ending. With ENDING_QUIT, the position is the worker's. */
+    /* The kind is an enum resume_ending. With ENDING_QUIT, the position is as above. */
     RESUME_END,
 };
 

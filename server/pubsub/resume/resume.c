@@ -104,6 +104,14 @@ uint64_t resume_advance(struct resume *resume, uint64_t now_us)
     return MIN(next_us, MIN(checkpoint_us, poll_us));
 }
 
+/* How far it has got, live or by its replays. Returns a new reference. */
+static struct position *position_of(const struct resume_session *session)
+{
+    struct position *position = sources_position(&session->resume->sources);
+    position_set(&position, position_max(position, session->floor));
+    return position;
+}
+
 static void announce(struct resume_session *session, uint64_t now_us)
 {
     struct buffer topics = {0};
@@ -111,7 +119,9 @@ static void announce(struct resume_session *session, uint64_t now_us)
     struct resume_call call = session_call(session, RESUME_SUBSCRIBE, now_us);
     call.kind = SUBSCRIBE_ANNOUNCED;
     call.list = buffer_slice(&topics);
+    call.position = position_of(session);
     resume_add_call(session->resume, &call);
+    position_unref(call.position);
     buffer_fini(&topics);
     session->is_announcement_due = false;
     session->is_being_announced = true;
@@ -242,7 +252,7 @@ static void tell_ending(const struct resume_session *session, enum resume_ending
     if (ending == ENDING_DRAINED)
         call.position = position_ref(session->handed_over_at);
     else if (ending == ENDING_QUIT)
-        call.position = sources_position(&session->resume->sources);
+        call.position = position_of(session);
     resume_add_call(session->resume, &call);
     position_unref(call.position);
 }
@@ -287,9 +297,7 @@ bool resume_hand_over(struct resume_session *session, uint64_t now_us)
     if (resume->drain_round == 0 || resume->settled_round < resume->drain_round ||
         session->request || session->is_cut || list_is_linked(&session->call_link))
         return false;
-    struct position *here = sources_position(&resume->sources);
-    session->handed_over_at = position_max(here, session->floor);
-    position_unref(here);
+    session->handed_over_at = position_of(session);
     tell_ending(session, ENDING_DRAINING, now_us);
     return true;
 }
