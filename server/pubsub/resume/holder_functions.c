@@ -207,12 +207,12 @@ static void take(const struct context *context, struct held_session *session, st
         return;
     }
     struct held_session *earlier = subscription->session;
+    uint64_t made_at = has_start(subscription) ? session->subscribed_at : session->changed_at;
     bool is_recent = context->call.kind == SUBSCRIBE_AFRESH && !is_found(subscription);
     if (earlier && earlier != session && is_found(subscription))
         earlier->is_displaced = true;
     ledger_assign(ledger, subscription, session,
-                  choose_from(context, session, subscription, afresh), session->subscribed_at,
-                  is_recent);
+                  choose_from(context, session, subscription, afresh), made_at, is_recent);
     expired_remove(&context->holder->expired, held_subscription_hash(subscription));
     if (earlier && earlier != session)
         drop_if_spent(ledger, earlier);
@@ -266,14 +266,17 @@ static void subscribe(const struct context *context)
 
     if (context->call.kind == SUBSCRIBE_AFRESH && !session->is_local)
         report_unseen(context, session);
+    struct list unlisted;
+    list_init(&unlisted);
+    if (is_announced)
+        list_splice(&unlisted, &session->subscriptions);
     struct mark afresh = locate_afresh(context, session);
     struct topic_id topic;
     for (struct slice list = context->call.list; topic_id_next(&list, &topic);)
         take(context, session, topic, afresh);
-    if (is_announced) {
-        ledger_remove_others(context->ledger, session, session->subscribed_at);
-        session->is_partial = false;
-    }
+    LIST_FOR_EACH (link, &unlisted)
+        ledger_remove(context->ledger, held_subscription_of(link));
+    session->is_partial &= !is_announced;
 }
 
 static void unsubscribe(const struct context *context)

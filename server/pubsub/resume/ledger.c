@@ -165,7 +165,7 @@ void ledger_assign(struct ledger *ledger, struct held_subscription *subscription
     if (!session->safe.position || !is_recent) {
         session->unsettled_offset = MIN(session->unsettled_offset, from.offset);
         if (made_at != HELD_TENTATIVE)
-            session->settles_at = made_at;
+            session->settles_at = MAX(session->settles_at, made_at);
     }
     ledger->backlog.needed_from = MIN(ledger->backlog.needed_from, held_session_need(session));
 }
@@ -180,13 +180,6 @@ void ledger_remove(struct ledger *ledger, struct held_subscription *subscription
         backlog_remove(&ledger->backlog, topic);
     count(ledger, STAT_RESUME_SUBSCRIPTIONS, -1, SUBSCRIPTION_COST);
     free(subscription);
-}
-
-void ledger_remove_others(struct ledger *ledger, struct held_session *session, uint64_t made_at)
-{
-    LIST_FOR_EACH (link, &session->subscriptions)
-        if (held_subscription_of(link)->made_at != made_at)
-            ledger_remove(ledger, held_subscription_of(link));
 }
 
 void ledger_remove_session(struct ledger *ledger, struct held_session *session)

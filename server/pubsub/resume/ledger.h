@@ -100,9 +100,6 @@ void ledger_assign(struct ledger *ledger, struct held_subscription *subscription
 
 void ledger_remove(struct ledger *ledger, struct held_subscription *subscription);
 
-/* Removes those of its subscriptions that were made by any other batch than `made_at`. */
-void ledger_remove_others(struct ledger *ledger, struct held_session *session, uint64_t made_at);
-
 /* With its subscriptions, and with its identity if that has no other session. */
 void ledger_remove_session(struct ledger *ledger, struct held_session *session);
 
