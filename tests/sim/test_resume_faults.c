@@ -267,6 +267,27 @@ static void test_subscription_that_only_a_node_out_of_reach_knew_is_told_on_heal
     assert_int_equal(sim_count_log(sim, NODE_A, "may have missed messages"), 1);
 }
 
+static void test_replay_comes_from_the_holder_that_has_most_of_a_lost_node(void **state)
+{
+    struct sim *sim = *state;
+    subscribers_begin(sim)->workers = 1;
+    struct sim_subscriber *subscriber = start_with_subscriber(sim, 3, ONLY(CHANNEL_A1));
+    subscriber_reset(subscriber);
+    sim_route(sim, NODE_C, NODE_A)->drop_percent = 100;
+    const struct publication *known = say(sim, NODE_C, CHANNEL_A1, 1500);
+    sim_route(sim, NODE_C, NODE_B)->drop_percent = 100;
+    say(sim, NODE_C, CHANNEL_A1, 3000);
+    sim_crash(sim, NODE_C);
+    heal_and_settle(sim);
+    sim_advance_ms(sim, 50);
+
+    come_back(sim, subscriber, NODE_A, ONLY(CHANNEL_A1));
+    sim_advance_ms(sim, 3000);
+
+    assert_int_equal(subscriber_count(subscriber, known), 1);
+    assert_int_equal(subscribers_total(sim, STAT_RESUMED_DOUBT), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -284,6 +305,7 @@ int main(void)
         STORY(test_fresh_start_after_an_overflow_can_be_resumed_at_once),
         STORY(test_quit_that_waited_on_a_frozen_node_does_not_end_the_next_connection),
         STORY(test_subscription_that_only_a_node_out_of_reach_knew_is_told_on_healing),
+        STORY(test_replay_comes_from_the_holder_that_has_most_of_a_lost_node),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

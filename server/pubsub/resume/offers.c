@@ -1,7 +1,5 @@
 #include "server/pubsub/resume/offers.h"
 
-#include <limits.h>
-
 /* What speaks against an offer, the least first. */
 enum drawback {
     DRAWBACK_REMOTE = 1 << 0,
@@ -24,6 +22,13 @@ static size_t count_found(const struct resume_answer *offer)
     return count;
 }
 
+/* Whether the worker has had a batch of that source since the request began. */
+static bool is_sending(const struct resume_session *session, uint64_t id, uint64_t now_us)
+{
+    const struct source *source = sources_find_recent(&session->resume->sources, id, now_us);
+    return source && source->last.sequence > position_get(session->request->start, id);
+}
+
 static unsigned find_shortfall(const struct resume_session *session,
                                const struct resume_answer *offer, struct stamp furthest,
                                uint64_t now_us)
@@ -32,12 +37,12 @@ static unsigned find_shortfall(const struct resume_session *session,
         sources_find_recent(&session->resume->sources, furthest.source, now_us);
     uint64_t offered = position_get(offer->position, furthest.source);
     uint64_t start = position_get(session->request->start, furthest.source);
-    bool is_sending = source && source->last.sequence > start;
+    bool is_live = is_sending(session, furthest.source, now_us);
     if (source && offered < start)
-        return is_sending ? DRAWBACK_CUT_OFF : DRAWBACK_BEHIND;
+        return is_live ? DRAWBACK_CUT_OFF : DRAWBACK_BEHIND;
     /* Another holder is further, and this worker may never be. */
     bool is_behind =
-        offered > 0 && offered < furthest.sequence && !is_sending && (source || start == 0);
+        offered > 0 && offered < furthest.sequence && !is_live && (source || start == 0);
     return is_behind ? DRAWBACK_BEHIND : 0;
 }
 
@@ -53,6 +58,27 @@ static unsigned find_drawbacks(const struct resume_session *session,
     for (size_t i = 0; i < position_count(furthest); i++)
         drawbacks |= find_shortfall(session, offer, furthest->stamps[i], now_us);
     return drawbacks;
+}
+
+/* The batches that another holder has and it has not, of sources that may never send again. */
+static uint64_t count_lacking(const struct resume_session *session,
+                              const struct resume_answer *offer, uint64_t now_us)
+{
+    const struct position *furthest = session->request->furthest;
+    uint64_t lacking = 0;
+    for (size_t i = 0; i < position_count(furthest); i++) {
+        struct stamp stamp = furthest->stamps[i];
+        if (!is_sending(session, stamp.source, now_us))
+            lacking += stamp.sequence - position_get(offer->position, stamp.source);
+    }
+    return lacking;
+}
+
+/* Less is better. Among those that can be used, having more messages counts most. */
+static uint64_t rank(unsigned drawbacks, uint64_t lacking)
+{
+    return (uint64_t)(drawbacks / DRAWBACK_BEHIND) << 56 | MIN(lacking, UINT32_MAX) << 8 |
+           drawbacks;
 }
 
 static enum stat_id explain_nothing(unsigned flags)
@@ -89,7 +115,8 @@ struct choice offers_choose(const struct resume_session *session,
 
     /* One that knows fewer of the topics would give a part of the backlog. */
     const struct resume_answer *best = NULL;
-    unsigned drawbacks = UINT_MAX;
+    uint64_t best_rank = UINT64_MAX;
+    unsigned drawbacks = 0;
     unsigned flags = 0;
     unsigned doubt = 0;
     for (const struct resume_answer *offer = offers; offer < offers + count; offer++) {
@@ -100,7 +127,9 @@ struct choice offers_choose(const struct resume_session *session,
         /* Holders learn of a loss at different times, so only one that has more can rule it out. */
         if (its < DRAWBACK_BEHIND)
             doubt |= its & DRAWBACK_DOUBT;
-        if (its < drawbacks) {
+        uint64_t its_rank = rank(its, count_lacking(session, offer, now_us));
+        if (its_rank < best_rank) {
+            best_rank = its_rank;
             drawbacks = its;
             best = offer;
         }
