@@ -201,6 +201,8 @@ static void take(const struct context *context, struct held_session *session, st
     if (!subscription && !(subscription = ledger_add(ledger, session->identity, topic)))
         return;
     if (!may_take(context, session, subscription)) {
+        /* It may still fetch, and must not be sent back to what is no longer kept. */
+        ledger_refresh(ledger, subscription, context->holder->now_us);
         session->is_displaced = true;
         /* If it is still there, its announcement will take it. */
         session->is_asked |= may_replace(session, subscription->session);

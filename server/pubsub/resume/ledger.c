@@ -231,6 +231,14 @@ struct mark ledger_start(const struct ledger *ledger, const struct held_subscrip
     return start;
 }
 
+void ledger_refresh(const struct ledger *ledger, struct held_subscription *subscription,
+                    uint64_t now_us)
+{
+    struct mark start = ledger_start(ledger, subscription, now_us);
+    position_set(&subscription->from.position, start.position);
+    subscription->from.offset = start.offset;
+}
+
 void held_identity_ask_displaced(struct held_identity *identity)
 {
     LIST_FOR_EACH (link, &identity->sessions) {

@@ -112,6 +112,10 @@ void ledger_set_safe(struct held_session *session, struct mark safe);
 struct mark ledger_start(const struct ledger *ledger, const struct held_subscription *subscription,
                          uint64_t now_us);
 
+/* Moves its `from` up to that. */
+void ledger_refresh(const struct ledger *ledger, struct held_subscription *subscription,
+                    uint64_t now_us);
+
 /* Has its sessions that were displaced announce themselves. */
 void held_identity_ask_displaced(struct held_identity *identity);
 
