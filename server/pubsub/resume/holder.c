@@ -79,7 +79,7 @@ static void expire(struct holder *holder, struct held_session *session)
     const struct held_identity *identity = session->identity;
     if (identity->sessions.next != identity->sessions.previous) {
         LIST_FOR_EACH (link, &session->subscriptions)
-            if (held_subscription_of(link)->made_at != HELD_TENTATIVE)
+            if (held_subscription_is_made(held_subscription_of(link)))
                 expired_add(&holder->expired, held_subscription_hash(held_subscription_of(link)));
     } else if (session->subscription_count > 0) {
         expired_add(&holder->expired, identity->hash);

@@ -20,6 +20,16 @@ struct holder {
     size_t chunk_allowance;
 };
 
+/* One call, as the holder runs it. */
+struct holder_call {
+    struct holder *holder;
+    struct ledger *ledger;
+    const struct batch_run *run;
+    struct resume_call call;
+    uint64_t made_us;   /* at the latest */
+    uint64_t opened_us; /* the session, likewise */
+};
+
 void holder_init(struct holder *holder, const struct resume_options *options,
                  struct sources *sources, struct function_table *functions);
 void holder_fini(struct holder *holder);

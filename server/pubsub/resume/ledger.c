@@ -200,6 +200,12 @@ void ledger_remove_session(struct ledger *ledger, struct held_session *session)
     }
 }
 
+void ledger_remove_if_spent(struct ledger *ledger, struct held_session *session)
+{
+    if (session->has_ended && session->subscription_count == 0)
+        ledger_remove_session(ledger, session);
+}
+
 void ledger_hear(struct ledger *ledger, struct held_session *session, uint64_t now_us)
 {
     session->heard_us = now_us;

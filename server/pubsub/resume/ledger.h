@@ -103,6 +103,9 @@ void ledger_remove(struct ledger *ledger, struct held_subscription *subscription
 /* With its subscriptions, and with its identity if that has no other session. */
 void ledger_remove_session(struct ledger *ledger, struct held_session *session);
 
+/* Likewise, if it has ended and has none left. */
+void ledger_remove_if_spent(struct ledger *ledger, struct held_session *session);
+
 void ledger_hear(struct ledger *ledger, struct held_session *session, uint64_t now_us);
 
 /* Takes a reference to the position. */
@@ -123,6 +126,12 @@ bool held_subscription_has_settled(const struct held_subscription *subscription)
 
 /* The offset from which the session needs messages, or UINT64_MAX. */
 uint64_t held_session_need(const struct held_session *session);
+
+/* Whether there is one, and it has not only been looked up. */
+static inline bool held_subscription_is_made(const struct held_subscription *subscription)
+{
+    return subscription && subscription->made_at != HELD_TENTATIVE;
+}
 
 static inline struct slice held_identity_name(const struct held_identity *identity)
 {
