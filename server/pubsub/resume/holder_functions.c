@@ -223,6 +223,7 @@ static uint32_t run_call(void *owner, const struct record *record, const struct 
 
 void holder_functions_add(struct function_table *functions, struct holder *holder)
 {
-    for (uint8_t number = RESUME_LOOK_UP; number <= RESUME_END; number++)
-        function_table_add(functions, &(struct function){number, .run = run_call}, 1, holder);
+    for (unsigned number = RESUME_LOOK_UP; number <= RESUME_END; number++)
+        function_table_add(functions, &(struct function){(uint8_t)number, .run = run_call}, 1,
+                           holder);
 }

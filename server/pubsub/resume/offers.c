@@ -134,7 +134,7 @@ struct choice offers_choose(const struct resume_session *session,
             best = offer;
         }
     }
-    if (most == 0)
+    if (most == 0 || !best)
         return (struct choice){.failure = explain_nothing(flags)};
 
     bool may_improve = (flags & ANSWER_DRAINING && drawbacks >= DRAWBACK_REPEATS) ||

@@ -16,9 +16,9 @@ static struct mark choose_from(const struct holder_call *context,
                                const struct held_subscription *subscription, struct mark afresh)
 {
     const struct holder *holder = context->holder;
+    const struct held_session *owner = subscription->session;
     bool is_afresh = context->call.kind == SUBSCRIBE_AFRESH;
-    if (has_start(subscription) &&
-        (!is_afresh || subscription->session->opened_us > session->opened_us))
+    if (owner && has_start(subscription) && (!is_afresh || owner->opened_us > session->opened_us))
         return ledger_start(context->ledger, subscription, holder->now_us);
     if (!is_afresh)
         return (struct mark){NULL, backlog_unfiled_from(&context->ledger->backlog)};
