@@ -17,4 +17,9 @@ foreach(source ${tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+# Its runs take several times as long as the others'.
+if(FANBUS_SANITIZE)
+  set_tests_properties(sim_resume_random PROPERTIES ENVIRONMENT SIM_RUNS=50)
+endif()
+
 include(mutants.cmake)

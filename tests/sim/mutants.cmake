@@ -58,3 +58,25 @@ set(simulation forwarding)
 add_mutant(blind_resend "once|loss|truth" desk.c " && route->last_ended_cleanly" "")
 add_mutant(kept_job loss desk.c "operations_put_undo(&undo, &operation, result)" "false")
 add_mutant(immortal_waiter "bounds|loss" service.c "waiters_remove_peer(&service->waiters, peer);" "{}")
+
+set(folder server/pubsub/resume)
+set(simulation resume_random)
+add_mutant(no_receipt gap checkpoint.c " && resume->callbacks->has_receipt(session->client)" "")
+add_mutant(no_overlap gap checkpoint.c "MIN(resume->options.overlap_us, now_us)" "0")
+add_mutant(long_overlap repeat checkpoint.c
+  "MIN(resume->options.overlap_us, now_us)" "MIN(3 * resume->options.overlap_us, now_us)")
+add_mutant(no_filter twice filter.c "position_covers(last->replay_end, stamp)" "false")
+add_mutant(eager_live "gap|order|twice" filter.c "if (!session->request)" "if (true)")
+add_mutant(unmerged_replay "gap|order" chunk.c
+  "return a->message->offset < b->message->offset;" "return a->topic_index < b->topic_index;")
+add_mutant(hasty_return drain offers.c "flags & ANSWER_DRAINING &&" "false &&")
+add_mutant(ignored_hole gap holder_functions.c "if (has_missed &&" "if (false &&")
+add_mutant(ignored_overflow gap backlog.c "if (offset < topic->whole_from)"
+  "if (offset < topic->whole_from && !topic->has_overflown)")
+add_mutant(no_announcement "afresh|silence" resume.c "session && !session->is_being_announced" "false")
+add_mutant(kept_after_quit kept holder_functions.c "takeover_quit(context, session);" ";")
+add_mutant(quiet_failure silence request.c "report(session, choice.failure);" ";")
+add_mutant(no_doubt gap offers.c "drawbacks & (DRAWBACK_DOUBT | DRAWBACK_BEHIND)" "false")
+add_mutant(short_window afresh holder.c
+  "heard_us + options->window_us +" "heard_us + options->window_us / 16 +")
+add_mutant(endless_window bounds holder.c "expire(holder, session);" "return false;")
