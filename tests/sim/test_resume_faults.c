@@ -288,6 +288,26 @@ static void test_replay_comes_from_the_holder_that_has_most_of_a_lost_node(void 
     assert_int_equal(subscribers_total(sim, STAT_RESUMED_DOUBT), 1);
 }
 
+static void test_source_that_the_chosen_holder_never_heard_is_not_passed_over(void **state)
+{
+    struct sim *sim = *state;
+    subscribers_begin(sim)->workers = 1;
+    sim_start_cluster(sim, 2);
+    struct sim_subscriber *subscriber = subscriber_new(sim);
+    sim_partition(sim, NODE_A, NODE_B);
+    sim_advance_ms(sim, 1500);
+    come_back(sim, subscriber, NODE_A, ONLY(CHANNEL_A1));
+    subscriber_reset(subscriber);
+    say(sim, NODE_B, CHANNEL_A1, 50);
+
+    start_and_join(sim, NODE_C, 1U << NODE_A | 1U << NODE_B);
+    come_back(sim, subscriber, NODE_C, ONLY(CHANNEL_A1));
+    const struct publication *later = say(sim, NODE_B, CHANNEL_A1, 3000);
+
+    assert_int_equal(subscriber_count(subscriber, later), 0);
+    assert_false(subscriber_is_connected(subscriber));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -306,6 +326,7 @@ int main(void)
         STORY(test_quit_that_waited_on_a_frozen_node_does_not_end_the_next_connection),
         STORY(test_subscription_that_only_a_node_out_of_reach_knew_is_told_on_healing),
         STORY(test_replay_comes_from_the_holder_that_has_most_of_a_lost_node),
+        STORY(test_source_that_the_chosen_holder_never_heard_is_not_passed_over),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -29,6 +29,7 @@ void filter_fini(struct resume_session *session)
         lift_oldest(session);
     buffer_fini(&session->held);
     position_unref(session->floor);
+    position_unref(session->furthest);
     position_unref(session->unfiltered);
 }
 
@@ -106,6 +107,7 @@ void filter_add(struct resume_session *session, const struct resume_request *req
                  session->floor ? position_min(session->floor, floor) : position_ref(floor));
     if (has_resumed) {
         session->resumed_us = now_us;
+        position_set(&session->furthest, position_max(session->furthest, request->furthest));
         struct filter *filter = ring_push(&session->filters);
         *filter =
             (struct filter){request->first_number, {0}, position_ref(request->replay_end), now_us};
@@ -139,8 +141,7 @@ void filter_on_skip(struct resume_session *session, const struct source *skipper
 {
     if (session->resumed_us == 0 || session->handed_over_at)
         return;
-    uint64_t source = skipper->last.source;
-    if (source_has_missed_after(skipper, position_get(session->floor, source)) ||
-        position_get(session->unfiltered, source) > skipper->missed)
+    if (source_leaves_gap(skipper, session->floor, session->furthest) ||
+        position_get(session->unfiltered, skipper->last.source) > skipper->missed)
         session_cut(session, "its node's messages do not follow on from its replay");
 }

@@ -331,8 +331,7 @@ void request_on_skip(struct resume_session *session, const struct source *skippe
     struct resume_request *request = session->request;
     if (!request)
         return;
-    uint64_t replayed = position_get(request->replay_end, skipper->last.source);
-    if (request->replay_end && source_has_missed_after(skipper, replayed))
+    if (request->replay_end && source_leaves_gap(skipper, request->replay_end, request->furthest))
         session_cut(session, "its node's messages do not follow on from its replay");
     position_raise(&request->start, (struct stamp){skipper->last.source, skipper->missed});
 }

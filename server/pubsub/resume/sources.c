@@ -2,6 +2,14 @@
 
 #include "common/memory.h"
 
+bool source_leaves_gap(const struct source *source, const struct position *replayed,
+                       const struct position *known)
+{
+    uint64_t sequence = position_get(replayed, source->last.source);
+    return position_get(known, source->last.source) > 0 ? sequence < source->missed
+                                                        : source_has_missed_after(source, sequence);
+}
+
 void sources_fini(struct sources *sources)
 {
     free(sources->each);

@@ -28,6 +28,11 @@ static inline bool source_has_missed_after(const struct source *source, uint64_t
     return sequence < source->missed && (sequence > 0 || source->has_hole);
 }
 
+/* Likewise for a replay that ends at `replayed`. Of a source that some holder had, as `known`
+ * tells, all is owed that the replay lacks. */
+bool source_leaves_gap(const struct source *source, const struct position *replayed,
+                       const struct position *known);
+
 void sources_fini(struct sources *sources);
 
 /* Notes a batch. Returns its source if that is new or has skipped some, and otherwise NULL. */

@@ -63,6 +63,7 @@ struct resume_session {
     struct ring filters;
     struct buffer held;
     struct position *floor;      /* it is owed nothing up to here, on any topic */
+    struct position *furthest;   /* that any holder was when it resumed */
     struct position *unfiltered; /* the furthest replay whose filter has been lifted */
     uint64_t resumed_us;         /* zero if it has not, or not lately */
 
