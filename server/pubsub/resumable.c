@@ -252,6 +252,15 @@ static void end(struct client *client, enum resume_ending ending)
     free(resumable);
 }
 
+/* Or they could be taken for the new session's, and lose what its replays have covered. */
+static void unnumber_subscriptions(struct client *client)
+{
+    struct subscriber *subscriber = client->subscriber;
+    for (enum topic_kind kind = 0; subscriber && kind < TOPIC_KINDS; kind++)
+        for (uint32_t i = 0; i < subscriber->topics[kind].count; i++)
+            topic_find(*topic_list_at(&subscriber->topics[kind], i), client)->number = 0;
+}
+
 void resumable_identify(struct resumables *resumables, struct client *client)
 {
     struct buffer identity = {0};
@@ -261,6 +270,7 @@ void resumable_identify(struct resumables *resumables, struct client *client)
         !slice_equal(resume_identity(client->resumable->session), buffer_slice(&identity)))
         end(client, ENDING_QUIT);
     if (!client->resumable && identity.size > 0) {
+        unnumber_subscriptions(client);
         client->resumable = NEW(struct resumable);
         *client->resumable =
             (struct resumable){resumables, client,

@@ -234,6 +234,7 @@ struct resume_session *resume_open(struct resume *resume, struct slice identity,
                                        .id = ++resume->last_id,
                                        .opened_us = now_us,
                                        .outcome = STAT_COUNT,
+                                       .next_number = 1,
                                        .identity_size = identity.size};
     slice_copy(session->identity, identity);
     filter_init(session);

@@ -88,7 +88,8 @@ bool resume_is_busy(const struct resume_session *session);
 bool resume_may_subscribe(const struct resume_session *session);
 
 /* Adds a topic that the client has not had so far. Its subscription must get every batch from now
- * on, however old. Returns a number for resume_intercept(). */
+ * on, however old. Returns a number for resume_intercept(), where zero stands for a
+ * subscription from before the session. */
 uint32_t resume_subscribe(struct resume_session *session, struct topic_id topic, uint64_t now_us);
 void resume_unsubscribe(struct resume_session *session, struct topic_id topic);
 
