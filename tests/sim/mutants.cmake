@@ -71,8 +71,8 @@ add_mutant(unmerged_replay "gap|order" chunk.c
   "return a->message->offset < b->message->offset;" "return a->topic_index < b->topic_index;")
 add_mutant(hasty_return drain offers.c "flags & ANSWER_DRAINING &&" "false &&")
 add_mutant(ignored_hole gap holder_functions.c "if (has_missed &&" "if (false &&")
-add_mutant(ignored_overflow gap backlog.c "if (offset < topic->whole_from)"
-  "if (offset < topic->whole_from && !topic->has_overflown)")
+add_mutant(ignored_overflow gap backlog.c "if (offset < topic->lacking.offset &&"
+  "if (offset < topic->lacking.offset && !topic->has_overflown &&")
 add_mutant(no_announcement "afresh|silence" resume.c "session && !session->is_being_announced" "false")
 add_mutant(kept_after_quit kept holder_functions.c "takeover_quit(context, session);" ";")
 add_mutant(quiet_failure silence request.c "report(session, choice.failure);" ";")

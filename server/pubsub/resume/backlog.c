@@ -46,6 +46,7 @@ static void pop_batch(struct backlog *backlog)
     struct kept_batch *batch = ring_at(&backlog->batches, 0);
     backlog->batches_size -= cost_of(batch->records);
     count_size(backlog, -cost_of(batch->records));
+    position_raise(&backlog->retired, batch->stamp);
     blob_unref(batch->blob);
     ring_pop(&backlog->batches);
 }
@@ -56,6 +57,7 @@ void backlog_fini(struct backlog *backlog)
         pop_batch(backlog);
     CHECK(backlog->size == 0);
     ring_fini(&backlog->batches);
+    position_unref(backlog->retired);
     glob_index_free(backlog->patterns);
 }
 
@@ -79,7 +81,13 @@ static void pop_message(struct backlog *backlog, struct kept_topic *topic, bool 
 {
     struct kept_message *message = ring_at(&topic->messages, 0);
     size_t size = topic->size - cost_of(message->bulks->bytes);
-    topic->whole_from = kept_message_end(message);
+    if (is_overflow) {
+        position_raise(&topic->lacking.position, message->stamp);
+        topic->lacking.offset = kept_message_end(message);
+    } else {
+        position_set(&topic->lacking.position, NULL);
+        topic->trimmed_to = kept_message_end(message);
+    }
     topic->has_overflown = is_overflow;
     blob_unref(message->bulks);
     ring_pop(&topic->messages);
@@ -131,11 +139,12 @@ struct kept_topic *backlog_find_or_add(struct backlog *backlog, struct topic_id 
         return slot->value.pointer;
 
     struct kept_topic *topic = memory_new(sizeof(*topic) + id.name.size);
-    *topic = (struct kept_topic){.messages = RING_OF(struct kept_message),
-                                 .whole_from = backlog_unfiled_from(backlog),
-                                 .hash = hash,
-                                 .kind = id.kind,
-                                 .name_size = (uint32_t)id.name.size};
+    *topic = (struct kept_topic){
+        .messages = RING_OF(struct kept_message),
+        .lacking = {position_ref(backlog->retired), backlog_unfiled_from(backlog)},
+        .hash = hash,
+        .kind = id.kind,
+        .name_size = (uint32_t)id.name.size};
     slice_copy(topic->name, id.name);
     list_init(&topic->subscriptions);
     list_init(&topic->size_link);
@@ -159,6 +168,7 @@ void backlog_remove(struct backlog *backlog, struct kept_topic *topic)
         backlog->pattern_count--;
     }
     stats_subtract(backlog->options->stats, STAT_NAME_MEMORY, backlog_topic_cost(id));
+    position_unref(topic->lacking.position);
     free(topic);
 }
 
@@ -300,7 +310,7 @@ bool backlog_advance(struct backlog *backlog, uint64_t now_us)
     return allowance == 0;
 }
 
-void backlog_sweep(struct backlog *backlog)
+void backlog_sweep(struct backlog *backlog, struct position *here)
 {
     struct list swept;
     list_init(&swept);
@@ -310,13 +320,19 @@ void backlog_sweep(struct backlog *backlog)
         trim(backlog, CONTAINER_OF(link, struct kept_topic, sweep_link), backlog->needed_from);
     }
     list_splice(&backlog->sweep, &swept);
+    /* Drops the sources that have been forgotten. */
+    position_set(&backlog->retired, position_min(backlog->retired, here));
 }
 
 unsigned backlog_check(const struct backlog *backlog, const struct kept_topic *topic,
-                       uint64_t offset)
+                       struct mark start, uint64_t now_us)
 {
-    if (offset < topic->whole_from)
+    uint64_t offset = start.offset;
+    if (offset < topic->lacking.offset &&
+        !sources_agree_covered(backlog->sources, start.position, topic->lacking.position, now_us))
         return topic->has_overflown ? ANSWER_OVERFLOWN : ANSWER_INCOMPLETE;
+    if (offset < topic->trimmed_to)
+        return ANSWER_INCOMPLETE;
     bool is_unmatched = topic->kind == TOPIC_PATTERN && offset < backlog->patterns_whole_from;
     return offset < backlog->whole_from || is_unmatched ? ANSWER_INCOMPLETE : 0;
 }

@@ -11,9 +11,16 @@
 #include "common/ring.h"
 #include "server/pubsub/resume/options.h"
 #include "server/pubsub/resume/protocol.h"
+#include "server/pubsub/resume/sources.h"
 
 /* Each table grows on its own, which keeps the pause for it short. */
 #define BACKLOG_TABLE_BITS 6
+
+/* A position, and an offset in the backlog. As a rule the position covers all before the offset. */
+struct mark {
+    struct position *position;
+    uint64_t offset;
+};
 
 struct kept_message {
     uint64_t offset;
@@ -28,9 +35,11 @@ struct kept_topic {
 
     struct ring messages;
     size_t size;
-    size_t trim_at;        /* so many messages */
-    uint64_t whole_from;   /* messages before this offset may be missing */
-    bool has_overflown;    /* for want of room */
+    size_t trim_at;      /* so many messages */
+    uint64_t trimmed_to; /* messages before this offset may have gone, since nobody needed them */
+    /* These are missing whether needed or not: from before it was added, or for want of room. */
+    struct mark lacking;
+    bool has_overflown;
     struct list size_link; /* these two while it has messages */
     struct list sweep_link;
     uint64_t hash;
@@ -42,6 +51,7 @@ struct kept_topic {
 struct backlog {
     /* Set by the caller before backlog_init(). */
     const struct resume_options *options;
+    const struct sources *sources;
     /* The offset from which the topic's subscriptions need its messages. */
     uint64_t (*find_need)(const struct kept_topic *topic);
 
@@ -52,6 +62,7 @@ struct backlog {
     uint64_t whole_from;          /* batches before this may have been dropped unfiled */
     uint64_t patterns_whole_from; /* or may not have been matched against all patterns */
     struct ring batches;
+    struct position *retired; /* those that have been dropped or filed */
     size_t batches_size;
     size_t size; /* in all */
 
@@ -100,12 +111,14 @@ bool backlog_file_until(struct backlog *backlog, uint64_t end, size_t *allowance
  */
 bool backlog_advance(struct backlog *backlog, uint64_t now_us);
 
-/* Drops what nobody needs from some of the topics; each has its turn. */
-void backlog_sweep(struct backlog *backlog);
+/* Drops what nobody needs from some of the topics; each has its turn. `here` is this node's
+ * position. */
+void backlog_sweep(struct backlog *backlog, struct position *here);
 
-/* Zero if the topic has all of its messages from `offset` on, and otherwise an enum answer_flag. */
+/* Zero if the topic has all of its messages from `start` on, and otherwise an enum answer_flag. An
+ * offset can be up to a tick early, so where that is not enough, the position decides. */
 unsigned backlog_check(const struct backlog *backlog, const struct kept_topic *topic,
-                       uint64_t offset);
+                       struct mark start, uint64_t now_us);
 
 /* The index of the topic's first message that ends after `offset`. */
 size_t kept_topic_seek(const struct kept_topic *topic, uint64_t offset);

@@ -49,9 +49,10 @@ static void sift_down(struct merge *merge, size_t parent)
     }
 }
 
-static unsigned begin_merge(struct merge *merge, const struct ledger *ledger,
+static unsigned begin_merge(struct merge *merge, const struct holder *holder,
                             const struct resume_call *call)
 {
+    const struct ledger *ledger = &holder->ledger;
     const struct held_session *session = ledger_find_session(ledger, call->session);
     struct slice list = call->list;
     struct topic_id topic;
@@ -61,7 +62,9 @@ static unsigned begin_merge(struct merge *merge, const struct ledger *ledger,
         if (!subscription || !subscription->from.position)
             return ANSWER_INCOMPLETE;
         uint64_t start = MAX(call->start, subscription->from.offset);
-        unsigned flags = backlog_check(&ledger->backlog, subscription->topic, start);
+        unsigned flags =
+            backlog_check(&ledger->backlog, subscription->topic,
+                          (struct mark){subscription->from.position, start}, holder->now_us);
         if (flags)
             return flags;
         struct cursor cursor = {subscription, NULL, kept_topic_seek(subscription->topic, start), i};
@@ -107,11 +110,11 @@ static uint64_t write_messages(struct merge *merge, uint64_t at, size_t size, st
     return merge->count > 0 ? at : merge->end;
 }
 
-unsigned chunk_write(const struct ledger *ledger, const struct resume_call *call, size_t size,
+unsigned chunk_write(const struct holder *holder, const struct resume_call *call, size_t size,
                      struct buffer *out, uint64_t *next)
 {
     struct merge merge = {.end = call->end};
-    unsigned flags = begin_merge(&merge, ledger, call);
+    unsigned flags = begin_merge(&merge, holder, call);
     /* Each chunk looks up every topic, so a long list gets chunks in proportion. */
     if (!flags)
         *next = write_messages(&merge, call->start, MAX(size, call->list.size), out);

@@ -142,7 +142,9 @@ static void tick(struct holder *holder)
     }
     stats_add(stats, STAT_RESUME_ABSENT, absent - stats_get(stats, STAT_RESUME_ABSENT));
     ledger->backlog.needed_from = needed_from;
-    backlog_sweep(&ledger->backlog);
+    struct position *here = sources_position(holder->sources);
+    backlog_sweep(&ledger->backlog, here);
+    position_unref(here);
     if (is_idle)
         drop_snapshots(holder, 0);
     else

@@ -64,7 +64,8 @@ static void add_to_offer(const struct holder_call *context, struct resume_answer
     offer->flags |= subscription->session->id == context->call.session
                         ? ANSWER_OVERLAPS
                         : describe_ending(subscription->session);
-    offer->flags |= backlog_check(&context->ledger->backlog, subscription->topic, start.offset);
+    offer->flags |=
+        backlog_check(&context->ledger->backlog, subscription->topic, start, holder->now_us);
     if (start.offset < holder->loss_offset)
         offer->flags |= ANSWER_IN_DOUBT;
     if (!start.position || (start.position != offer->position && has_hole_after(holder, start)))
@@ -157,8 +158,7 @@ static void fetch(const struct holder_call *context)
     chunk.offset = call->start;
     if (holder->chunk_allowance > 0 &&
         backlog_file_until(&context->ledger->backlog, call->end, &holder->filing_allowance))
-        chunk.flags =
-            chunk_write(context->ledger, call, holder->chunk_allowance, &body, &chunk.offset);
+        chunk.flags = chunk_write(holder, call, holder->chunk_allowance, &body, &chunk.offset);
     holder->chunk_allowance -= MIN(body.size, holder->chunk_allowance);
     chunk.body = buffer_slice(&body);
     resume_answer_push(context->run->result, &chunk);

@@ -36,9 +36,10 @@ static uint64_t find_need(const struct kept_topic *topic)
 void ledger_init(struct ledger *ledger, const struct resume_options *options,
                  const struct sources *sources)
 {
-    *ledger = (struct ledger){.options = options,
-                              .sources = sources,
-                              .backlog = {.options = options, .find_need = find_need}};
+    *ledger = (struct ledger){
+        .options = options,
+        .sources = sources,
+        .backlog = {.options = options, .sources = sources, .find_need = find_need}};
     backlog_init(&ledger->backlog);
     list_init(&ledger->by_silence);
 }

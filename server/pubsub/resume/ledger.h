@@ -8,12 +8,6 @@
 #include "server/pubsub/resume/backlog.h"
 #include "server/pubsub/resume/sources.h"
 
-/* A position, and an offset in the backlog before which it covers everything. */
-struct mark {
-    struct position *position;
-    uint64_t offset;
-};
-
 struct held_identity {
     struct map subscriptions;
     struct list sessions;

@@ -102,6 +102,12 @@ void position_raise(struct position **field, struct stamp stamp)
 {
     if (position_covers(*field, stamp))
         return;
+    for (size_t i = 0; *field && (*field)->references == 1 && i < (*field)->count; i++) {
+        if ((*field)->stamps[i].source == stamp.source) {
+            (*field)->stamps[i] = stamp;
+            return;
+        }
+    }
     struct position *single = position_new(1);
     single->stamps[0] = stamp;
     position_set(field, position_max(*field, single));

@@ -1,7 +1,8 @@
 /* How far someone has got in the cluster's messages: for each source, its last batch. Members run
  * the batches of different sources in different orders, so no single number would do.
  *
- * A position does not change, and is shared within one thread. NULL is the one before all. */
+ * A position is shared within one thread, and does not change while it is. NULL is the one before
+ * all. */
 #pragma once
 
 #include "server/calls/record.h"
