@@ -327,7 +327,8 @@ bool resumable_hand_over(struct client *client)
         return false;
     resumable->is_handed_over = client->connection.awaits_close = true;
     /* It must not be back before the holders know to wait for its ending. */
-    resumable_await_members(client);
+    await_members(resumable->all, resumable->pending ? resumable->pending : replies_defer(client));
+    resumable->pending = NULL;
     return true;
 }
 

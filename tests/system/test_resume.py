@@ -187,7 +187,7 @@ def test_a_node_that_started_later_fetches_the_backlog_at_the_readers_pace(new_c
     assert "resume=exact" in a.call("CLIENT", "LIST")
 
 
-def test_a_second_failure_during_a_replay_starts_it_again(nodes):
+def test_a_kill_during_a_replay_leaves_no_gap(nodes):
     a, b, c = nodes
     drain(a, named(a.connect()).subscribe("news"))
     large = ["x" * 700_000 + str(number) for number in range(20)]
@@ -195,7 +195,50 @@ def test_a_second_failure_during_a_replay_starts_it_again(nodes):
         publish(c, "news", [body])
     assert body_of(named(b.connect()).subscribe("news").read()) == large[0]
     b.kill()
-    assert bodies(named(c.connect()).subscribe("news")) == large
+    assert bodies(named(c.connect()).subscribe("news")) in [large[n:] for n in range(2)]
+
+
+def test_a_drain_during_a_replay_is_exact(nodes):
+    a, b, c = nodes
+    drain(a, named(a.connect()).subscribe("news"))
+    large = ["x" * 700_000 + f"<{number}>" for number in range(30)]
+    for body in large:
+        publish(c, "news", [body])
+    reader = named(b.connect()).subscribe("news")
+    assert body_of(reader.read()) == large[0]
+    b.send_signal(signal.SIGTERM)
+    wait_until(lambda: c.call("PUBSUB", "NUMSUB", "news") == ["news", 0], "it is handed over")
+
+    read = 1 + drain(b, reader)[0].count(b">")
+
+    assert read < len(large)
+    assert bodies(named(c.connect()).subscribe("news")) == large[read:]
+
+
+def test_another_holder_goes_on_with_a_replay(nodes):
+    a, b, c = nodes
+    drain(a, named(a.connect()).subscribe("news"))
+    large = ["x" * 700_000 + str(number) for number in range(30)]
+    for body in large:
+        publish(c, "news", [body])
+    a.start()
+    nodes.wait_until_formed()
+    reader = named(a.connect()).subscribe("news")
+    assert body_of(reader.read()) == large[0]
+
+    b.kill()
+
+    assert bodies(reader) == large[1:]
+
+
+def test_a_burst_that_was_read_does_not_count_against_the_backlog(new_cluster):
+    a, b = new_cluster(2, max_resume_size="256KiB", member_timeout="10s")
+    reader = named(a.connect()).subscribe("news")
+    publish(b, "news", ["x" * 1000] * 1000)
+    reader.read_many(1000)
+    drain(a, reader)
+    publish(b, "news", ["missed"])
+    assert bodies(named(b.connect()).subscribe("news")) == ["missed"]
 
 
 def test_a_subscriber_outlives_every_node_in_turn(new_cluster):

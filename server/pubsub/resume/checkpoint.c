@@ -1,6 +1,7 @@
 #include "server/pubsub/resume/checkpoint.h"
 
 #include "server/pubsub/resume/filter.h"
+#include "server/pubsub/resume/request.h"
 
 /* Each may cost a system call. */
 #define SESSIONS_PER_TURN 1000
@@ -8,6 +9,7 @@
 
 struct acknowledged {
     struct position *position;
+    uint32_t replay; /* if not zero, it holds only for the request with this first number */
     uint64_t seen_us;
 };
 
@@ -27,13 +29,14 @@ void checkpoint_init(struct resume_session *session)
     session->acknowledged = RING_OF(struct acknowledged);
 }
 
-/* Returns the newest that was seen by then, or NULL. */
-static struct position *take_acknowledged(struct resume_session *session, uint64_t until_us)
+/* Returns the newest that was seen by then, which may have no position. */
+static struct acknowledged take_acknowledged(struct resume_session *session, uint64_t until_us)
 {
-    struct position *newest = NULL;
+    struct acknowledged newest = {0};
     const struct acknowledged *oldest;
     while ((oldest = ring_at(&session->acknowledged, 0)) && oldest->seen_us <= until_us) {
-        position_set(&newest, oldest->position);
+        position_unref(newest.position);
+        newest = *oldest;
         ring_pop(&session->acknowledged);
     }
     return newest;
@@ -41,19 +44,41 @@ static struct position *take_acknowledged(struct resume_session *session, uint64
 
 void checkpoint_fini(struct resume_session *session)
 {
-    position_unref(take_acknowledged(session, UINT64_MAX));
+    position_unref(take_acknowledged(session, UINT64_MAX).position);
     ring_fini(&session->acknowledged);
     position_unref(session->unacknowledged);
 }
 
+/* While its live messages wait, it can only get further in its replay. */
 static void ask(struct resume_session *session, struct position *position)
 {
+    const struct resume_request *request = session->request;
     if (session->unacknowledged)
         return;
-    session->has_missed_tick =
-        session->request || !session->resume->callbacks->ask_receipt(session->client);
-    if (!session->has_missed_tick)
+    if (request)
+        position = request->replayed;
+    if (position && session->resume->callbacks->ask_receipt(session->client))
         session->unacknowledged = position_ref(position);
+    session->unacknowledged_replay = request ? request->first_number : 0;
+    session->has_missed_tick = request || !session->unacknowledged;
+}
+
+/* Returns its new safe position, or NULL. */
+static struct position *promote(struct resume_session *session, uint64_t now_us)
+{
+    const struct resume *resume = session->resume;
+    *(struct acknowledged *)ring_push(&session->acknowledged) =
+        (struct acknowledged){session->unacknowledged, session->unacknowledged_replay, now_us};
+    session->unacknowledged = NULL;
+    struct acknowledged read =
+        take_acknowledged(session, now_us - MIN(resume->options.overlap_us, now_us));
+    if (read.replay != 0 && session->request && session->request->first_number == read.replay)
+        request_tell_read(session, read.position);
+    /* The worker may never have heard a source that is in the replay. */
+    struct position *safe =
+        read.position && read.replay == 0 ? position_max(read.position, session->floor) : NULL;
+    position_unref(read.position);
+    return safe;
 }
 
 void checkpoint_make_up(struct resume_session *session)
@@ -72,15 +97,8 @@ static struct position *visit(struct resume_session *session, uint64_t now_us)
     struct position *safe = NULL;
     if (session->is_cut || session->handed_over_at)
         return NULL;
-    if (session->unacknowledged && resume->callbacks->has_receipt(session->client)) {
-        *(struct acknowledged *)ring_push(&session->acknowledged) =
-            (struct acknowledged){session->unacknowledged, now_us};
-        session->unacknowledged = NULL;
-        safe = take_acknowledged(session, now_us - MIN(resume->options.overlap_us, now_us));
-    }
-    /* The worker may never have heard a source that is in the replay. */
-    if (safe)
-        position_set(&safe, position_max(safe, session->floor));
+    if (session->unacknowledged && resume->callbacks->has_receipt(session->client))
+        safe = promote(session, now_us);
     ask(session, resume->tick_position);
     filter_on_tick(session, now_us);
     return safe;

@@ -16,16 +16,18 @@ struct merge {
     size_t count;
     size_t capacity;
     uint64_t end;
+    const struct position *replayed; /* so far, perhaps by another holder */
 };
 
 /* Moves on to a message that the subscriber has missed. Returns false if there is none. */
-static bool settle(struct cursor *cursor, uint64_t end)
+static bool settle(struct cursor *cursor, const struct merge *merge)
 {
     const struct held_subscription *subscription = cursor->subscription;
     while ((cursor->message = ring_at(&subscription->topic->messages, cursor->index)) &&
-           position_covers(subscription->from.position, cursor->message->stamp))
+           (position_covers(subscription->from.position, cursor->message->stamp) ||
+            position_covers(merge->replayed, cursor->message->stamp)))
         cursor->index++;
-    return cursor->message && cursor->message->offset < end;
+    return cursor->message && cursor->message->offset < merge->end;
 }
 
 /* A message goes to its channel before its patterns, as it does when it is live. */
@@ -68,7 +70,7 @@ static unsigned begin_merge(struct merge *merge, const struct holder *holder,
         if (flags)
             return flags;
         struct cursor cursor = {subscription, NULL, kept_topic_seek(subscription->topic, start), i};
-        if (!settle(&cursor, merge->end))
+        if (!settle(&cursor, merge))
             continue;
         merge->cursors =
             memory_grow(merge->cursors, &merge->capacity, merge->count + 1, sizeof(cursor));
@@ -85,39 +87,49 @@ static void write_topics(struct merge *merge, uint64_t offset, struct buffer *ou
     while (merge->count > 0 && first->message->offset == offset) {
         encode_u32(out, first->topic_index);
         first->index++;
-        if (!settle(first, merge->end))
+        if (!settle(first, merge))
             *first = merge->cursors[--merge->count];
         sift_down(merge, 0);
     }
 }
 
-/* Returns where it got to. */
-static uint64_t write_messages(struct merge *merge, uint64_t at, size_t size, struct buffer *out)
+static bool is_next_of_batch(const struct merge *merge, struct stamp stamp)
+{
+    return merge->count > 0 && merge->cursors->message->stamp.source == stamp.source &&
+           merge->cursors->message->stamp.sequence == stamp.sequence;
+}
+
+static void write_messages(struct merge *merge, size_t size, struct buffer *out,
+                           struct resume_answer *chunk)
 {
     while (merge->count > 0 && out->size < size) {
         const struct kept_message *message = merge->cursors->message;
         struct slice rest = message->bulks->bytes;
-        at = MAX(at, message->offset);
-        slice_take(&rest, at - message->offset);
+        chunk->offset = MAX(chunk->offset, message->offset);
+        slice_take(&rest, chunk->offset - message->offset);
         struct slice piece = slice_take(&rest, MIN(rest.size, size));
-        at += piece.size;
+        chunk->offset += piece.size;
         encode_bytes(out, piece);
         size_t begin = encode_begin(out);
         if (rest.size == 0)
             write_topics(merge, message->offset, out);
         encode_end(out, begin);
+        if (!is_next_of_batch(merge, message->stamp)) {
+            position_raise(&chunk->position, message->stamp);
+            chunk->whole_size = out->size;
+        }
     }
-    return merge->count > 0 ? at : merge->end;
+    if (merge->count == 0)
+        chunk->offset = merge->end;
 }
 
-unsigned chunk_write(const struct holder *holder, const struct resume_call *call, size_t size,
-                     struct buffer *out, uint64_t *next)
+void chunk_write(const struct holder *holder, const struct resume_call *call, size_t size,
+                 struct buffer *out, struct resume_answer *chunk)
 {
-    struct merge merge = {.end = call->end};
-    unsigned flags = begin_merge(&merge, holder, call);
+    struct merge merge = {.end = call->end, .replayed = call->position};
+    chunk->flags = begin_merge(&merge, holder, call);
     /* Each chunk looks up every topic, so a long list gets chunks in proportion. */
-    if (!flags)
-        *next = write_messages(&merge, call->start, MAX(size, call->list.size), out);
+    if (!chunk->flags)
+        write_messages(&merge, MAX(size, call->list.size), out, chunk);
     free(merge.cursors);
-    return flags;
 }

@@ -4,7 +4,7 @@
 
 #include "server/pubsub/resume/holder.h"
 
-/* Writes about `size` bytes of what a RESUME_FETCH asks for, which must have been filed, and sets
- * `next` to where the next chunk starts. Returns zero, or an enum answer_flag for why it cannot. */
-unsigned chunk_write(const struct holder *holder, const struct resume_call *call, size_t size,
-                     struct buffer *out, uint64_t *next);
+/* Writes about `size` bytes of what a RESUME_FETCH asks for, which must have been filed, and fills
+ * in the rest of the answer. The caller holds a reference to its position. */
+void chunk_write(const struct holder *holder, const struct resume_call *call, size_t size,
+                 struct buffer *out, struct resume_answer *chunk);

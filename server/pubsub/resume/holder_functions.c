@@ -158,10 +158,11 @@ static void fetch(const struct holder_call *context)
     chunk.offset = call->start;
     if (holder->chunk_allowance > 0 &&
         backlog_file_until(&context->ledger->backlog, call->end, &holder->filing_allowance))
-        chunk.flags = chunk_write(holder, call, holder->chunk_allowance, &body, &chunk.offset);
+        chunk_write(holder, call, holder->chunk_allowance, &body, &chunk);
     holder->chunk_allowance -= MIN(body.size, holder->chunk_allowance);
     chunk.body = buffer_slice(&body);
     resume_answer_push(context->run->result, &chunk);
+    position_unref(chunk.position);
     buffer_fini(&body);
 }
 
@@ -208,10 +209,31 @@ static void end(const struct holder_call *context)
     ledger_remove_if_spent(context->ledger, session);
 }
 
+static void advance(const struct holder_call *context)
+{
+    struct held_session *session = ledger_find_session(context->ledger, context->call.session);
+    /* The last position that was moved on, and where to. Most of the topics share one. */
+    struct position *before = NULL;
+    struct position *after = NULL;
+    struct topic_id topic;
+    for (struct slice list = context->call.list; session && topic_id_next(&list, &topic);) {
+        struct held_subscription *held = ledger_find(context->ledger, session->identity, topic);
+        if (!held || held->session != session || !held->from.position)
+            continue;
+        if (held->from.position != before) {
+            position_set(&before, position_ref(held->from.position));
+            position_set(&after, position_max(before, context->call.position));
+        }
+        position_set(&held->from.position, position_ref(after));
+    }
+    position_unref(before);
+    position_unref(after);
+}
+
 static uint32_t run_call(void *owner, const struct record *record, const struct batch_run *run)
 {
     static void (*const handlers[])(const struct holder_call *context) = {
-        look_up, subscribe, unsubscribe, fetch, checkpoint, end};
+        look_up, subscribe, unsubscribe, fetch, checkpoint, end, advance};
     struct holder *holder = owner;
     struct holder_call context = {holder, &holder->ledger, run, resume_call_decode(record),
                                   .made_us = MIN(run->made_us, holder->now_us)};
@@ -223,7 +245,7 @@ static uint32_t run_call(void *owner, const struct record *record, const struct 
 
 void holder_functions_add(struct function_table *functions, struct holder *holder)
 {
-    for (unsigned number = RESUME_LOOK_UP; number <= RESUME_END; number++)
+    for (unsigned number = RESUME_LOOK_UP; number <= RESUME_ADVANCE; number++)
         function_table_add(functions, &(struct function){(uint8_t)number, .run = run_call}, 1,
                            holder);
 }

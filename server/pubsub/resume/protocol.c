@@ -63,6 +63,7 @@ void resume_answer_push(struct batch_result *result, const struct resume_answer 
     encode_u64(&out, answer->offset);
     encode_bytes(&out, answer->body);
     position_encode(answer->position, &out);
+    encode_u64(&out, answer->whole_size);
     batch_result_push_name(result, buffer_slice(&out));
     buffer_fini(&out);
 }
@@ -79,5 +80,7 @@ bool resume_answer_next(struct slice *names, struct resume_answer *answer)
     answer->offset = decode_u64(&in);
     answer->body = decode_bytes(&in);
     answer->position = decode_position(&in);
+    size_t whole_size = decode_u64(&in);
+    answer->whole_size = MIN(whole_size, answer->body.size);
     return true;
 }

@@ -15,13 +15,16 @@ enum resume_function {
      * is the furthest that its caller knows of. */
     RESUME_SUBSCRIBE,
     RESUME_UNSUBSCRIBE,
-    /* One holder answers with a chunk of what the topics missed between two of its offsets. */
+    /* One holder answers with a chunk of what the topics missed between two of its offsets, but for
+     * what the position covers. */
     RESUME_FETCH,
     /* The sessions in `list` are alive, and safe up to the position if there is one. A holder
      * answers for each that it lacks in whole or in part. */
     RESUME_CHECKPOINT,
     /* The kind is an enum resume_ending. With ENDING_QUIT, the position is as above. */
     RESUME_END,
+    /* The session has read the replay of these topics up to the position. */
+    RESUME_ADVANCE,
 };
 
 enum subscribe_kind {
@@ -98,7 +101,10 @@ struct resume_answer {
     /* An offer has a byte for each topic, which is 1 if it was found. A chunk has pairs: a piece of
      * a message, and the indices of its topics, of which there are none until the last piece. */
     struct slice body;
-    struct position *position; /* that an offer's backlog leads up to */
+    /* What an offer's backlog leads up to. For a chunk, the batches that end in it, the last of
+     * them after `whole_size` bytes. */
+    struct position *position;
+    size_t whole_size;
 };
 
 void resume_answer_push(struct batch_result *result, const struct resume_answer *answer);

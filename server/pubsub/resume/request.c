@@ -7,14 +7,14 @@
 #include "server/pubsub/resume/offers.h"
 
 #define RETRY_US (5 * MILLISECOND_US)
-/* How often it may turn to another holder, when the chosen one fails before the first message. */
+/* How often it may turn to another holder, when the chosen one fails. */
 #define MAX_LOOK_UPS 4
 
 static void forget_offer(struct resume_request *request)
 {
     buffer_fini(&request->found);
     buffer_fini(&request->found_topics);
-    buffer_fini(&request->partial_message);
+    buffer_fini(&request->undelivered);
     free(request->found_index);
     request->found_index = NULL;
     request->found_count = 0;
@@ -27,7 +27,9 @@ void request_free(struct resume_request *request)
         return;
     forget_offer(request);
     buffer_fini(&request->topics);
+    position_unref(request->held_from);
     position_unref(request->start);
+    position_unref(request->replayed);
     position_unref(request->furthest);
     free(request);
 }
@@ -49,6 +51,7 @@ uint32_t resume_subscribe(struct resume_session *session, struct topic_id topic,
         session->request = NEW(struct resume_request);
         session->request->first_number = session->next_number;
         session->request->opened_us = now_us;
+        session->request->held_from = sources_position(&session->resume->sources);
         session->request->look_ups_left = MAX_LOOK_UPS;
         session->resume->callbacks->set_intercepting(session->client, true);
         session_schedule(session);
@@ -114,6 +117,7 @@ void request_call(struct resume_session *session, uint64_t now_us)
                         &(struct resume_call){.function = RESUME_FETCH,
                                               .session = session->id,
                                               .list = buffer_slice(&request->found_topics),
+                                              .position = request->replayed,
                                               .holder = request->holder,
                                               .start = request->offset,
                                               .end = request->end_offset});
@@ -141,7 +145,7 @@ static void accept_offer(struct resume_session *session, const struct resume_ans
             request->found_index[request->found_count++] = topic;
         }
     }
-    request->replay_end = position_ref(offer->position);
+    request->replay_end = position_max(offer->position, request->replayed);
     request->holder = offer->holder;
     request->offset = 0;
     request->end_offset = offer->offset;
@@ -212,9 +216,15 @@ static void on_offers(struct resume_session *session, const struct resume_answer
         choice = (struct choice){.failure = STAT_RESUME_FAILED_NOT_HELD};
     if (choice.offer)
         accept_offer(session, choice.offer);
+    if (request->replayed &&
+        (request->found_count < request->replayed_count || choice.failure != STAT_COUNT)) {
+        session_cut(session, "the rest of its replay is no longer to be had");
+        return;
+    }
     /* A failure is final, and must be told even if the connection does not outlast it. */
     report(session, choice.failure);
-    request->outcome = choice.offer ? choice.success : STAT_COUNT;
+    if (!request->replayed || choice.success == STAT_RESUMED_DOUBT)
+        request->outcome = choice.offer ? choice.success : STAT_COUNT;
     request->stage = STAGE_SUBSCRIBE;
     be_patient(session, now_us);
 }
@@ -236,41 +246,64 @@ static void finish(struct resume_session *session, uint64_t now_us)
     request_free(request);
 }
 
-static void replay(struct resume_session *session, struct slice chunk)
+static void deliver(struct resume_session *session, struct slice pairs)
 {
-    struct resume_request *request = session->request;
-    for (struct decoder in = {.rest = chunk}; in.rest.size > 0;) {
+    const struct resume_request *request = session->request;
+    struct buffer pieces = {0};
+    for (struct decoder in = {.rest = pairs}; in.rest.size > 0;) {
         struct slice bulks = decode_bytes(&in);
         struct decoder indices = {.rest = decode_bytes(&in)};
-        if (indices.rest.size == 0 || request->partial_message.size > 0) {
-            buffer_append(&request->partial_message, bulks);
-            bulks = buffer_slice(&request->partial_message);
+        if (indices.rest.size == 0 || pieces.size > 0) {
+            buffer_append(&pieces, bulks);
+            bulks = buffer_slice(&pieces);
         }
-        if (indices.rest.size == 0)
-            continue;
+        if (indices.rest.size > 0)
+            pieces.size = 0;
         while (indices.rest.size > 0) {
             uint32_t index = decode_u32(&indices);
             if (index < request->found_count)
                 session->resume->callbacks->on_missed(session->client, request->found_index[index],
                                                       bulks);
         }
-        buffer_fini(&request->partial_message);
-        request->has_replayed = true;
     }
+    buffer_fini(&pieces);
 }
 
-/* Another holder has the messages in another order, so it cannot go on from the middle. */
-static void on_holder_failure(struct resume_session *session, bool may_recover, uint64_t now_us)
+static void replay(struct resume_session *session, const struct resume_answer *chunk)
 {
     struct resume_request *request = session->request;
-    if (!request->has_replayed) {
-        forget_offer(request);
-        request->stage = STAGE_LOOK_UP;
-        request->look_ups_left--;
-        be_patient(session, now_us);
-    } else if (!may_recover || !retry(session, now_us)) {
-        session_cut(session, "the rest of its replay is no longer to be had");
+    struct slice rest = chunk->body;
+    if (chunk->whole_size > 0) {
+        buffer_append(&request->undelivered, slice_take(&rest, chunk->whole_size));
+        deliver(session, buffer_slice(&request->undelivered));
+        buffer_fini(&request->undelivered);
+        position_set(&request->replayed, position_max(request->replayed, chunk->position));
+        request->replayed_count = request->found_count;
     }
+    buffer_append(&request->undelivered, rest);
+}
+
+static void look_up_again(struct resume_session *session, uint64_t now_us)
+{
+    forget_offer(session->request);
+    session->request->stage = STAGE_LOOK_UP;
+    session->request->look_ups_left--;
+    be_patient(session, now_us);
+}
+
+bool request_is_replaying(const struct resume_request *request)
+{
+    return request && request->stage == STAGE_FETCH && request->found_count > 0;
+}
+
+void request_tell_read(const struct resume_session *session, struct position *read)
+{
+    if (read && session->request->found_count > 0)
+        resume_add_call(session->resume,
+                        &(struct resume_call){.function = RESUME_ADVANCE,
+                                              .session = session->id,
+                                              .list = buffer_slice(&session->request->found_topics),
+                                              .position = read});
 }
 
 /* `chunk` is NULL if there was no answer. */
@@ -284,10 +317,10 @@ static void on_chunk(struct resume_session *session, const struct resume_answer 
     request->stage = STAGE_FETCH;
     if (request->found_count > 0) {
         if (!chunk || chunk->flags) {
-            on_holder_failure(session, !chunk, now_us);
+            look_up_again(session, now_us);
             return;
         }
-        replay(session, chunk->body);
+        replay(session, chunk);
         request->offset = chunk->offset;
         request->patient_until_us = 0;
     }
@@ -320,7 +353,9 @@ void request_on_answers(struct resume_session *session, uint64_t now_us)
 void request_on_loss(struct resume_session *session)
 {
     struct resume_request *request = session->request;
-    if (request && request->found_count > 0)
+    if (session->handed_over_at)
+        return;
+    if (request && (request->found_count > 0 || request->replayed))
         session_cut(session, "messages for it may have been lost between nodes");
     else if (request)
         request->is_outdated = true;
@@ -329,7 +364,7 @@ void request_on_loss(struct resume_session *session)
 void request_on_skip(struct resume_session *session, const struct source *skipper)
 {
     struct resume_request *request = session->request;
-    if (!request)
+    if (!request || session->handed_over_at)
         return;
     if (request->replay_end && source_leaves_gap(skipper, request->replay_end, request->furthest))
         session_cut(session, "its node's messages do not follow on from its replay");

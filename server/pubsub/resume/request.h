@@ -10,6 +10,12 @@ void request_free(struct resume_request *request);
 /* Whether its next call is due. */
 bool request_is_ready(const struct resume_session *session, uint64_t now_us);
 
+/* Whether all that remains is to fetch. Accepts NULL. */
+bool request_is_replaying(const struct resume_request *request);
+
+/* Tells the holders that the client has read its replay up to there, unless that is NULL. */
+void request_tell_read(const struct resume_session *session, struct position *read);
+
 void request_call(struct resume_session *session, uint64_t now_us);
 
 /* Each answer to that call is added, and stays valid until request_on_answers(), which may free the

@@ -260,6 +260,8 @@ static void tell_ending(const struct resume_session *session, enum resume_ending
 
 void resume_end(struct resume_session *session, enum resume_ending ending, uint64_t now_us)
 {
+    if (ending == ENDING_DRAINED && session->request)
+        request_tell_read(session, session->request->replayed);
     tell_ending(session, ending, now_us);
     request_free(session->request);
     filter_fini(session);
@@ -295,10 +297,18 @@ bool resume_hand_over(struct resume_session *session, uint64_t now_us)
 {
     /* A member that has just started may have yet to say that it lacks the session. */
     struct resume *resume = session->resume;
-    if (resume->drain_round == 0 || resume->settled_round < resume->drain_round ||
-        session->request || session->is_cut || list_is_linked(&session->call_link))
+    struct resume_request *request = session->request;
+    if (resume->drain_round == 0 || resume->settled_round < resume->drain_round || session->is_cut)
         return false;
-    session->handed_over_at = position_of(session);
+    if (request_is_replaying(request)) {
+        session->handed_over_at = position_max(request->held_from, session->floor);
+        request->is_sent = false;
+        list_remove(&session->call_link);
+    } else if (request || list_is_linked(&session->call_link)) {
+        return false;
+    } else {
+        session->handed_over_at = position_of(session);
+    }
     tell_ending(session, ENDING_DRAINING, now_us);
     return true;
 }

@@ -105,5 +105,6 @@ size_t resume_held_size(const struct resume_session *session);
 enum stat_id resume_outcome(const struct resume_session *session);
 
 /* In a drain, fixes the point from which it will resume. Returns false if it is too early for that.
- * Otherwise give it no further message, and close it once the next round has settled. */
+ * That may be in the middle of a replay, which then never catches up. Otherwise give it no further
+ * message, and close it once the next round has settled. */
 bool resume_hand_over(struct resume_session *session, uint64_t now_us);

@@ -18,7 +18,6 @@ struct resume_request {
     bool is_sent;
     bool is_outdated; /* the look-up that is under way, by a loss */
     bool is_confirmed;
-    bool has_replayed;
     unsigned look_ups_left;
     uint64_t opened_us;
     uint64_t patient_until_us;
@@ -27,8 +26,9 @@ struct resume_request {
     struct buffer topics;
     uint32_t first_number;
     uint32_t count;
-    struct position *start; /* the worker's, when they began to get live messages */
-    struct buffer answers;  /* struct resume_answer each, while a round's are being read */
+    struct position *held_from; /* the worker's, when the client's messages began to wait */
+    struct position *start;     /* the worker's, when they began to get live messages */
+    struct buffer answers;      /* struct resume_answer each, while a round's are being read */
 
     /* From the chosen offer. `found` is empty if all start afresh. */
     struct buffer found;
@@ -41,7 +41,12 @@ struct resume_request {
     uint64_t holder;
     uint64_t offset;
     uint64_t end_offset;
-    struct buffer partial_message;
+    struct buffer undelivered; /* chunks, since the end of the last batch */
+
+    /* Only whole batches are replayed, so that another holder, or the next connection, can go on.
+     */
+    struct position *replayed; /* NULL until the first */
+    size_t replayed_count;     /* topics */
 };
 
 struct resume_session {
@@ -69,6 +74,7 @@ struct resume_session {
 
     /* See checkpoint.c. */
     struct position *unacknowledged;
+    uint32_t unacknowledged_replay;
     struct ring acknowledged;
     bool has_missed_tick;
     struct position *handed_over_at;
