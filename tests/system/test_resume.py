@@ -21,8 +21,9 @@ KINDS = {"channel": ("subscribe", "news", "PUBLISH"), "pattern": ("psubscribe", 
 
 @pytest.fixture
 def nodes(new_cluster):
-    # A busy machine may stall a node, which would make a drain inexact.
-    return new_cluster(3, member_timeout="10s")
+    # A busy machine may stall a node, which would make a drain inexact, or a test, whose kernel
+    # acknowledges what it has not read.
+    return new_cluster(3, member_timeout="10s", resume_overlap="20s")
 
 
 def numbers(*bounds):
@@ -117,6 +118,18 @@ def test_a_newcomer_resumes_beside_a_connection_that_looks_live(nodes):
     assert bodies(named(c.connect()).subscribe("news")) == ["missed"]
 
 
+def test_a_connection_that_only_looks_live_does_not_move_the_newcomers_position(new_cluster):
+    a, b = new_cluster(2, resume_overlap="100ms", member_timeout="10s")
+    named(a.connect()).subscribe("news")
+    break_off(named(b.connect()).subscribe("news"))
+    wait_for_count(b, "resume_absent", 1)
+    publish(b, "news", ["x" * 1000])
+    # By then the first connection has acknowledged it, and said so.
+    wait_until(lambda: ",seconds=0," not in b.info().get("fanbus_absent0", ",seconds=0,"),
+               "the newcomer has been away for a second")
+    assert bodies(named(b.connect()).subscribe("news")) == ["x" * 1000]
+
+
 @pytest.mark.parametrize("goodbye, reply", [
     (["QUIT"], OK), (["RESET"], Simple("RESET")), (["UNSUBSCRIBE"], ["unsubscribe", "news", 0])])
 def test_nothing_is_kept_after_a_goodbye(cluster, goodbye, reply):
@@ -195,7 +208,7 @@ def test_a_kill_during_a_replay_leaves_no_gap(nodes):
         publish(c, "news", [body])
     assert body_of(named(b.connect()).subscribe("news").read()) == large[0]
     b.kill()
-    assert bodies(named(c.connect()).subscribe("news")) in [large[n:] for n in range(2)]
+    assert bodies(named(c.connect()).subscribe("news")) == large
 
 
 def test_a_drain_during_a_replay_is_exact(nodes):

@@ -87,6 +87,9 @@ static void expire(struct holder *holder, struct held_session *session)
         log_info(options->log, "subscriber %s has not come back within resume-window",
                  quote(held_identity_name(identity)).text);
     }
+    /* Of two connections with one identity, the later may be the one that its subscriber has left.
+     * The other gets the subscriptions back only now, since it may just as well be half-open. */
+    held_identity_ask_displaced(session->identity);
     ledger_remove_session(&holder->ledger, session);
 }
 
@@ -116,16 +119,6 @@ bool holder_is_absent(const struct holder *holder, const struct held_session *se
            (session->has_ended || session->heard_us + patience_us < holder->now_us);
 }
 
-/* Of two connections with one identity, the later may be the one that its subscriber has left: a
- * node that thaws runs the commands that were waiting. So the other gets its subscriptions back. */
-static void note_absence(struct held_session *session)
-{
-    if (session->is_gone || session->ending == ENDING_DRAINING)
-        return;
-    session->is_gone = true;
-    held_identity_ask_displaced(session->identity);
-}
-
 static void tick(struct holder *holder)
 {
     struct ledger *ledger = &holder->ledger;
@@ -136,7 +129,7 @@ static void tick(struct holder *holder)
     LIST_FOR_EACH (link, &ledger->by_silence) {
         needed_from = MIN(needed_from, held_session_need(held_session_of(link)));
         if (holder_is_absent(holder, held_session_of(link))) {
-            note_absence(held_session_of(link));
+            held_session_of(link)->is_gone = held_session_of(link)->ending != ENDING_DRAINING;
             absent++;
         }
     }

@@ -33,7 +33,7 @@ struct held_session {
     bool is_partial;   /* it may have subscriptions that we have not been told of */
     bool is_asked;     /* to announce itself all the same */
     bool is_displaced; /* another session has a subscription that it has made too */
-    bool is_gone; /* it is absent, and those that it has displaced have been asked to announce */
+    bool is_gone;      /* it is absent, so even an older session may take its subscriptions */
 
     struct list subscriptions;
     size_t subscription_count;
