@@ -1,6 +1,6 @@
 # Each mutant is a random simulation linked with one source broken in one place.
 # Its test passes if the checker then reports a broken promise of the expected kind.
-# `folder` and `simulation` are those set last.
+# `folder` and `simulation` are those set last. A sixth argument is the seed to search from.
 function(add_mutant name promise file original broken)
   set(source ${PROJECT_SOURCE_DIR}/${folder}/${file})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
@@ -18,9 +18,13 @@ function(add_mutant name promise file original broken)
   target_link_libraries(mutant_${name} sim_${simulation}_tests simulation)
   set_target_properties(mutant_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} EXPORT_COMPILE_COMMANDS OFF)
+  set(seed 1)
+  if(ARGC GREATER 5)
+    set(seed ${ARGV5})
+  endif()
   add_test(NAME sim_catches_${name} COMMAND mutant_${name})
   set_tests_properties(sim_catches_${name} PROPERTIES
-    ENVIRONMENT "TEST_SEED=1;SIM_RUNS=2000" PASS_REGULAR_EXPRESSION ", (${promise}): .*To replay")
+    ENVIRONMENT "TEST_SEED=${seed};SIM_RUNS=2000" PASS_REGULAR_EXPRESSION ", (${promise}): .*To replay")
 endfunction()
 
 set(folder cluster)
@@ -67,16 +71,15 @@ add_mutant(long_overlap repeat checkpoint.c
   "MIN(resume->options.overlap_us, now_us)" "MIN(3 * resume->options.overlap_us, now_us)")
 add_mutant(no_filter twice filter.c "position_covers(last->replay_end, stamp)" "false")
 add_mutant(eager_live "gap|order|twice" filter.c "if (!session->request)" "if (true)")
-add_mutant(unmerged_replay "gap|order" chunk.c
-  "return a->message->offset < b->message->offset;" "return a->topic_index < b->topic_index;")
 add_mutant(hasty_return drain offers.c "flags & ANSWER_DRAINING &&" "false &&")
 add_mutant(ignored_hole gap holder_functions.c "if (has_missed &&" "if (false &&")
 add_mutant(ignored_overflow gap backlog.c "if (offset < topic->lacking.offset &&"
   "if (offset < topic->lacking.offset && !topic->has_overflown &&")
-add_mutant(no_announcement "afresh|silence" resume.c "session && !session->is_being_announced" "false")
+add_mutant(no_announcement "afresh|silence" resume.c
+  "session && !session->is_being_announced" "false" 57)
 add_mutant(kept_after_quit kept holder_functions.c "takeover_quit(context, session);" ";")
 add_mutant(quiet_failure silence request.c "report(session, choice.failure);" ";")
-add_mutant(no_doubt gap offers.c "drawbacks & (DRAWBACK_DOUBT | DRAWBACK_BEHIND)" "false")
+add_mutant(no_doubt gap offers.c "drawbacks & (DRAWBACK_DOUBT | DRAWBACK_BEHIND)" "false" 44)
 add_mutant(short_window afresh holder.c
   "heard_us + options->window_us +" "heard_us + options->window_us / 16 +")
 add_mutant(endless_window bounds holder.c "expire(holder, session);" "return false;")

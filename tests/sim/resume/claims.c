@@ -267,6 +267,8 @@ void claims_on_caught_up(struct stream *stream)
     record_claims(stream, stream->endpoint.requested);
     FOR_EACH_TOPIC (topic, record->afresh)
         if (stream->subscriber->claims[topic].stream == stream)
-            stream->subscriber->claims[topic].holders = record->in_reach;
+            stream->subscriber->claims[topic].holders =
+                record->in_reach &
+                history_find_run(stream->worker, stream->worker->settled_sequence);
     record->owed = record->afresh = 0;
 }
