@@ -54,7 +54,7 @@ static void serve_metrics(struct admin *admin, struct http_response *response)
 {
     response->content_type = METRICS_CONTENT_TYPE;
     metrics_write(&response->body, admin->options.node,
-                  admin->has_started ? admin->options.queue : NULL, admin->is_ready);
+                  admin->has_started ? admin->options.store : NULL, admin->is_ready);
 }
 
 static void serve_status(struct admin *admin, struct http_response *response)
@@ -121,7 +121,7 @@ struct admin *admin_new(const struct admin_options *options)
 void admin_add_worker(struct admin *admin, size_t index, struct pubsub *pubsub)
 {
     const struct admin_options *options = &admin->options;
-    summary_init(&admin->summaries[index], options->node, index == 0 ? options->queue : NULL,
+    summary_init(&admin->summaries[index], options->node, index == 0 ? options->store : NULL,
                  pubsub, &options->runners->each[index].functions);
 }
 

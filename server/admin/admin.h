@@ -3,7 +3,7 @@
 #pragma once
 
 #include "server/commands/services.h"
-#include "server/queue/queue.h"
+#include "server/store/store.h"
 
 /* For each address. Each takes a thread and a file descriptor. */
 #define ADMIN_MAX_CONNECTIONS 64
@@ -12,7 +12,7 @@ struct admin_options {
     const struct node_info *node;
     struct log *log;
     struct access *access;
-    struct queue *queue;
+    struct store *store;
     struct batch_runners *runners;
 };
 

@@ -164,14 +164,14 @@ static void write_members(struct buffer *out, const struct membership_view *view
     }
 }
 
-static void write_queues(struct buffer *out, struct queue *queue)
+static void write_queues(struct buffer *out, struct store *store)
 {
-    struct queue_view *view = queue_view(queue);
+    struct store_view *view = store_view(store);
     if (!view)
         return;
-    add_number(out, "queues", view->lists, "Queues that hold a job.");
-    add_number(out, "queue_jobs", view->jobs, "Jobs in all queues.");
-    add_number(out, "queue_longest_jobs", view->count > 0 ? view->longest[0].length : 0,
+    add_number(out, "queues", view->keys.lists, "Queues that hold a job.");
+    add_number(out, "queue_jobs", view->keys.jobs, "Jobs in all queues.");
+    add_number(out, "queue_longest_jobs", view->keys.count > 0 ? view->keys.longest[0].length : 0,
                "Jobs in the longest queue.");
     add_number(out, "queue_waiters", view->waiters, "Blocking pops that wait, from every node.");
     add_number(out, "queue_store_bytes", view->store_bytes, "Size of the queue store.");
@@ -179,15 +179,15 @@ static void write_queues(struct buffer *out, struct queue *queue)
     free(view);
 }
 
-void metrics_write(struct buffer *out, const struct node_info *node, struct queue *queue,
+void metrics_write(struct buffer *out, const struct node_info *node, struct store *store,
                    bool is_ready)
 {
     write_process(out, node, is_ready);
     write_clients(out, node);
     write_stats(out, node->stats);
     write_latency(out, node->stats);
-    if (queue)
-        write_queues(out, queue);
+    if (store)
+        write_queues(out, store);
 
     struct membership_view *view = membership_view(node->membership);
     drop_former_selves(view);

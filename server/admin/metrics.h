@@ -3,11 +3,11 @@
 #pragma once
 
 #include "server/commands/services.h"
-#include "server/queue/queue.h"
+#include "server/store/store.h"
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
 /* For any thread. It asks nothing of the workers, and so works when they are stuck. It leaves
  * out the queues until the node has started. */
-void metrics_write(struct buffer *out, const struct node_info *node, struct queue *queue,
+void metrics_write(struct buffer *out, const struct node_info *node, struct store *store,
                    bool is_ready);

@@ -57,22 +57,22 @@ static json_t *describe_stats(const struct stats_set *stats)
     return object;
 }
 
-static void add_queues(json_t *object, struct queue *store)
+static void add_queues(json_t *object, struct store *store)
 {
-    struct queue_view *view = queue_view(store);
+    struct store_view *view = store_view(store);
     if (!view)
         return;
     json_t *longest = json_array();
-    for (size_t i = 0; i < view->count; i++) {
-        const struct queue_depth *depth = &view->longest[i];
+    for (size_t i = 0; i < view->keys.count; i++) {
+        const struct queue_depth *depth = &view->keys.longest[i];
         json_t *queue = json_pack("{si so}", "database", depth->database, "name",
                                   json_of_text((struct slice){depth->name, depth->name_size}));
         json_set_number(queue, "length", depth->length);
         json_array_append_new(longest, queue);
     }
     json_t *queues = json_pack("{so}", "longest", longest);
-    json_set_number(queues, "count", view->lists);
-    json_set_number(queues, "jobs", view->jobs);
+    json_set_number(queues, "count", view->keys.lists);
+    json_set_number(queues, "jobs", view->keys.jobs);
     json_set_number(queues, "store_bytes", view->store_bytes);
     json_set_number(queues, "max_store_bytes", view->max_bytes);
     json_object_set_new(object, "queues", queues);
@@ -104,7 +104,7 @@ static json_t *describe_resuming(const struct node_info *node)
     return object;
 }
 
-static json_t *describe_node(const struct node_info *node, struct queue *store)
+static json_t *describe_node(const struct node_info *node, struct store *store)
 {
     struct membership_view *view = membership_view(node->membership);
     uint16_t port = node->settings->port ? node->settings->port : node->settings->tls_port;
@@ -131,8 +131,8 @@ static uint32_t describe(void *owner, const struct record *record UNUSED,
     struct summary *summary = owner;
     find_slow_subscribers(summary);
     json_t *object = json_pack("{sO}", "slow_subscribers", summary->slow_subscribers);
-    if (summary->queue)
-        json_object_set_new(object, "node", describe_node(summary->node, summary->queue));
+    if (summary->store)
+        json_object_set_new(object, "node", describe_node(summary->node, summary->store));
 
     struct buffer text = {0};
     json_finish(object, &text);
@@ -153,11 +153,11 @@ static const struct function summary_functions[] = {
     {SUMMARY_LIST_POPULAR, FUNCTION_LISTS, .run = list_popular},
 };
 
-void summary_init(struct summary *summary, const struct node_info *node, struct queue *queue,
+void summary_init(struct summary *summary, const struct node_info *node, struct store *store,
                   struct pubsub *pubsub, struct function_table *functions)
 {
     *summary = (struct summary){
-        .node = node, .queue = queue, .clients = pubsub->clients, .top_channels.pubsub = pubsub};
+        .node = node, .store = store, .clients = pubsub->clients, .top_channels.pubsub = pubsub};
     function_table_add(functions, summary_functions, COUNT_OF(summary_functions), summary);
 }
 

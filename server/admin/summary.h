@@ -4,7 +4,7 @@
 #include "common/json.h"
 #include "server/admin/top_channels.h"
 #include "server/commands/services.h"
-#include "server/queue/queue.h"
+#include "server/store/store.h"
 
 enum summary_function {
     /* Names one thing: a JSON object with the worker's slowest subscribers and, from a node's first
@@ -16,15 +16,15 @@ enum summary_function {
 
 struct summary {
     const struct node_info *node;
-    struct queue *queue;
+    struct store *store;
     struct client_set *clients;
     struct top_channels top_channels;
     json_t *slow_subscribers;
     uint64_t rest_until_us;
 };
 
-/* `queue` is NULL but on the first worker, which speaks for the node. */
-void summary_init(struct summary *summary, const struct node_info *node, struct queue *queue,
+/* `store` is NULL but on the first worker, which speaks for the node. */
+void summary_init(struct summary *summary, const struct node_info *node, struct store *store,
                   struct pubsub *pubsub, struct function_table *functions);
 void summary_fini(struct summary *summary);
 

@@ -118,13 +118,19 @@ static size_t on_input(struct connection *connection, struct slice input)
 /* A client that waits for a job must not be given one that it may never read. */
 static void on_hang_up(struct connection *connection)
 {
-    if (owner_of(connection)->blocked_on)
+    if (owner_of(connection)->is_blocked)
         client_finish(owner_of(connection));
 }
 
 static void on_end(struct connection *connection)
 {
     client_finish(owner_of(connection));
+}
+
+static void on_room(struct connection *connection)
+{
+    owner_of(connection)->set->handlers->on_room(owner_of(connection));
+    connection_resume(connection);
 }
 
 static void on_limit(struct connection *connection, enum stat_id limit)
@@ -156,7 +162,8 @@ static void on_closed(struct connection *connection)
 
 void client_set_init(struct client_set *set)
 {
-    static const struct net_handlers handlers = {on_input, on_hang_up, on_end, on_limit, on_closed};
+    static const struct net_handlers handlers = {on_input, on_hang_up, on_end,
+                                                 on_room,  on_limit,   on_closed};
     set->net.handlers = &handlers;
     net_init(&set->net);
     sign_in_init(set);

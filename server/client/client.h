@@ -16,6 +16,8 @@ struct client_handlers {
     /* Returns false, having done nothing, if the request has to wait; it is offered again once the
      * client is resumed. It may take more requests off `following`. */
     bool (*on_request)(struct client *client, struct slice *following);
+    /* See connection_await_room(). It is resumed too. */
+    void (*on_room)(struct client *client);
     /* It will run no more commands and wants no more messages. This may come more than once. */
     void (*on_leave)(struct client *client);
     void (*on_free)(struct client *client);
@@ -82,6 +84,7 @@ struct client {
     enum reply_mode reply_mode;
     struct list pause_link;
     bool is_running; /* a command */
+    bool is_blocked; /* it waits for a job */
     bool is_finishing;
     bool is_closed;
 
@@ -93,10 +96,10 @@ struct client {
     char *library_version;
 
     /* What the layers above keep for it, and how large that is. They are opaque here. */
-    struct subscriber *subscriber;    /* NULL until it subscribes */
-    struct resumable *resumable;      /* likewise, and unless it asks to be */
-    struct transaction *transaction;  /* from MULTI to EXEC */
-    struct store_request *blocked_on; /* while it waits for a job */
+    struct subscriber *subscriber;   /* NULL until it subscribes */
+    struct resumable *resumable;     /* likewise, and unless it asks to be */
+    struct transaction *transaction; /* from MULTI to EXEC */
+    struct pipeline *pipeline;       /* while it has commands in the store */
     const struct command *last_command;
     size_t subscription_memory;
     size_t command_memory; /* of a transaction, a blocked command, or what waits behind a replay */

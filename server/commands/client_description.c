@@ -11,7 +11,7 @@ static const char *or_empty(const char *text)
 
 static const char *flags_of(const struct client *client)
 {
-    if (client->blocked_on)
+    if (client->is_blocked)
         return "b";
     if (pubsub_subscription_count(client) > 0)
         return client->transaction ? "Px" : "P";

@@ -4,6 +4,7 @@
 
 #include "server/client/replies.h"
 #include "server/commands/services.h"
+#include "server/store/call.h"
 
 /* The Redis release whose replies we give, for clients that ask. */
 #define REDIS_VERSION "8.0.0"
@@ -14,7 +15,7 @@ enum command_flag {
     /* It may start while earlier commands with this flag are pending, since batches run in order.
      */
     COMMAND_PIPELINES = 1 << 1,
-    /* The store runs it, and needs room. It may likewise follow earlier ones that are pending. */
+    /* The store runs it, and needs room. It gets in line behind earlier ones that are pending. */
     COMMAND_STORE = 1 << 2,
     /* It changes what later store commands mean, so EXEC runs it along with them. */
     COMMAND_STORE_STATE = 1 << 3,
@@ -37,6 +38,8 @@ enum command_flag {
     /* A resumable client's is pending until the cluster knows. Others of its sort may follow it. */
     COMMAND_SUBSCRIBES = 1 << 12,
     COMMAND_UNSUBSCRIBES = 1 << 13,
+    /* Its second argument is a message. It may get in line behind commands of the store. */
+    COMMAND_PUBLISHES = 1 << 14,
 };
 
 /* Arguments by index; a negative `last` counts from the end. None if `first` is zero. */
@@ -52,8 +55,8 @@ struct invocation {
     const struct command *command;
     const struct slice *arguments;
     size_t count;
-    struct slice *following;   /* the client's further input; NULL in EXEC */
-    struct buffer *operations; /* in EXEC, where store commands put theirs to be applied together */
+    struct slice *following;       /* the client's further input; NULL in EXEC */
+    struct buffer *store_commands; /* in EXEC, where those go to be run together */
 };
 
 /* Runs once for each request. It writes to command_reply(), or defers the reply; see replies.h. */
@@ -71,16 +74,21 @@ struct command {
     struct argument_range names; /* channels, patterns and lists, whose size is limited */
     enum right right;            /* that the user needs, over each of `names` */
     enum topic_kind kind;        /* for the handlers that serve several */
-    uint8_t operation;           /* likewise: an enum operation_code */
-    uint8_t end;                 /* and an enum list_end */
+    struct store_command store;  /* see STORE() */
 };
 
 #define DOC(group_, syntax_, summary_) .group = (group_), .syntax = (syntax_), .summary = (summary_)
 
+/* In the place of a row's handler and flags, for a command that runs in the store. See call.h and
+ * pipeline.h. The last argument of one that blocks is its timeout. */
+#define STORE(run_, flags_) pipeline_add, COMMAND_STORE, .store = {run_, flags_, NULL}
+#define STORE_BLOCKING(run_, undo_) \
+    pipeline_add, COMMAND_STORE | COMMAND_BLOCKS, .store = {run_, 0, undo_}
+
 /* The groups, each in the file of its name. */
 extern const struct command publish_commands[], subscribe_commands[], lists_commands[],
-    transaction_commands[], connection_commands[], auth_commands[], client_commands[],
-    info_commands[], server_commands[], catalog_commands[];
+    keys_commands[], transaction_commands[], connection_commands[], auth_commands[],
+    client_commands[], info_commands[], server_commands[], catalog_commands[];
 
 static inline struct reply command_reply(const struct invocation *invocation)
 {

@@ -2,7 +2,6 @@
 #include "server/client/sign_in.h"
 #include "server/commands/label.h"
 #include "server/commands/transaction.h"
-#include "server/queue/store/lists.h"
 
 static void ping_command(const struct invocation *invocation)
 {
@@ -35,7 +34,7 @@ static void select_command(const struct invocation *invocation)
     if (index < INT32_MIN || index > INT32_MAX) {
         reply_error(reply, "ERR value is out of range, value must between %d and %d", INT32_MIN,
                     INT32_MAX);
-    } else if (index < 0 || index >= LISTS_DATABASE_COUNT) {
+    } else if (index < 0 || index >= KEY_DATABASE_COUNT) {
         reply_error(reply, "ERR DB index is out of range");
     } else {
         invocation->client->database = (uint8_t)index;

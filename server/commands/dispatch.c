@@ -1,5 +1,6 @@
 #include "server/commands/dispatch.h"
 
+#include "server/commands/pipeline.h"
 #include "server/commands/transaction.h"
 
 /* A pipeline waits once so much is ready behind a pending reply. */
@@ -17,12 +18,38 @@ enum refusal {
     REFUSAL_RIGHT,
 };
 
-static enum refusal check_names(const struct invocation *invocation)
+_Static_assert(KEY_MAX_NAME_SIZE == TOPIC_MAX_NAME_SIZE, "all names have the same limit");
+
+static bool fits_arity(const struct command *command, size_t count)
+{
+    return command->arity > 0 ? count == (size_t)command->arity : count >= (size_t)-command->arity;
+}
+
+static inline bool names_fit(const struct invocation *invocation)
 {
     size_t end = command_names_end(invocation);
     for (size_t i = (size_t)invocation->command->names.first; i < end; i++)
         if (invocation->arguments[i].size > TOPIC_MAX_NAME_SIZE)
-            return REFUSAL_NAME_SIZE;
+            return false;
+    return true;
+}
+
+const struct store_command *dispatch_find_for_store(const void *table,
+                                                    const struct slice *arguments, size_t count)
+{
+    struct invocation invocation = {.command = command_table_find(table, NULL, arguments[0]),
+                                    .arguments = arguments,
+                                    .count = count};
+    return invocation.command && invocation.command->flags & COMMAND_STORE &&
+                   fits_arity(invocation.command, count) && names_fit(&invocation)
+               ? &invocation.command->store
+               : NULL;
+}
+
+static enum refusal check_names(const struct invocation *invocation)
+{
+    if (!names_fit(invocation))
+        return REFUSAL_NAME_SIZE;
     return rights_allow_command(invocation, invocation->client->identity.user) ? REFUSAL_NONE
                                                                                : REFUSAL_RIGHT;
 }
@@ -42,8 +69,7 @@ static enum refusal check(struct invocation *invocation)
         invocation->command = command;
     }
 
-    if (command->arity > 0 ? invocation->count != (size_t)command->arity
-                           : invocation->count < (size_t)-command->arity)
+    if (!fits_arity(command, invocation->count))
         return REFUSAL_ARITY;
     if (!client->identity.user)
         return command->flags & COMMAND_NO_AUTH ? REFUSAL_NONE : REFUSAL_NO_AUTH;
@@ -126,16 +152,25 @@ void dispatch_run(const struct invocation *invocation)
 static bool may_follow_pending(const struct client *client, unsigned flags)
 {
     unsigned last = client->last_command->flags;
-    if (client->replies.memory >= MAX_QUEUED_REPLY_MEMORY || last & COMMAND_BLOCKS)
+    if (client->replies.memory >= MAX_QUEUED_REPLY_MEMORY)
         return false;
     if (flags & last & COMMAND_SUBSCRIBES)
         return client->resumable && resumable_may_subscribe(client);
-    return flags & last & (COMMAND_PIPELINES | COMMAND_STORE | COMMAND_UNSUBSCRIBES);
+    return flags & last & (COMMAND_PIPELINES | COMMAND_UNSUBSCRIBES);
 }
 
 /* Returns false if a command with these flags has to wait, for earlier ones or for room. */
-static bool admit(struct client *client, const struct services *services, unsigned flags)
+static bool admit(const struct invocation *invocation, unsigned flags)
 {
+    struct client *client = invocation->client;
+    const struct services *services = invocation->services;
+    if (client->pipeline)
+        return flags != 0 && pipeline_admits(invocation) &&
+               store_worker_admit(services->store, client);
+    /* What has left the store exists nowhere else, so the client must not be cut for its size. */
+    if (!connection_has_room(&client->connection) && client->last_command &&
+        client->last_command->flags & (COMMAND_STORE | COMMAND_ENDS_MULTI))
+        return connection_await_room(&client->connection);
     if (client->replies.pending > 0 && !may_follow_pending(client, flags)) {
         /* On a lone worker this completes them on the spot. */
         batcher_flush(services->batcher);
@@ -145,7 +180,7 @@ static bool admit(struct client *client, const struct services *services, unsign
     return (!(flags & COMMAND_CALLS) ||
             batcher_admit(services->batcher, client,
                           flags & COMMAND_LISTS || transaction_has_listing(client))) &&
-           (!(flags & COMMAND_STORE) || orders_admit(services->orders, client));
+           (!(flags & COMMAND_STORE) || store_worker_admit(services->store, client));
 }
 
 static bool on_request(struct client *client, struct slice *following)
@@ -161,12 +196,14 @@ static bool on_request(struct client *client, struct slice *following)
                                     .following = following};
     enum refusal refusal = check(&invocation);
     bool runs = !refusal && (!client->transaction || invocation.command->flags & COMMAND_UNQUEUED);
-    if (!admit(client, services, runs ? invocation.command->flags : 0))
+    if (!admit(&invocation, runs ? invocation.command->flags : 0))
         return false;
 
     client->last_command = invocation.command;
     if (refusal)
         refuse(&invocation, refusal);
+    else if (client->pipeline && !(invocation.command->flags & COMMAND_STORE))
+        pipeline_add(&invocation);
     else if (runs)
         dispatch_run(&invocation);
     else
@@ -196,7 +233,7 @@ bool dispatch_expect_repeats(const struct invocation *invocation, struct resp_re
 static void on_leave(struct client *client)
 {
     pubsub_leave(services_of(client)->pubsub, client);
-    orders_abandon(client);
+    pipeline_on_leave(client);
 }
 
 static void on_free(struct client *client)
@@ -208,4 +245,4 @@ static void on_free(struct client *client)
     transaction_discard(client);
 }
 
-const struct client_handlers dispatch_handlers = {on_request, on_leave, on_free};
+const struct client_handlers dispatch_handlers = {on_request, pipeline_on_room, on_leave, on_free};

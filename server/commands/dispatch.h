@@ -7,6 +7,10 @@
 /* For a client_set whose context is a struct services. */
 extern const struct client_handlers dispatch_handlers;
 
+/* For server_options, with a struct command_table. */
+const struct store_command *dispatch_find_for_store(const void *table,
+                                                    const struct slice *arguments, size_t count);
+
 /* Runs a command that has been checked. */
 void dispatch_run(const struct invocation *invocation);
 

@@ -4,28 +4,29 @@
 #include "server/client/sign_in.h"
 #include "server/commands/dispatch.h"
 #include "server/commands/rights.h"
-#include "server/queue/operations.h"
 
-/* With one message added, more than the store's results can take as RESP. */
-#define REPLY_ALLOWANCE (2 * OPERATIONS_MAX_RESULTS_SIZE)
+/* With one message added, more than the store's replies can take. */
+#define REPLY_ALLOWANCE (2 * CALL_MAX_REPLY_SIZE)
 /* As its parts, and as a whole. */
 #define REPLY_COPIES 2
 #define RUNS_FIRST (COMMAND_STORE | COMMAND_STORE_STATE)
 
 struct exec {
+    struct store_request request;
+    struct pending_reply *head;
+    size_t weight;
     struct client *client;
     struct buffer queued;
     size_t count;
     uint8_t database; /* the client's before, for when the store refuses */
 
-    /* From the first pass. For each of its commands, whether it has an operation, and else its
+    /* From the first pass. For each of its commands, whether it goes to the store, and else its
      * reply. */
     struct buffer outcomes;
-    struct buffer operations;
+    struct buffer store_commands;
 
     /* For the second. */
     struct decoder next_outcome;
-    struct slice next_operation;
     struct slice next_result;
     size_t results_size;
     bool has_waited;   /* so that the users may have changed... */
@@ -48,7 +49,7 @@ static void for_each_command(struct exec *exec,
 {
     struct invocation invocation = {.client = exec->client,
                                     .services = services_of(exec->client),
-                                    .operations = &exec->operations};
+                                    .store_commands = &exec->store_commands};
     struct slice *arguments = NULL;
     size_t capacity = 0;
     for (struct decoder in = {.rest = buffer_slice(&exec->queued)}; in.rest.size > 0;) {
@@ -68,24 +69,20 @@ static void run_if_first(struct exec *exec, const struct invocation *invocation)
     if (!(invocation->command->flags & RUNS_FIRST))
         return;
     struct buffer *reply = command_reply(invocation).out;
-    size_t size_before = exec->operations.size;
+    size_t size_before = exec->store_commands.size;
     dispatch_run(invocation);
-    encode_u8(&exec->outcomes, exec->operations.size > size_before);
+    encode_u8(&exec->outcomes, exec->store_commands.size > size_before);
     encode_bytes(&exec->outcomes, buffer_slice(reply));
     reply->size = 0;
 }
 
 static void reply_with_outcome(struct exec *exec, const struct invocation *invocation)
 {
-    struct operation operation;
-    struct result result;
-    bool has_operation = decode_u8(&exec->next_outcome);
-    buffer_append(command_reply(invocation).out, decode_bytes(&exec->next_outcome));
-    if (!has_operation)
-        return;
-    message_next_operation(&exec->next_operation, &operation);
-    message_next_result(&exec->next_result, &result);
-    orders_reply(exec->client, command_reply(invocation), &operation, result);
+    bool is_from_store = decode_u8(&exec->next_outcome);
+    struct slice reply = decode_bytes(&exec->next_outcome);
+    if (is_from_store)
+        message_next_item(&exec->next_result, &reply);
+    buffer_append(command_reply(invocation).out, reply);
 }
 
 /* What the store has done cannot be undone, but the rest can still be refused. */
@@ -138,11 +135,12 @@ static void run_or_reply(struct exec *exec, const struct invocation *invocation)
 static void finish(struct exec *exec, struct pending_reply *head)
 {
     exec->client->command_memory = 0;
+    store_worker_weigh(services_of(exec->client)->store, &exec->weight, 0);
     reservation_release(&exec->room);
     user_unref(exec->user);
     buffer_fini(&exec->queued);
     buffer_fini(&exec->outcomes);
-    buffer_fini(&exec->operations);
+    buffer_fini(&exec->store_commands);
     free(exec);
     replies_complete(head);
 }
@@ -151,7 +149,6 @@ static void run_rest(struct exec *exec, struct pending_reply *head, struct slice
 {
     struct client *client = exec->client;
     exec->next_outcome.rest = buffer_slice(&exec->outcomes);
-    exec->next_operation = buffer_slice(&exec->operations);
     exec->next_result = results;
     exec->results_size = results.size;
 
@@ -161,26 +158,78 @@ static void run_rest(struct exec *exec, struct pending_reply *head, struct slice
     finish(exec, head);
 }
 
-static void on_store_done(void *context, struct pending_reply *head, struct outcome outcome)
+static struct exec *exec_of(struct store_request *request)
 {
-    struct exec *exec = context;
-    if (outcome.kind == OUTCOME_APPLIED) {
-        exec->has_waited = true;
-        exec->user = sign_in_current_user(exec->client);
-        run_rest(exec, head, outcome.bytes);
+    return CONTAINER_OF(request, struct exec, request);
+}
+
+static void discard(struct exec *exec, struct slice error)
+{
+    exec->client->database = exec->database;
+    reply_error(replies_begin(exec->head), "EXECABORT Transaction discarded because of: %.*s",
+                (int)error.size, error.data);
+    finish(exec, exec->head);
+}
+
+static void refuse(struct exec *exec, const char *error)
+{
+    client_count(exec->client, STAT_REFUSED_QUEUE, 1);
+    discard(exec, slice_of(error));
+}
+
+static bool fill(struct store_request *request, struct wire_request *wire)
+{
+    struct exec *exec = exec_of(request);
+    if (request->was_delayed && store_worker_has_given_up(exec->client)) {
+        refuse(exec, STORE_WORKER_GIVEN_UP);
+        return false;
+    }
+    wire->flags = REQUEST_ATOMIC;
+    wire->commands = buffer_slice(&exec->store_commands);
+    store_worker_describe(exec->client, wire);
+    return true;
+}
+
+static void on_response(struct store_request *request, const struct wire_response *response)
+{
+    struct exec *exec = exec_of(request);
+    store_worker_count(services_of(exec->client)->store, response->counts);
+    if (response->flags & RESPONSE_REFUSED) {
+        discard(exec, decode_bytes(&(struct decoder){.rest = response->replies}));
         return;
     }
-    exec->client->database = exec->database;
-    if (outcome.kind == OUTCOME_REFUSED)
-        reply_error(replies_begin(head), "EXECABORT Transaction discarded because of: %.*s",
-                    (int)outcome.bytes.size, outcome.bytes.data);
-    finish(exec, head);
+    exec->has_waited = true;
+    exec->user = sign_in_current_user(exec->client);
+    run_rest(exec, exec->head, response->replies);
+}
+
+/* One that was sent stays, so that its messages go out if it turns out to have been applied. */
+static void on_outage(struct store_request *request, const struct outage *outage)
+{
+    struct exec *exec = exec_of(request);
+    if (request->number != 0) {
+        if (outage->is_overdue) {
+            store_worker_cut(exec->client);
+            store_worker_weigh(services_of(exec->client)->store, &exec->weight, 0);
+        }
+    } else if (outage->is_final || outage->is_overdue || store_worker_has_given_up(exec->client)) {
+        session_withdraw(request);
+        refuse(exec, outage->error);
+    }
+}
+
+static void on_lost(struct store_request *request)
+{
+    store_worker_cut(exec_of(request)->client);
+    finish(exec_of(request), exec_of(request)->head);
 }
 
 void exec_start(struct client *client, struct buffer *queued, size_t count, unsigned flags)
 {
+    static const struct request_handlers handlers = {fill, on_response, on_outage, on_lost};
     struct exec *exec = NEW(struct exec);
-    *exec = (struct exec){.client = client,
+    *exec = (struct exec){.request.handlers = &handlers,
+                          .client = client,
                           .queued = *queued,
                           .count = count,
                           .database = client->database,
@@ -188,11 +237,13 @@ void exec_start(struct client *client, struct buffer *queued, size_t count, unsi
     *queued = (struct buffer){0};
     if (flags & RUNS_FIRST)
         for_each_command(exec, run_if_first);
-    if (exec->operations.size == 0) {
+    if (exec->store_commands.size == 0) {
         run_rest(exec, replies_defer(client), SLICE(""));
         return;
     }
-    client->command_memory += exec->outcomes.size + exec->operations.size;
-    orders_place_together(services_of(client)->orders, client, buffer_slice(&exec->operations),
-                          on_store_done, exec);
+    struct store_worker *store = services_of(client)->store;
+    exec->head = replies_defer(client);
+    client->command_memory += exec->outcomes.size;
+    store_worker_weigh(store, &exec->weight, exec->store_commands.size);
+    session_submit(&store->session, &exec->request);
 }

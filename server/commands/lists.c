@@ -1,261 +1,371 @@
-/* The list commands. Each handler turns its arguments into an operation for the queue node, or
- * replies with an error and does nothing else. */
-#include <ctype.h>
-#include <errno.h>
-#include <math.h>
+/* The list commands. Their handlers run in the store; see call.h. */
 #include <stdlib.h>
 
-#include "server/commands/command.h"
+#include "server/commands/pipeline.h"
+#include "server/store/disk/store_space.h"
+#include "server/store/lists/list_search.h"
 
-#define NOT_BLOCKING UINT64_MAX
+#define DISK_TOO_FULL "OOM the queue node's disk is too full for this; pop some jobs"
 
-/* Completes the operation with the command's names and with `values`, and passes it on. */
-static void submit(const struct invocation *invocation, struct operation operation,
-                   const struct slice *values, size_t value_count, uint64_t timeout_ms)
+static void push(struct store_call *call, enum list_end end)
 {
-    struct orders *orders = invocation->services->orders;
-    struct buffer *items = &orders->items;
-    items->size = 0;
-    for (size_t i = (size_t)invocation->command->names.first; i < command_names_end(invocation);
-         i++)
-        encode_bytes(items, invocation->arguments[i]);
-    size_t names_size = items->size;
-    for (size_t i = 0; i < value_count; i++)
-        encode_bytes(items, values[i]);
-    operation.values = buffer_slice(items);
-    operation.names = slice_take(&operation.values, names_size);
-    operation.database = invocation->client->database;
+    struct key *key = call_key(call, 1);
+    for (size_t i = 2; i < call->count; i++)
+        list_push(key, end, call->arguments[i]);
+    call->counts->pushed += (uint32_t)(call->count - 2);
+    reply_integer(call->reply, (int64_t)key->record.length);
+}
 
-    if (invocation->operations)
-        message_put_operation(invocation->operations, &operation);
-    else if (timeout_ms == NOT_BLOCKING)
-        orders_place(orders, invocation->client, &operation);
+static void lpush_command(struct store_call *call)
+{
+    push(call, LIST_LEFT);
+}
+
+static void rpush_command(struct store_call *call)
+{
+    push(call, LIST_RIGHT);
+}
+
+/* Replies with the reason if not. */
+static bool has_room_for_job(struct store_call *call, struct key *key, enum list_end end)
+{
+    if (call_has_room(call, list_peek_size(key, end)))
+        return true;
+    call_fail_shortage(call);
+    return false;
+}
+
+static void pop_one(struct store_call *call, struct key *key, enum list_end end)
+{
+    reply_bulk(call->reply, list_pop_value(key, end));
+    call->counts->popped++;
+}
+
+/* Gives fewer if there is no room for all. */
+static void pop_many(struct store_call *call, struct key *key, enum list_end end, uint64_t wanted)
+{
+    struct buffer *out = call->reply.out;
+    size_t start = out->size;
+    uint64_t count = 0;
+    wanted = MIN(wanted, key->record.length);
+    reply_array(call->reply, wanted);
+    size_t jobs_start = out->size;
+    for (; count < wanted && call_has_room(call, list_peek_size(key, end)); count++)
+        pop_one(call, key, end);
+    if (count == 0 && wanted > 0) {
+        call_fail_shortage(call);
+    } else if (count < wanted) {
+        char *jobs = reply_put_header(out->data + start, '*', (int64_t)count);
+        memmove(jobs, out->data + jobs_start, out->size - jobs_start);
+        out->size -= (size_t)(out->data + jobs_start - jobs);
+    }
+}
+
+static void pop(struct store_call *call, enum list_end end)
+{
+    struct key *key = call_key(call, 1);
+    int64_t count = 0;
+    if (call->count > 3)
+        reply_error(call->reply, "ERR " COMMAND_ARITY_ERROR, end == LIST_LEFT ? "lpop" : "rpop");
+    else if (call->count == 3 && (slice_to_integer(call->arguments[2], &count) < 0 || count < 0))
+        call_fail(call, "value is out of range, must be positive");
+    else if (!key_exists(key))
+        (call->count == 3 ? reply_null_array : reply_null)(call->reply);
+    else if (call->count == 3)
+        pop_many(call, key, end, (uint64_t)count);
+    else if (has_room_for_job(call, key, end))
+        pop_one(call, key, end);
+}
+
+static void lpop_command(struct store_call *call)
+{
+    pop(call, LIST_LEFT);
+}
+
+static void rpop_command(struct store_call *call)
+{
+    pop(call, LIST_RIGHT);
+}
+
+static bool check_timeout(const struct store_call *call)
+{
+    uint64_t timeout_ms;
+    const char *error = call_parse_timeout(call->arguments[call->count - 1], &timeout_ms);
+    return !error || call_fail(call, error);
+}
+
+static void pop_or_block(struct store_call *call, enum list_end end)
+{
+    if (!check_timeout(call))
+        return;
+    for (size_t i = 1; i < call->count - 1; i++) {
+        keyspace_settle(call->keyspace);
+        struct key *key = call_key(call, i);
+        if (!key_exists(key))
+            continue;
+        if (has_room_for_job(call, key, end)) {
+            reply_array(call->reply, 2);
+            reply_bulk(call->reply, call->arguments[i]);
+            pop_one(call, key, end);
+        }
+        return;
+    }
+    if (!call_block(call, call->count - 2))
+        reply_null_array(call->reply);
+}
+
+static void blpop_command(struct store_call *call)
+{
+    pop_or_block(call, LIST_LEFT);
+}
+
+static void brpop_command(struct store_call *call)
+{
+    pop_or_block(call, LIST_RIGHT);
+}
+
+/* Takes the first bulk string off one of our own replies. */
+static struct slice take_bulk(struct slice *reply)
+{
+    const char *header = memchr(reply->data, '$', reply->size);
+    const char *end =
+        header ? memchr(header, '\r', (size_t)(reply->data + reply->size - header)) : NULL;
+    int64_t size = 0;
+    if (!end || slice_to_integer((struct slice){header + 1, (size_t)(end - header - 1)}, &size) < 0)
+        return SLICE("");
+    slice_take(reply, MIN((size_t)(end + 2 - reply->data), reply->size));
+    return slice_take(reply, MIN((size_t)size, reply->size));
+}
+
+static void unpop(struct store_call *call, enum list_end end)
+{
+    struct slice reply = call->arguments[call->count - 1];
+    struct key_name name = {call->database, take_bulk(&reply)};
+    if (name.bytes.size <= KEY_MAX_NAME_SIZE)
+        list_push(keyspace_find(call->keyspace, name), end, take_bulk(&reply));
+}
+
+static void blpop_undo(struct store_call *call)
+{
+    unpop(call, LIST_LEFT);
+}
+
+static void brpop_undo(struct store_call *call)
+{
+    unpop(call, LIST_RIGHT);
+}
+
+struct move {
+    enum list_end from;
+    enum list_end to;
+};
+
+#define ROTATION ((struct move){LIST_RIGHT, LIST_LEFT})
+
+static bool parse_end(const struct store_call *call, size_t index, enum list_end *end)
+{
+    bool is_left = slice_is_word(call->arguments[index], "left");
+    *end = is_left ? LIST_LEFT : LIST_RIGHT;
+    return is_left || slice_is_word(call->arguments[index], "right") ||
+           call_fail(call, "syntax error");
+}
+
+static bool parse_move(const struct store_call *call, struct move *move)
+{
+    return parse_end(call, 3, &move->from) && parse_end(call, 4, &move->to);
+}
+
+static void move_one(struct store_call *call, struct move move, bool may_block)
+{
+    struct key *source = call_key(call, 1);
+    if (!key_exists(source)) {
+        if (!may_block || !call_block(call, 1))
+            reply_null(call->reply);
+    } else if (store_space_check_rewrite(records_space(call->keyspace->records), 0) < 0) {
+        reply_error(call->reply, DISK_TOO_FULL);
+    } else if (has_room_for_job(call, source, move.from)) {
+        reply_bulk(call->reply, list_move(source, move.from, call_key(call, 2), move.to));
+    }
+}
+
+static void lmove_command(struct store_call *call)
+{
+    struct move move;
+    if (parse_move(call, &move))
+        move_one(call, move, false);
+}
+
+static void blmove_command(struct store_call *call)
+{
+    struct move move;
+    if (parse_move(call, &move) && check_timeout(call))
+        move_one(call, move, true);
+}
+
+static void rpoplpush_command(struct store_call *call)
+{
+    move_one(call, ROTATION, false);
+}
+
+static void brpoplpush_command(struct store_call *call)
+{
+    if (check_timeout(call))
+        move_one(call, ROTATION, true);
+}
+
+/* Unless somebody has taken the job from where it was moved to. */
+static void unmove(struct store_call *call, struct move move)
+{
+    struct slice reply = call->arguments[call->count - 1];
+    struct slice job = take_bulk(&reply);
+    struct key *destination = call_key(call, 2);
+    if (key_exists(destination) && list_remove_values(destination, move.to, 1, job) > 0)
+        list_push(call_key(call, 1), move.from, job);
+}
+
+static void blmove_undo(struct store_call *call)
+{
+    struct move move;
+    if (parse_move(call, &move))
+        unmove(call, move);
+}
+
+static void brpoplpush_undo(struct store_call *call)
+{
+    unmove(call, ROTATION);
+}
+
+static void lrem_command(struct store_call *call)
+{
+    int64_t count;
+    if (!call_integer(call, 2, &count))
+        return;
+    if (count == INT64_MIN) {
+        call_fail(call, "value is out of range, value must between -9223372036854775807 and "
+                        "9223372036854775807");
+        return;
+    }
+    struct key *key = call_key(call, 1);
+    uint64_t limit = count == 0 ? UINT64_MAX : (uint64_t)llabs(count);
+    int64_t removed = key_exists(key) ? list_remove_values(key, count < 0 ? LIST_RIGHT : LIST_LEFT,
+                                                           limit, call->arguments[3])
+                                      : 0;
+    if (removed < 0)
+        reply_error(call->reply, DISK_TOO_FULL);
     else
-        orders_place_blocking(orders, invocation->client, &operation, timeout_ms);
+        reply_integer(call->reply, removed);
 }
 
-/* What the command's row in the table says. */
-static struct operation operation_of(const struct invocation *invocation)
+static void llen_command(struct store_call *call)
 {
-    const struct command *command = invocation->command;
-    return (struct operation){.code = command->operation, .from = command->end, .to = command->end};
+    reply_integer(call->reply, (int64_t)call_key(call, 1)->record.length);
 }
 
-static void submit_plain(const struct invocation *invocation, struct operation operation)
-{
-    submit(invocation, operation, NULL, 0, NOT_BLOCKING);
-}
+struct span {
+    uint64_t first;
+    uint64_t count;
+};
 
-static bool parse_timeout(const struct invocation *invocation, struct slice argument,
-                          uint64_t *timeout_ms)
+/* A negative index counts from the right, a range includes both its ends, and what lies outside the
+ * list is ignored. */
+static bool parse_span(const struct store_call *call, const struct key *key, struct span *span)
 {
-    char *text = slice_to_string((struct slice){argument.data, MIN(argument.size, 256)});
-    char *end;
-    errno = 0;
-    long double milliseconds = ceill(strtold(text, &end) * 1000);
-    bool is_number = argument.size > 0 && end == text + argument.size &&
-                     !isspace((unsigned char)text[0]) && errno == 0 && !isnan(milliseconds);
-    free(text);
-    if (!is_number)
-        return command_fail(invocation, "timeout is not a float or out of range");
-    if (milliseconds < 0)
-        return command_fail(invocation, "timeout is negative");
-    if (milliseconds >= (long double)INT64_MAX)
-        return command_fail(invocation, "timeout is out of range");
-    *timeout_ms = (uint64_t)milliseconds;
+    int64_t length = (int64_t)key->record.length;
+    int64_t start, stop;
+    if (!call_integer(call, 2, &start) || !call_integer(call, 3, &stop))
+        return false;
+    start = start < 0 ? MAX(start + length, 0) : start;
+    stop = stop < 0 ? stop + length : MIN(stop, length - 1);
+    *span = start > stop ? (struct span){0}
+                         : (struct span){(uint64_t)start, (uint64_t)(stop - start + 1)};
     return true;
 }
 
-/* A blocking command's last argument is its timeout. */
-static void submit_maybe_blocking(const struct invocation *invocation, struct operation operation)
+static bool reply_with_value(void *context, struct slice value)
 {
-    uint64_t timeout_ms = NOT_BLOCKING;
-    if (!(invocation->command->flags & COMMAND_BLOCKS) ||
-        parse_timeout(invocation, invocation->arguments[invocation->count - 1], &timeout_ms))
-        submit(invocation, operation, NULL, 0, timeout_ms);
+    struct store_call *call = context;
+    if (call_has_room(call, value.size))
+        reply_bulk(call->reply, value);
+    return !call->shortage;
 }
 
-static void list_names_command(const struct invocation *invocation)
+static void reply_with_values(struct store_call *call, struct key *key, struct span span)
 {
-    submit_maybe_blocking(invocation, operation_of(invocation));
+    if (span.count > 0)
+        list_visit(key, span.first, span.count, reply_with_value, call);
+    if (call->shortage)
+        call_fail_shortage(call);
 }
 
-static void list_push_command(const struct invocation *invocation)
+static void lrange_command(struct store_call *call)
 {
-    submit(invocation, operation_of(invocation), invocation->arguments + 2, invocation->count - 2,
-           NOT_BLOCKING);
-}
-
-static void list_pop_command(const struct invocation *invocation)
-{
-    struct operation operation = operation_of(invocation);
-    if (invocation->count > 3) {
-        command_fail_arity(invocation);
+    struct key *key = call_key(call, 1);
+    struct span span;
+    if (!parse_span(call, key, &span))
         return;
-    }
-    if (invocation->count == 3) {
-        operation.code = OPERATION_POP_MANY;
-        if (slice_to_integer(invocation->arguments[2], &operation.count) < 0 ||
-            operation.count < 0) {
-            command_fail(invocation, "value is out of range, must be positive");
-            return;
-        }
-    }
-    submit_plain(invocation, operation);
+    reply_array(call->reply, span.count);
+    reply_with_values(call, key, span);
 }
 
-static bool parse_end(const struct invocation *invocation, size_t index, uint8_t *end)
+/* As in Redis, a bad index is an error only if the list exists. */
+static void lindex_command(struct store_call *call)
 {
-    bool is_left = slice_is_word(invocation->arguments[index], "left");
-    *end = is_left ? LIST_LEFT : LIST_RIGHT;
-    return is_left || slice_is_word(invocation->arguments[index], "right") ||
-           command_fail(invocation, "syntax error");
-}
-
-static void list_move_command(const struct invocation *invocation)
-{
-    struct operation operation = {.code = OPERATION_MOVE};
-    if (parse_end(invocation, 3, &operation.from) && parse_end(invocation, 4, &operation.to))
-        submit_maybe_blocking(invocation, operation);
-}
-
-static void list_rotate_command(const struct invocation *invocation)
-{
-    submit_maybe_blocking(
-        invocation,
-        (struct operation){.code = OPERATION_MOVE, .from = LIST_RIGHT, .to = LIST_LEFT});
-}
-
-static void list_remove_command(const struct invocation *invocation)
-{
-    struct operation operation = operation_of(invocation);
-    if (!command_integer(invocation, 2, &operation.count))
+    struct key *key = call_key(call, 1);
+    int64_t length = (int64_t)key->record.length;
+    int64_t index = 0;
+    if (length > 0 && !call_integer(call, 2, &index))
         return;
-    if (operation.count == INT64_MIN)
-        command_fail(invocation,
-                     "value is out of range, value must between -9223372036854775807 and "
-                     "9223372036854775807");
+    if (index < -length || index >= length)
+        reply_null(call->reply);
     else
-        submit(invocation, operation, &invocation->arguments[3], 1, NOT_BLOCKING);
+        reply_with_values(call, key,
+                          (struct span){(uint64_t)(index < 0 ? index + length : index), 1});
 }
 
-static void list_range_command(const struct invocation *invocation)
+static void ltrim_command(struct store_call *call)
 {
-    struct operation operation = operation_of(invocation);
-    if (operation.code == OPERATION_INDEX) {
-        /* As in Redis, a bad index is an error only if the list exists. */
-        operation.count = slice_to_integer(invocation->arguments[2], &operation.start) < 0;
-        submit_plain(invocation, operation);
-    } else if (command_integer(invocation, 2, &operation.start) &&
-               command_integer(invocation, 3, &operation.stop)) {
-        submit_plain(invocation, operation);
-    }
-}
-
-struct scan {
-    struct operation operation;
-    const struct slice *pattern;
-    bool is_for_lists;
-};
-
-static bool parse_scan_option(const struct invocation *invocation, size_t index, struct scan *scan)
-{
-    struct slice option = invocation->arguments[index];
-    if (index + 1 == invocation->count)
-        return command_fail(invocation, "syntax error");
-    const struct slice *value = &invocation->arguments[index + 1];
-
-    if (slice_is_word(option, "count"))
-        return command_integer(invocation, index + 1, &scan->operation.count) &&
-               (scan->operation.count > 0 || command_fail(invocation, "syntax error"));
-    if (slice_is_word(option, "match")) {
-        /* As a glob, a star would leave out the empty name. */
-        scan->pattern = slice_equal(*value, SLICE("*")) ? NULL : value;
-        if (value->size > LISTS_MAX_NAME_SIZE)
-            reply_error(command_reply(invocation), "ERR the pattern is over %zu bytes",
-                        LISTS_MAX_NAME_SIZE);
-        return value->size <= LISTS_MAX_NAME_SIZE;
-    }
-    scan->is_for_lists = slice_is_word(*value, "list");
-    return slice_is_word(option, "type") || command_fail(invocation, "syntax error");
-}
-
-/* A cursor is unsigned, and travels in the bits of a signed field. */
-static bool parse_cursor(const struct invocation *invocation, int64_t *cursor)
-{
-    struct slice digits = invocation->arguments[1];
-    uint64_t number = 0;
-    bool is_number = digits.size > 0;
-    for (size_t i = 0; is_number && i < digits.size; i++)
-        is_number = isdigit((unsigned char)digits.data[i]) &&
-                    !__builtin_mul_overflow(number, 10, &number) &&
-                    !__builtin_add_overflow(number, digits.data[i] - '0', &number);
-    *cursor = (int64_t)number;
-    return is_number || command_fail(invocation, "invalid cursor");
-}
-
-static void scan_command(const struct invocation *invocation)
-{
-    struct scan scan = {.operation = {.code = OPERATION_SCAN, .count = 10}, .is_for_lists = true};
-    if (!parse_cursor(invocation, &scan.operation.start))
+    struct key *key = call_key(call, 1);
+    struct span kept;
+    if (!parse_span(call, key, &kept))
         return;
-    for (size_t i = 2; i < invocation->count; i += 2)
-        if (!parse_scan_option(invocation, i, &scan))
-            return;
-
-    if (scan.is_for_lists)
-        submit(invocation, scan.operation, scan.pattern, scan.pattern != NULL, NOT_BLOCKING);
-    else
-        orders_reply(invocation->client, command_reply(invocation), &scan.operation,
-                     (struct result){.shape = RESULT_SCAN, .values = SLICE("")});
+    list_trim(key, kept.first, kept.count);
+    reply_status(call->reply, "OK");
 }
 
-#define DOES(operation_, end_) .operation = OPERATION_##operation_, .end = LIST_##end_
 #define LIST(syntax, summary) .right = RIGHT_QUEUE, DOC("list", syntax, summary)
 
 // clang-format off
 const struct command lists_commands[] = {
-    {"lpush", -3, list_push_command, COMMAND_STORE, .names = {1, 1}, DOES(PUSH, LEFT),
+    {"lpush", -3, STORE(lpush_command, STORE_GROWS), .names = {1, 1},
      LIST("key element...", "Adds jobs at the left end.")},
-    {"rpush", -3, list_push_command, COMMAND_STORE, .names = {1, 1}, DOES(PUSH, RIGHT),
+    {"rpush", -3, STORE(rpush_command, STORE_GROWS), .names = {1, 1},
      LIST("key element...", "Adds jobs at the right end.")},
-    {"lpop", -2, list_pop_command, COMMAND_STORE, .names = {1, 1}, DOES(POP, LEFT),
+    {"lpop", -2, STORE(lpop_command, 0), .names = {1, 1},
      LIST("key [count]", "Takes jobs from the left end.")},
-    {"rpop", -2, list_pop_command, COMMAND_STORE, .names = {1, 1}, DOES(POP, RIGHT),
+    {"rpop", -2, STORE(rpop_command, 0), .names = {1, 1},
      LIST("key [count]", "Takes jobs from the right end.")},
-    {"blpop", -3, list_names_command, COMMAND_STORE | COMMAND_BLOCKS, .names = {1, -2},
-     DOES(POP_ANY, LEFT),
+    {"blpop", -3, STORE_BLOCKING(blpop_command, blpop_undo), .names = {1, -2},
      LIST("key... timeout", "Waits for a job at the left end of any of the lists.")},
-    {"brpop", -3, list_names_command, COMMAND_STORE | COMMAND_BLOCKS, .names = {1, -2},
-     DOES(POP_ANY, RIGHT),
+    {"brpop", -3, STORE_BLOCKING(brpop_command, brpop_undo), .names = {1, -2},
      LIST("key... timeout", "Waits for a job at the right end of any of the lists.")},
-    {"lmove", 5, list_move_command, COMMAND_STORE, .names = {1, 2},
+    {"lmove", 5, STORE(lmove_command, 0), .names = {1, 2},
      LIST("source destination LEFT|RIGHT LEFT|RIGHT", "Moves a job to another list.")},
-    {"blmove", 6, list_move_command, COMMAND_STORE | COMMAND_BLOCKS, .names = {1, 2},
+    {"blmove", 6, STORE_BLOCKING(blmove_command, blmove_undo), .names = {1, 2},
      LIST("source destination LEFT|RIGHT LEFT|RIGHT timeout", "Waits for a job, and moves it.")},
-    {"rpoplpush", 3, list_rotate_command, COMMAND_STORE, .names = {1, 2},
+    {"rpoplpush", 3, STORE(rpoplpush_command, 0), .names = {1, 2},
      LIST("source destination", "Is LMOVE with RIGHT LEFT.")},
-    {"brpoplpush", 4, list_rotate_command, COMMAND_STORE | COMMAND_BLOCKS, .names = {1, 2},
+    {"brpoplpush", 4, STORE_BLOCKING(brpoplpush_command, brpoplpush_undo), .names = {1, 2},
      LIST("source destination timeout", "Is BLMOVE with RIGHT LEFT.")},
-    {"lrem", 4, list_remove_command, COMMAND_STORE, .names = {1, 1}, .operation = OPERATION_REMOVE,
+    {"lrem", 4, STORE(lrem_command, 0), .names = {1, 1},
      LIST("key count element", "Removes the jobs that equal an element.")},
-    {"llen", 2, list_names_command, COMMAND_STORE, .names = {1, 1}, .operation = OPERATION_LENGTH,
+    {"llen", 2, STORE(llen_command, STORE_READS), .names = {1, 1},
      LIST("key", "Counts a list's jobs.")},
-    {"lrange", 4, list_range_command, COMMAND_STORE, .names = {1, 1}, .operation = OPERATION_RANGE,
+    {"lrange", 4, STORE(lrange_command, STORE_READS), .names = {1, 1},
      LIST("key start stop", "Shows a part of a list.")},
-    {"lindex", 3, list_range_command, COMMAND_STORE, .names = {1, 1}, .operation = OPERATION_INDEX,
+    {"lindex", 3, STORE(lindex_command, STORE_READS), .names = {1, 1},
      LIST("key index", "Shows one job.")},
-    {"ltrim", 4, list_range_command, COMMAND_STORE, .names = {1, 1}, .operation = OPERATION_TRIM,
+    {"ltrim", 4, STORE(ltrim_command, 0), .names = {1, 1},
      LIST("key start stop", "Keeps only a part of a list.")},
-    {"del", -2, list_names_command, COMMAND_STORE, .names = {1, -1}, .operation = OPERATION_DELETE,
-     LIST("key...", "Deletes lists.")},
-    {"exists", -2, list_names_command, COMMAND_STORE, .names = {1, -1},
-     .operation = OPERATION_EXISTS,
-     LIST("key...", "Counts those of the lists that exist.")},
-    {"type", 2, list_names_command, COMMAND_STORE, .names = {1, 1}, .operation = OPERATION_TYPE,
-     LIST("key", "Replies list, or none.")},
-    {"scan", -2, scan_command, COMMAND_STORE,
-     LIST("cursor [MATCH pattern] [COUNT count] [TYPE type]", "Names the lists, a few at a time.")},
     {0},
 };
 // clang-format on

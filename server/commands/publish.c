@@ -156,11 +156,11 @@ static void pubsub_numpat_command(const struct invocation *invocation)
 
 // clang-format off
 const struct command publish_commands[] = {
-    {"publish", 3, publish_command, COMMAND_CALLS | COMMAND_PIPELINES, .names = {1, 1},
-     .kind = TOPIC_CHANNEL, .right = RIGHT_PUBLISH,
+    {"publish", 3, publish_command, COMMAND_CALLS | COMMAND_PIPELINES | COMMAND_PUBLISHES,
+     .names = {1, 1}, .kind = TOPIC_CHANNEL, .right = RIGHT_PUBLISH,
      DOC("pubsub", "channel message", "Sends a message to a channel's subscribers on every node.")},
-    {"spublish", 3, publish_command, COMMAND_CALLS | COMMAND_PIPELINES, .names = {1, 1},
-     .kind = TOPIC_SHARD, .right = RIGHT_PUBLISH,
+    {"spublish", 3, publish_command, COMMAND_CALLS | COMMAND_PIPELINES | COMMAND_PUBLISHES,
+     .names = {1, 1}, .kind = TOPIC_SHARD, .right = RIGHT_PUBLISH,
      DOC("pubsub", "shardchannel message", "Sends a message to a shard channel's subscribers.")},
     {"pubsub", -2, NULL, COMMAND_PARENT,
      DOC("pubsub", "", "Asks about the whole cluster's subscriptions.")},

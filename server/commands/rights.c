@@ -1,6 +1,7 @@
 #include "server/commands/rights.h"
 
 #include "server/client/sign_in.h"
+#include "server/commands/pipeline.h"
 #include "server/commands/transaction.h"
 
 bool rights_allow(const struct user *user, enum right right, enum topic_kind kind,
@@ -51,7 +52,7 @@ static const char *find_objection(const struct client *client, const struct user
         return "its user was removed, or has a new password";
     if (!rights_allow_subscriptions(client, user))
         return "its user may no longer have its subscriptions";
-    if (!orders_may_wait(client, user))
+    if (!pipeline_may_block(client, user))
         return "its user may no longer use a list that it waits on";
     return NULL;
 }

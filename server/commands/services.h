@@ -5,7 +5,7 @@
 #include "server/calls/membership.h"
 #include "server/commands/table.h"
 #include "server/pubsub/pubsub.h"
-#include "server/queue/orders.h"
+#include "server/store/worker.h"
 
 /* What a node tells about itself. It does not change once the workers run. */
 struct node_info {
@@ -24,7 +24,7 @@ struct services {
     const struct command_table *commands;
     struct batcher *batcher;
     struct pubsub *pubsub;
-    struct orders *orders;
+    struct store_worker *store;
 };
 
 static inline const struct services *services_of(const struct client *client)

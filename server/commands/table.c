@@ -6,8 +6,9 @@
 #include "server/commands/command.h"
 
 static const struct command *const groups[] = {
-    publish_commands, subscribe_commands, lists_commands, transaction_commands, connection_commands,
-    auth_commands,    client_commands,    info_commands,  server_commands,      catalog_commands,
+    publish_commands,     subscribe_commands,  lists_commands,   keys_commands,
+    transaction_commands, connection_commands, auth_commands,    client_commands,
+    info_commands,        server_commands,     catalog_commands,
 };
 
 struct entry {

@@ -32,6 +32,8 @@ struct connection {
     bool is_blocked;   /* the socket takes no more for now */
     bool is_broken;    /* a write failed, but what the peer sent before may still be read */
     bool is_congested; /* it has a large backlog, and is working it off */
+    bool awaits_room;
+    bool reads_ahead;  /* the owner sets this to have input read even during a pause */
     bool awaits_close; /* the owner sets this to linger until the peer closes in turn */
     bool was_read_out; /* it did so after our close, so it has read all that it was sent */
     uint64_t read_us;
@@ -76,6 +78,20 @@ void connection_resume_first(struct connection *connection);
 static inline bool connection_is_sending(const struct connection *connection)
 {
     return connection->state == CONNECTION_OPEN && !connection->is_broken;
+}
+
+/* Whether its outbox is clear of the limit, by more than the replies of a few commands. */
+static inline bool connection_has_room(const struct connection *connection)
+{
+    size_t limit = connection->net->max_outbox_size;
+    return connection->outbox.size < limit - MIN(limit / 2, MIB);
+}
+
+/* The same. If it has none, on_room comes when it has, unless it is closed first. */
+static inline bool connection_await_room(struct connection *connection)
+{
+    connection->awaits_room = !connection_has_room(connection);
+    return !connection->awaits_room;
 }
 
 void connection_send_slowly(struct connection *connection, struct slice head, struct slice body);

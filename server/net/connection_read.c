@@ -8,12 +8,20 @@
 /* A leftover up to this size goes back to the scratch space, and a larger one is read on to. */
 #define SMALL_LEFTOVER (16 * KIB)
 #define TRIMMED_INPUT MIB
+#define MAX_READ_AHEAD (64 * MIB)
 
 static struct slice leftover(const struct connection *connection)
 {
     struct slice input = buffer_slice(&connection->input);
     slice_take(&input, connection->input_used);
     return input;
+}
+
+/* For as long as its pause lasts. */
+static bool has_enough(const struct connection *connection)
+{
+    return connection->is_paused &&
+           leftover(connection).size > (connection->reads_ahead ? MAX_READ_AHEAD : SMALL_LEFTOVER);
 }
 
 void connection_drop_input(struct connection *connection)
@@ -123,7 +131,7 @@ void connection_read(struct connection *connection)
         receive_raw(connection, net->scratch, NET_READ_SIZE);
     } else if (leftover(connection).size <= SMALL_LEFTOVER) {
         read_into_scratch(connection);
-    } else if (connection->is_paused) {
+    } else if (has_enough(connection)) {
         connection->is_choked = true;
     } else if (!budget_may_upload(net->budget, input->size, &connection->upload_turn,
                                   net->loop->now_us)) {
@@ -163,7 +171,7 @@ void connection_on_resumed(struct connection *connection)
 {
     connection->is_paused = false;
     offer_leftover(connection);
-    connection->is_choked &= connection->is_paused && leftover(connection).size > SMALL_LEFTOVER;
+    connection->is_choked &= has_enough(connection);
     after_input(connection);
     connection_update_events(connection);
 }

@@ -80,6 +80,8 @@ void connection_write(struct connection *connection)
         continue;
     connection_check_congestion(connection);
     connection_update_events(connection);
+    if (connection->awaits_room && connection_await_room(connection))
+        connection->net->handlers->on_room(connection);
 
     if (connection->state != CONNECTION_FLUSHING || connection->outbox.first ||
         (connection->tls && connection->tls->sealed.first))

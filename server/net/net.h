@@ -18,6 +18,8 @@ struct net_handlers {
     void (*on_hang_up)(struct connection *connection);
     /* The peer will send no more, and all that it sent has been offered. */
     void (*on_end)(struct connection *connection);
+    /* See connection_await_room(). */
+    void (*on_room)(struct connection *connection);
     /* It is about to be closed for passing a limit: STAT_CUT_OUTBOX or STAT_CUT_MEMORY; for
      * the failure of its TLS, STAT_CUT_TLS; or as net_check_stall() says, STAT_CUT_STALL. */
     void (*on_limit)(struct connection *connection, enum stat_id limit);

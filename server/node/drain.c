@@ -44,9 +44,9 @@ static void on_drain_step(uv_timer_t *timer)
             client_finish(client);
     }
     if (is_overdue)
-        orders_abort(&worker->orders);
+        session_abort(&worker->store.session);
     if (list_is_empty(&worker->clients.net.connections) &&
-        worker->batcher.runner->own_batches == 0 && orders_are_idle(&worker->orders) &&
+        worker->batcher.runner->own_batches == 0 && session_is_idle(&worker->store.session) &&
         resumables_are_idle(&worker->pubsub.resumables)) {
         uv_timer_stop(timer);
         loop_post(&worker->loop, &node_first_worker(worker->node)->loop, &worker->control,

@@ -5,11 +5,14 @@
 #include "server/node/node.h"
 #include "server/settings/value.h"
 #include "server/stats/resources.h"
+#include "server/store/folder.h"
 
-static int serve(const struct settings *settings, const struct launch *launch)
+static int run(enum settings_action action, const struct settings *settings,
+               const struct launch *launch)
 {
     struct log *log = log_new(stderr, settings->log_level, settings->log_format);
-    int result = node_run(settings, launch, log);
+    int result = action == SETTINGS_RECOVER_STORE ? folder_recover(settings, log)
+                                                  : node_run(settings, launch, log);
     log_free(log);
     return result;
 }
@@ -68,7 +71,7 @@ int main(int argc UNUSED, char **argv)
     } else if (action == SETTINGS_HASH_PASSWORD) {
         result = hash_password(&text);
     } else {
-        result = serve(&settings, &launch);
+        result = run(action, &settings, &launch);
     }
     settings_fini(&settings);
     launch_fini(&launch);

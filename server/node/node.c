@@ -7,6 +7,7 @@
 #include "common/crypto.h"
 #include "common/memory.h"
 #include "server/admin/admin.h"
+#include "server/commands/dispatch.h"
 #include "server/node/drain.h"
 #include "server/node/reload.h"
 #include "server/stats/resources.h"
@@ -43,7 +44,7 @@ static void on_joined(void *context)
     struct node *node = context;
     if (node->is_draining)
         return;
-    queue_on_joined(node->queue);
+    store_on_joined(node->store);
     admin_set_ready(node->admin, true);
     acceptor_start(&node->acceptor);
 }
@@ -75,7 +76,7 @@ static void on_left(void *context)
 {
     struct node *node = context;
     admin_stop(node->admin);
-    queue_close(node->queue);
+    store_close(node->store);
     acceptor_close(&node->acceptor);
     if (node->membership)
         membership_close(node->membership);
@@ -89,7 +90,7 @@ void node_on_drained(struct node *node)
 {
     if (++node->drained_workers < node->worker_count)
         return;
-    queue_close(node->queue);
+    store_close(node->store);
     if (node->membership)
         membership_leave(node->membership);
     else
@@ -139,11 +140,18 @@ static void node_init(struct node *node)
     node->workers = memory_new_zeroed(node->worker_count, sizeof(*node->workers));
     for (size_t i = 0; i < node->worker_count; i++)
         loop_init(&node->workers[i].loop);
-    node->queue =
-        queue_new(&(struct queue_options){node->settings, node->log, &node->hash_key, &node->budget,
-                                          &node_first_worker(node)->loop, node->worker_count});
+    node->store = store_new(&(struct store_options){
+        .settings = node->settings,
+        .loop = &node_first_worker(node)->loop,
+        .worker_count = node->worker_count,
+        .server = {.key = &node->hash_key,
+                   .budget = &node->budget,
+                   .log = node->log,
+                   .find_command = dispatch_find_for_store,
+                   .commands = &node->commands},
+    });
     node->admin = admin_new(
-        &(struct admin_options){&node->info, node->log, node->access, node->queue, &node->runners});
+        &(struct admin_options){&node->info, node->log, node->access, node->store, &node->runners});
     for (size_t i = 0; i < node->worker_count; i++)
         worker_init(&node->workers[i], node, i);
 }
@@ -156,7 +164,7 @@ static void init_membership(struct node *node)
         .stats = &node->stats,
         .runner = &node->runners.each[0],
         .loss_function = PUBSUB_CUT_SUBSCRIBERS,
-        .peer_callbacks = queue_peer_callbacks(node->queue),
+        .peer_callbacks = store_peer_callbacks(node->store),
         .context = node,
         .on_joined = on_joined,
         .on_left = on_left,
@@ -185,7 +193,7 @@ static void node_fini(struct node *node, uv_loop_t *loop)
     uv_run(loop, UV_RUN_DEFAULT);
 
     admin_free(node->admin);
-    queue_free(node->queue);
+    store_free(node->store);
     if (node->membership)
         membership_free(node->membership);
     for (size_t i = 0; i < node->worker_count; i++)
@@ -203,10 +211,10 @@ static void node_fini(struct node *node, uv_loop_t *loop)
 }
 
 /* Checking a large store takes long, and this thread's loop does not run meanwhile. */
-static int start_queue(struct node *node)
+static int start_store(struct node *node)
 {
     pthread_t waiter = signals_begin_exit_on_stop(node->log);
-    int result = queue_start(node->queue, node->membership);
+    int result = store_start(node->store, node->membership);
     signals_end_exit_on_stop(waiter);
     return result;
 }
@@ -227,7 +235,7 @@ static int start(struct node *node)
     if (result == 0)
         result = admin_start(node->admin);
     if (result == 0)
-        result = start_queue(node);
+        result = start_store(node);
     if (result < 0)
         return result;
     admin_on_started(node->admin);

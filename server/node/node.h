@@ -31,7 +31,7 @@ struct node {
 
     /* For the first worker's thread alone. */
     struct membership *membership; /* NULL without a bus */
-    struct queue *queue;
+    struct store *store;
     struct admin *admin;
     struct acceptor acceptor;
     struct certificates certificates;

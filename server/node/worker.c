@@ -52,7 +52,7 @@ static void on_turn_end(uv_prepare_t *turn_end)
     struct net *net = &worker->clients.net;
     loop_read_clock(&worker->loop);
     net_run_resumed(net);
-    orders_advance(&worker->orders);
+    store_worker_advance(&worker->store);
     batcher_flush(&worker->batcher);
     resumables_advance(&worker->pubsub.resumables);
     net_write_pushes(net, !batcher_is_idle(&worker->batcher));
@@ -61,7 +61,7 @@ static void on_turn_end(uv_prepare_t *turn_end)
     client_set_end_turn(&worker->clients);
     limit_freed_memory(worker);
 
-    if (net_has_work(net) || orders_have_work(&worker->orders) ||
+    if (net_has_work(net) || session_has_work(&worker->store.session) ||
         resumables_have_work(&worker->pubsub.resumables))
         uv_idle_start(&worker->busy, on_busy);
     else
@@ -139,9 +139,9 @@ void worker_init(struct worker *worker, struct node *node, size_t index)
     pubsub_init(&worker->pubsub, &worker->clients, &node->hash_key,
                 node->worker_count > 1 ? node->topic_counts : NULL, &runner->functions);
     init_resuming(worker, runner);
-    orders_init(&worker->orders, &worker->clients, node->queue, (uint32_t)index);
+    store_worker_init(&worker->store, &worker->clients, node->store, (uint32_t)index);
     worker->services = (struct services){&node->info, &node->commands, &worker->batcher,
-                                         &worker->pubsub, &worker->orders};
+                                         &worker->pubsub, &worker->store};
     client_add_functions(&runner->functions, &worker->clients);
     admin_add_worker(node->admin, index, &worker->pubsub);
 
@@ -189,7 +189,7 @@ static void on_stop(struct task *task)
     mailbox_close(&worker->loop.mailbox);
     client_set_close(&worker->clients);
     resumables_close(&worker->pubsub.resumables);
-    orders_close(&worker->orders);
+    store_worker_close(&worker->store);
     uv_close((uv_handle_t *)&worker->turn_end, NULL);
     uv_close((uv_handle_t *)&worker->busy, NULL);
     uv_close((uv_handle_t *)&worker->drain_timer, NULL);

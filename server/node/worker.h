@@ -16,7 +16,7 @@ struct worker {
     struct client_set clients;
     struct batcher batcher;
     struct pubsub pubsub;
-    struct orders orders;
+    struct store_worker store;
     struct services services;
 
     struct task control; /* for each step of the shutdown in turn */

@@ -20,7 +20,7 @@ enum source {
 };
 
 struct offer {
-    struct key key;
+    struct setting_key key;
     enum source source;
     struct slice origin; /* how a message starts: "--port", or "\"a.yaml\" line 3: port" */
     struct slice text;   /* an empty one is no offer, or for a secret an error */

@@ -9,7 +9,7 @@
 #define MAX_TYPOS 2
 
 struct match {
-    struct key key;
+    struct setting_key key;
     size_t distance;
     char name[MAX_NAME_SIZE];
 };
@@ -41,7 +41,7 @@ bool key_is(struct slice name, const char *known)
     return name.size == strlen(known) && edit_distance(name, slice_of(known)) == 0;
 }
 
-static void keep_if_closer(struct match *best, struct key key, struct slice name)
+static void keep_if_closer(struct match *best, struct setting_key key, struct slice name)
 {
     struct match match = {.key = key};
     snprintf(match.name, sizeof(match.name), "%s%s", key.setting->name,
@@ -55,17 +55,17 @@ static struct match find_nearest(const struct setting_table *table, struct slice
 {
     struct match best = {.distance = SIZE_MAX};
     for (size_t i = 0; i < table->count && name.size < MAX_NAME_SIZE; i++) {
-        keep_if_closer(&best, (struct key){&table->rows[i], false}, name);
+        keep_if_closer(&best, (struct setting_key){&table->rows[i], false}, name);
         if (table->rows[i].secret)
-            keep_if_closer(&best, (struct key){&table->rows[i], true}, name);
+            keep_if_closer(&best, (struct setting_key){&table->rows[i], true}, name);
     }
     return best;
 }
 
-struct key key_find(const struct setting_table *table, struct slice name)
+struct setting_key key_find(const struct setting_table *table, struct slice name)
 {
     struct match match = find_nearest(table, name);
-    return match.distance == 0 ? match.key : (struct key){0};
+    return match.distance == 0 ? match.key : (struct setting_key){0};
 }
 
 void key_write_unknown(const struct setting_table *table, struct slice name, struct buffer *out)

@@ -4,12 +4,12 @@
 #include "common/buffer.h"
 #include "server/settings/table.h"
 
-struct key {
+struct setting_key {
     const struct setting *setting; /* NULL if the name is unknown */
     bool names_file;               /* the name is a secret's, with SECRET_FILE_SUFFIX */
 };
 
-struct key key_find(const struct setting_table *table, struct slice name);
+struct setting_key key_find(const struct setting_table *table, struct slice name);
 
 /* Whether `name` is a way to write `known`. */
 bool key_is(struct slice name, const char *known);

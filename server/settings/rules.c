@@ -8,6 +8,8 @@
 static void derive(struct settings *settings, const struct choices *choices)
 {
     settings->clustered = choices_has(choices, "cluster-port") || choices_has(choices, "peers");
+    settings->is_store_wanted =
+        choices_has(choices, "data-dir") || choices_has(choices, "queue-node");
     if (!settings->cluster_bind)
         settings->cluster_bind = slice_to_string(slice_of(bind_list_main(&settings->bind)));
     if (settings->http_bind.count == 0)

@@ -28,7 +28,8 @@ int settings_load(struct settings *settings, enum settings_action *action, char 
     choices_init(&choices, &settings_table, error);
 
     int result = source_read_flags(&choices, argv, action);
-    bool is_wanted = result == 0 && (*action == SETTINGS_RUN || *action == SETTINGS_CHECK);
+    bool is_wanted = result == 0 && (*action == SETTINGS_RUN || *action == SETTINGS_CHECK ||
+                                     *action == SETTINGS_RECOVER_STORE);
     if (is_wanted && (source_read_variables(&choices, environment) < 0 ||
                       source_read_yaml(&choices, &settings->users) < 0 ||
                       offer_host_name(&choices) < 0 || choices_apply(&choices, settings) < 0 ||
@@ -88,6 +89,7 @@ void settings_write_help(struct buffer *out)
                    "  --version        Show the version.\n"
                    "  --check-config   Check the settings and exit.\n"
                    "  --hash-password  Read a password from standard input and print its hash.\n"
+                   "  --recover-store  Make what is in data-dir the cluster's store, and exit.\n"
                    "\n"
                    "Each setting is a flag (--cluster-port 7379), a variable\n"
                    "(FANBUS_CLUSTER_PORT=7379) and a YAML key (cluster-port: 7379).\n"

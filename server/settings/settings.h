@@ -27,8 +27,9 @@ struct settings {
     uint16_t port;     /* 0 when off */
     uint16_t tls_port; /* likewise */
     struct tls_files tls;
-    bool clustered;     /* cluster-port or peers was given */
-    char *cluster_bind; /* a numeric address, never NULL */
+    bool is_store_wanted; /* data-dir or queue-node was given */
+    bool clustered;       /* cluster-port or peers was given */
+    char *cluster_bind;   /* a numeric address, never NULL */
     uint16_t cluster_port;
     struct address cluster_advertise; /* the host is empty when unset */
     struct address_list peers;
@@ -68,6 +69,7 @@ enum settings_action {
     SETTINGS_VERSION,
     SETTINGS_CHECK,
     SETTINGS_HASH_PASSWORD,
+    SETTINGS_RECOVER_STORE,
 };
 
 /* `argv` and `environment` are as main() gets them: both end with NULL, and argv[0] is skipped.

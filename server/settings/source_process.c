@@ -37,6 +37,8 @@ static enum settings_action action_of(const char *argument)
         return SETTINGS_VERSION;
     if (strcmp(argument, "--hash-password") == 0)
         return SETTINGS_HASH_PASSWORD;
+    if (strcmp(argument, "--recover-store") == 0)
+        return SETTINGS_RECOVER_STORE;
     return strcmp(argument, "--check-config") == 0 ? SETTINGS_CHECK : SETTINGS_RUN;
 }
 
@@ -49,7 +51,7 @@ static bool is_value(const char *argument)
 static int read_flag(struct choices *choices, char *const *argv, size_t *index)
 {
     struct assignment flag = split(argv[*index], FLAG_PREFIX);
-    struct key key = key_find(choices->table, flag.name);
+    struct setting_key key = key_find(choices->table, flag.name);
     if (!key.setting) {
         buffer_append(choices->error, SLICE("unknown flag "));
         key_write_unknown(choices->table, flag.name, choices->error);
@@ -105,7 +107,7 @@ int source_read_flags(struct choices *choices, char *const *argv, enum settings_
 static int read_variable(struct choices *choices, const char *text)
 {
     struct assignment variable = split(text, VARIABLE_PREFIX);
-    struct key key = key_find(choices->table, variable.name);
+    struct setting_key key = key_find(choices->table, variable.name);
     /* Unknown names pass because Kubernetes adds some, such as FANBUS_SERVICE_HOST. */
     if (!key.setting || !variable.value)
         return 0;
@@ -128,7 +130,7 @@ static void wipe_if_secret(const struct setting_table *table, char *text, const 
     if (!starts_with(text, prefix))
         return;
     struct assignment assignment = split(text, prefix);
-    struct key key = key_find(table, assignment.name);
+    struct setting_key key = key_find(table, assignment.name);
     char *value = assignment.value ? text + assignment.label.size + 1 : next;
     if (value && key.setting && key.setting->secret && !key.names_file)
         explicit_bzero(value, strlen(value));

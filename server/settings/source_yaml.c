@@ -116,7 +116,7 @@ static const char *append_value(struct reader *reader, const struct setting *set
     return instead;
 }
 
-static int offer_value(struct reader *reader, struct key key, const yaml_node_t *name,
+static int offer_value(struct reader *reader, struct setting_key key, const yaml_node_t *name,
                        const yaml_node_t *value)
 {
     struct buffer origin = {0};
@@ -154,7 +154,7 @@ static int read_entry(struct reader *reader, const yaml_node_t *name, const yaml
         return refuse_shape(reader, name);
     const struct setting_table *table = reader->choices->table;
     size_t line = reader_line(name->start_mark);
-    struct key key = key_find(table, reader_text(name));
+    struct setting_key key = key_find(table, reader_text(name));
     if (!key.setting) {
         buffer_append(reader_blame(reader, line), SLICE("unknown setting "));
         key_write_unknown(table, reader_text(name), reader->choices->error);

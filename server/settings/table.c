@@ -90,7 +90,7 @@ static const struct setting rows[] = {
      .help = "Most bytes of messages kept for resumable subscribers; at most half of "
              "max-client-memory, and a quarter unless given."},
     {"data-dir", &value_path, FIELD(data_dir), .preset = "fanbus-data",
-     .help = "Folder in which the queue node stores the lists; made on first use."},
+     .help = "Folder in which the queue node stores the lists; made if it is missing."},
     {"queue-node", &value_name, FIELD(queue_node), RANGE(1, 128),
      .help = "The node-name of the node that stores the lists; this node if it has no bus."},
     {"max-queue-size", &value_size, FIELD(max_queue_size), .preset = "16GiB",

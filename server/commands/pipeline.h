@@ -1,0 +1,25 @@
+/* A client's commands on their way through the store, with the publishes that came between them.
+ *
+ * They go as one request at a time, so they keep their order through every retry, share a sync, and
+ * wait while the client does not read. A publish is made once what came before it is committed. */
+#pragma once
+
+#include "server/commands/command.h"
+
+/* The handler of every command of the store. */
+command_handler pipeline_add;
+
+/* Whether a command may be added to the client's `pipeline`, instead of waiting for its end. If so,
+ * it must be given to pipeline_add(). */
+bool pipeline_admits(const struct invocation *invocation);
+
+/* These three accept a client that has none. */
+
+/* Its outbox has room again. */
+void pipeline_on_room(struct client *client);
+
+/* The client will wait for no job. */
+void pipeline_on_leave(struct client *client);
+
+/* Whether `user` has the right to the keys that the client is waiting on, if any. */
+bool pipeline_may_block(const struct client *client, const struct user *user);

@@ -1,0 +1,188 @@
+#include "server/store/disk/redo.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "common/codec.h"
+
+#define BLOCK_SIZE (4 * KIB)
+#define FILE_SIZE (4 * MIB)
+/* For a larger commit, writing it twice costs more than LMDB's second sync. */
+#define MAX_ENTRY_SIZE (256 * KIB)
+#define NO_GENERATION 0
+#define CHECKSUM_SIZE sizeof(uint64_t)
+#define HEAD_SIZE (CHECKSUM_SIZE + sizeof(uint64_t) + sizeof(uint32_t))
+
+struct entry {
+    uint64_t generation;
+    struct slice changes;
+    size_t room; /* that it takes in the file; 0 if there is no sound entry */
+};
+
+static uint64_t checksum(struct slice entry, size_t offset)
+{
+    slice_take(&entry, CHECKSUM_SIZE);
+    return XXH3_64bits_withSeed(entry.data, entry.size, offset);
+}
+
+static struct entry entry_at(struct slice file, size_t offset)
+{
+    slice_take(&file, MIN(offset, file.size));
+    struct decoder in = {.rest = file};
+    uint64_t expected = decode_u64(&in);
+    struct entry entry = {.generation = decode_u64(&in)};
+    entry.changes = decode_bytes(&in);
+    file.size -= in.rest.size;
+    if (!in.failed && checksum(file, offset) == expected)
+        entry.room = roundup(file.size, BLOCK_SIZE);
+    return entry;
+}
+
+static bool is_current(const struct redo *redo, struct entry entry)
+{
+    return entry.room > 0 && entry.generation == redo->generation;
+}
+
+static int read_file(const struct redo *redo, size_t most, struct buffer *file)
+{
+    ssize_t size = 1;
+    while (file->size < most && size > 0) {
+        size_t wanted = most - file->size;
+        size = pread(redo->fd, buffer_reserve(file, wanted), wanted, (off_t)file->size);
+        file->size += (size_t)MAX(size, 0);
+    }
+    return size < 0 ? -errno : 0;
+}
+
+static int find_entries(struct redo *redo, struct slice file)
+{
+    struct entry entry;
+    while (is_current(redo, entry = entry_at(file, redo->size)))
+        redo->size += entry.room;
+    if (entry.room > 0)
+        return 0;
+    /* An entry is written only after the one before is synced, so none can follow a torn one. */
+    for (size_t offset = redo->size; offset < file.size; offset += BLOCK_SIZE)
+        if (is_current(redo, entry_at(file, offset)))
+            return -EBADMSG;
+    return 0;
+}
+
+int redo_open(struct redo *redo, int directory_fd, uint64_t generation)
+{
+    *redo = (struct redo){.generation = generation};
+    redo->fd = openat(directory_fd, REDO_FILE, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (redo->fd < 0)
+        return -errno;
+    struct buffer file = {0};
+    int result = read_file(redo, FILE_SIZE, &file);
+    if (result == 0)
+        result = find_entries(redo, buffer_slice(&file));
+    redo->capacity = roundup(file.size, BLOCK_SIZE);
+    buffer_fini(&file);
+    /* A restored backup brings back a generation of which the file may hold later entries. They
+     * would come to life behind a new one. */
+    if (redo->size == 0)
+        redo->generation = NO_GENERATION;
+    return result;
+}
+
+/* Overwriting zeros changes none of the file's metadata, which halves the time of a sync. */
+void redo_grow(struct redo *redo)
+{
+    static const char zeros[BLOCK_SIZE];
+    while (redo->capacity < FILE_SIZE &&
+           pwrite(redo->fd, zeros, BLOCK_SIZE, (off_t)redo->capacity) == BLOCK_SIZE)
+        redo->capacity += BLOCK_SIZE;
+}
+
+int redo_sync(const struct redo *redo, int directory_fd)
+{
+    return fsync(redo->fd) == 0 && fsync(directory_fd) == 0 ? 0 : -errno;
+}
+
+void redo_close(struct redo *redo)
+{
+    if (redo->fd >= 0)
+        close(redo->fd);
+    buffer_fini(&redo->entry);
+}
+
+void redo_begin(struct redo *redo)
+{
+    redo->entry.size = 0;
+    buffer_extend(&redo->entry, HEAD_SIZE);
+}
+
+void redo_note(struct redo *redo, struct redo_change change)
+{
+    if (redo->entry.size > MAX_ENTRY_SIZE)
+        return;
+    encode_u8(&redo->entry, change.is_put);
+    encode_bytes(&redo->entry, change.key);
+    encode_bytes(&redo->entry, change.value);
+}
+
+bool redo_can_append(const struct redo *redo)
+{
+    return redo->generation != NO_GENERATION && redo->entry.size <= MAX_ENTRY_SIZE &&
+           redo->size + redo->entry.size <= redo->capacity;
+}
+
+static int write_entry(const struct redo *redo)
+{
+    ssize_t written = pwrite(redo->fd, redo->entry.data, redo->entry.size, (off_t)redo->size);
+    if (written >= 0 && (size_t)written < redo->entry.size)
+        return -ENOSPC;
+    return written >= 0 && fdatasync(redo->fd) == 0 ? 0 : -errno;
+}
+
+int redo_append(struct redo *redo)
+{
+    struct buffer *entry = &redo->entry;
+    char *at = put_integer(entry->data + CHECKSUM_SIZE, redo->generation, sizeof(uint64_t));
+    put_integer(at, entry->size - HEAD_SIZE, sizeof(uint32_t));
+    put_integer(entry->data, checksum(buffer_slice(entry), redo->size), CHECKSUM_SIZE);
+
+    int result = write_entry(redo);
+    if (result == 0)
+        redo->size += roundup(entry->size, BLOCK_SIZE);
+    else
+        redo->capacity = redo->size;
+    return result;
+}
+
+static bool next_change(struct slice *changes, struct redo_change *change)
+{
+    struct decoder in = {.rest = *changes};
+    change->is_put = decode_u8(&in) != 0;
+    change->key = decode_bytes(&in);
+    change->value = decode_bytes(&in);
+    *changes = in.rest;
+    return !in.failed;
+}
+
+int redo_replay(const struct redo *redo, void (*apply)(void *context, struct redo_change change),
+                void *context)
+{
+    struct buffer file = {0};
+    int result = read_file(redo, redo->size, &file);
+    for (size_t offset = 0; result == 0 && offset < redo->size;) {
+        struct entry entry = entry_at(buffer_slice(&file), offset);
+        result = is_current(redo, entry) ? 0 : -EBADMSG;
+        for (struct redo_change change; result == 0 && next_change(&entry.changes, &change);)
+            apply(context, change);
+        offset += entry.room;
+    }
+    buffer_fini(&file);
+    return result;
+}
+
+void redo_restart(struct redo *redo, uint64_t generation)
+{
+    redo->generation = generation;
+    redo->size = 0;
+}

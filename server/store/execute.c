@@ -1,0 +1,290 @@
+#include "server/store/execute.h"
+
+#include <errno.h>
+
+#include "server/store/disk/store_space.h"
+#include "server/store/keys/garbage.h"
+#include "server/store/keys/item.h"
+
+/* A request gives way after so much. The first is in the units of records_work(), and a command
+ * counts as one more. The second also bounds what is sent to a client that is not reading. */
+#define REQUEST_WORK 8192
+#define REQUEST_REPLY_SIZE (256 * KIB)
+#define TURN_REPLY_SIZE (4 * MIB)
+#define MAX_WOKEN_REPLY_SIZE (8 * TURN_REPLY_SIZE)
+
+struct execution {
+    struct server *server;
+    struct server_request *request;
+    struct buffer *replies;
+    struct wire_response response;
+    size_t count; /* of its replies */
+    bool is_kept;
+};
+
+enum verdict {
+    VERDICT_REPLIED,
+    VERDICT_BLOCKED,
+    VERDICT_NEEDS_ROOM,
+};
+
+bool execute_should_commit(struct server *server)
+{
+    return server->gathered_size >= TURN_REPLY_SIZE ||
+           store_space_is_tight(records_space(server->keyspace->records));
+}
+
+static struct store_call begin_call(struct execution *execution, const struct wire_command *command)
+{
+    struct server *server = execution->server;
+    const struct wire_request *request = &execution->request->is;
+    return (struct store_call){
+        .keyspace = server->keyspace,
+        .arguments = message_split_arguments(command, &server->arguments),
+        .count = command->count,
+        .database = command->database % KEY_DATABASE_COUNT,
+        .reply = {execution->replies, request->flags & REQUEST_RESP3 ? RESP3 : RESP2},
+        .counts = &execution->response.counts,
+        .request = request,
+        .room = &server->room,
+    };
+}
+
+static const struct store_command *find_command(const struct server *server,
+                                                const struct store_call *call)
+{
+    const struct server_options *options = &server->options;
+    size_t count = call->count - (call->request->flags & REQUEST_UNDO ? 1 : 0);
+    return call->arguments && count > 0
+               ? options->find_command(options->commands, call->arguments, count)
+               : NULL;
+}
+
+static size_t cost_of(const struct store_call *call, const struct store_command *command)
+{
+    size_t cost = 0;
+    for (size_t i = 1; command && command->flags & STORE_GROWS && i < call->count; i++)
+        cost += item_cost(call->arguments[i].size);
+    return cost;
+}
+
+/* Returns -EAGAIN if what has gone lately may yet leave enough, which takes a checkpoint. */
+static int check_room(const struct execution *execution, size_t cost)
+{
+    struct records *records = execution->server->keyspace->records;
+    int result = cost > 0 ? store_space_check_add(records_space(records), cost) : 0;
+    return result < 0 && (!execution->request->has_waited_for_room || garbage_exists(records))
+               ? -EAGAIN
+               : result;
+}
+
+static const char *explain_no_room(int error)
+{
+    return error == -EDQUOT ? "OOM the queues have reached max-queue-size; nothing was applied"
+                            : "OOM the queue node's disk is full; nothing was applied";
+}
+
+/* The larger it is, the sooner it is refused, which leaves room for the usual ones. */
+static bool has_room_to_block(const struct server *server, size_t cost)
+{
+    const struct budget *budget = server->options.budget;
+    return !budget || server->blocked.memory + 16 * cost <= budget->limit / 4;
+}
+
+static enum verdict block(struct execution *execution, const struct store_call *call, size_t size)
+{
+    struct server *server = execution->server;
+    struct server_request *request = execution->request;
+    size_t cost = blocked_cost(call->blocks_on_count, size);
+    if (!(request->is.flags & REQUEST_MAY_BLOCK)) {
+        execution->response.flags |= RESPONSE_TIMED_OUT;
+        reply_null_array(call->reply);
+        return VERDICT_REPLIED;
+    }
+    if (!request->waiter && !has_room_to_block(server, cost)) {
+        call->counts->refused++;
+        reply_error(call->reply, "OOM there is no room for it to wait within max-client-memory");
+        return VERDICT_REPLIED;
+    }
+    if (!request->waiter) {
+        request->waiter = blocked_add(&server->blocked, request, call->database,
+                                      call->arguments + 1, call->blocks_on_count, cost);
+        request->waiter->is_absent = sessions_is_absent(server, request->session);
+    }
+    return VERDICT_BLOCKED;
+}
+
+static enum verdict run_handler(struct execution *execution, const struct wire_command *wire)
+{
+    struct store_call call = begin_call(execution, wire);
+    const struct store_command *command = find_command(execution->server, &call);
+    unsigned flags = call.request->flags;
+    store_handler *handler = !command ? NULL : flags & REQUEST_UNDO ? command->undo : command->run;
+    if (!handler) {
+        call_fail(&call, "the queue node's version lacks this command");
+        return VERDICT_REPLIED;
+    }
+    if (flags & REQUEST_UNREAD && command->flags & STORE_READS)
+        return VERDICT_REPLIED;
+    int room = flags & REQUEST_ATOMIC ? 0 : check_room(execution, cost_of(&call, command));
+    if (room == -EAGAIN)
+        return VERDICT_NEEDS_ROOM;
+    if (room < 0) {
+        call.counts->refused++;
+        reply_error(call.reply, "%s", explain_no_room(room));
+        return VERDICT_REPLIED;
+    }
+
+    uint64_t changes = call.keyspace->change_count;
+    call.reply_start = call.reply.out->size;
+    call.is_kept = execution->is_kept || !(command->flags & STORE_READS);
+    handler(&call);
+    execution->is_kept |= call.keyspace->change_count != changes;
+    keyspace_settle(call.keyspace);
+    return call.blocks_on_count > 0 ? block(execution, &call, wire->arguments.size)
+                                    : VERDICT_REPLIED;
+}
+
+/* Takes the command off the request, if it is replied to. There must be one. */
+static enum verdict run_next(struct execution *execution)
+{
+    struct slice rest = execution->request->is.commands;
+    struct wire_command command;
+    size_t size = execution->replies->size;
+    size_t begin = encode_begin(execution->replies);
+    bool is_ours = message_next_command(&rest, &command) && !(command.marks & MARK_LOCAL);
+    enum verdict verdict = is_ours ? run_handler(execution, &command) : VERDICT_REPLIED;
+    if (verdict != VERDICT_REPLIED) {
+        execution->replies->size = size;
+        return verdict;
+    }
+    encode_end(execution->replies, begin);
+    execution->request->is.commands = rest;
+    execution->count++;
+    return verdict;
+}
+
+static struct execution begin(struct server *server, struct server_request *request,
+                              struct buffer *replies)
+{
+    replies->size = 0;
+    return (struct execution){
+        server, request, replies,
+        .response = {request->is.number, request->waiter ? RESPONSE_WOKEN : 0}};
+}
+
+static void respond(struct execution *execution)
+{
+    execution->response.replies = buffer_slice(execution->replies);
+    sessions_respond(execution->server, execution->request->session, &execution->response,
+                     execution->is_kept);
+}
+
+static void finish(struct execution *execution)
+{
+    respond(execution);
+    sessions_free_request(execution->server, execution->request);
+}
+
+void execute_woken(struct server *server)
+{
+    struct waiter *waiter;
+    while (server->gathered_size < MAX_WOKEN_REPLY_SIZE &&
+           (waiter = blocked_next(&server->blocked))) {
+        struct execution execution = begin(server, waiter->request, &server->woken_replies);
+        if (run_next(&execution) == VERDICT_REPLIED)
+            finish(&execution);
+        else
+            blocked_on_empty(&server->blocked);
+    }
+}
+
+static void defer(struct server *server, struct server_request *request)
+{
+    request->has_waited_for_room = true;
+    list_append(&server->deferred, &request->link);
+}
+
+static void execute_atomic(struct execution *execution)
+{
+    struct server_request *request = execution->request;
+    size_t cost = 0;
+    struct wire_command command;
+    for (struct slice rest = request->is.commands; message_next_command(&rest, &command);) {
+        struct store_call call = begin_call(execution, &command);
+        cost += cost_of(&call, find_command(execution->server, &call));
+    }
+    int room = check_room(execution, cost);
+    if (room == -EAGAIN) {
+        defer(execution->server, request);
+        return;
+    }
+    if (room < 0) {
+        execution->response.flags |= RESPONSE_REFUSED;
+        execution->response.counts.refused++;
+        encode_bytes(execution->replies, slice_of(explain_no_room(room)));
+    }
+    while (room == 0 && request->is.commands.size > 0)
+        run_next(execution);
+    finish(execution);
+    execute_woken(execution->server);
+}
+
+static void stay_blocked(struct execution *execution)
+{
+    struct server_request *request = execution->request;
+    /* Kept, since the next response will be, and must not arrive without it. */
+    execution->is_kept = true;
+    execution->response.flags |= RESPONSE_BLOCKED;
+    if (execution->count > 0)
+        respond(execution);
+    /* Or it would pin the whole message that it came in. */
+    struct blob *command = blob_copy(request->is.commands);
+    blob_unref(request->blob);
+    request->blob = command;
+    request->is.commands = command->bytes;
+    request->is.globs = SLICE("");
+}
+
+static void execute_in_order(struct execution *execution)
+{
+    struct server *server = execution->server;
+    struct records *records = server->keyspace->records;
+    uint64_t work = records_work(records) + REQUEST_WORK;
+    enum verdict verdict = VERDICT_REPLIED;
+    while (verdict == VERDICT_REPLIED && execution->request->is.commands.size > 0) {
+        verdict = run_next(execution);
+        if (verdict == VERDICT_REPLIED && !list_is_empty(&server->blocked.ready))
+            execute_woken(server);
+        if (records_work(records) + execution->count >= work ||
+            execution->replies->size >= REQUEST_REPLY_SIZE || execute_should_commit(server))
+            break;
+    }
+    if (verdict == VERDICT_BLOCKED)
+        stay_blocked(execution);
+    else if (verdict == VERDICT_NEEDS_ROOM && execution->count == 0)
+        defer(server, execution->request);
+    else
+        finish(execution);
+}
+
+/* It takes nothing, even if a job has come in this turn: its client may have gone. */
+static void time_out(struct execution *execution)
+{
+    size_t begin = encode_begin(execution->replies);
+    reply_null_array(begin_call(execution, &(struct wire_command){0}).reply);
+    encode_end(execution->replies, begin);
+    execution->response.flags |= RESPONSE_TIMED_OUT;
+    finish(execution);
+}
+
+void execute_request(struct server *server, struct server_request *request)
+{
+    struct execution execution = begin(server, request, &server->replies);
+    if (request->waiter)
+        time_out(&execution);
+    else if (request->is.flags & REQUEST_ATOMIC)
+        execute_atomic(&execution);
+    else
+        execute_in_order(&execution);
+}

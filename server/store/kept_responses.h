@@ -1,0 +1,27 @@
+/* The sessions that the store knows, and the responses that they have not acknowledged.
+ *
+ *     session    key    'r', 3 zero bytes, u64 session, u64 0
+ *                value  u64 when its worker was last known to run, in microseconds since 1970
+ *     responses  key    'r', 3 zero bytes, u64 session, u64 serial
+ *                value  the body of a MESSAGE_RESPONSES, as an item */
+#pragma once
+
+#include "server/store/disk/records.h"
+
+bool kept_session_exists(struct records *records, uint64_t session);
+void kept_session_put(struct records *records, uint64_t session, uint64_t wall_us);
+
+/* Finds the first session after `*session`, or returns false. */
+bool kept_session_next(struct records *records, uint64_t *session, uint64_t *wall_us);
+
+/* With its responses. */
+void kept_session_delete(struct records *records, uint64_t session);
+
+void kept_responses_put(struct records *records, uint64_t session, uint64_t serial,
+                        struct slice responses);
+
+/* Appends the first that come after `*serial` to `out` and gives their serial, or returns false. */
+bool kept_responses_next(struct records *records, uint64_t session, uint64_t *serial,
+                         struct buffer *out);
+
+void kept_responses_delete_through(struct records *records, uint64_t session, uint64_t serial);

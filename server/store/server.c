@@ -1,0 +1,189 @@
+#include "server/store/server.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "server/store/execute.h"
+#include "server/store/keys/garbage.h"
+
+/* In the units of records_work(); a request counts as a little. */
+#define TURN_WORK 16384
+#define REQUEST_WORK 8
+#define MAX_KEPT_SCRATCH_SIZE MIB
+#define EXPIRY_PERIOD_US (60 * SECOND_US)
+
+void server_init(struct server *server, const struct server_options *options)
+{
+    *server = (struct server){.options = *options,
+                              .absent_peers = RING_OF(uint64_t),
+                              .outgoing = RING_OF(struct server_outgoing),
+                              .room.budget = options->budget,
+                              .may_have_garbage = true};
+    list_init(&server->sessions);
+    list_init(&server->runnable);
+    list_init(&server->deferred);
+    blocked_init(&server->blocked, options->key);
+}
+
+static void free_scratch(struct server *server)
+{
+    free(server->arguments.each);
+    server->arguments = (struct argument_list){0};
+    buffer_fini(&server->replies);
+    buffer_fini(&server->woken_replies);
+}
+
+void server_fini(struct server *server)
+{
+    sessions_release(server, false);
+    sessions_close_all(server);
+    keyspace_close(server->keyspace);
+    free_scratch(server);
+    ring_fini(&server->absent_peers);
+    ring_fini(&server->outgoing);
+}
+
+static void on_ready(void *server, struct key_name name)
+{
+    blocked_on_ready(&((struct server *)server)->blocked, name);
+}
+
+void server_set_keyspace(struct server *server, struct keyspace *keyspace)
+{
+    server->keyspace = keyspace;
+    keyspace->on_ready = on_ready;
+    keyspace->context = server;
+}
+
+static void count_blocked(const struct server *server)
+{
+    if (server->options.budget)
+        server->options.budget->in_store = server->blocked.memory;
+}
+
+static void set_epoch(struct server *server, uint64_t epoch, bool has_failed)
+{
+    sessions_close_all(server);
+    count_blocked(server);
+    server->epoch = epoch;
+    server->options.on_epoch(server->options.context, epoch, has_failed);
+}
+
+static bool report_failure(const struct server *server, int result)
+{
+    if (result == -ENOENT)
+        log_error(server->options.log, "cannot write the queue store: its files have been removed");
+    else if (result < 0)
+        log_error(server->options.log, "cannot write the queue store: %s", strerror(-result));
+    /* No reply would be true. The next start finds out what is on the disk. */
+    if (result == -ENOTRECOVERABLE)
+        _exit(EXIT_FAILURE);
+    return result < 0;
+}
+
+struct keyspace *server_begin(struct server *server)
+{
+    if (!server->is_in_transaction)
+        keyspace_begin(server->keyspace);
+    server->is_in_transaction = true;
+    return server->keyspace;
+}
+
+static void commit(struct server *server)
+{
+    if (!server->is_in_transaction)
+        return;
+    sessions_seal(server);
+    server->is_in_transaction = false;
+    int result = keyspace_commit(server->keyspace);
+    count_blocked(server);
+    sessions_release(server, result == 0);
+    reservation_release(&server->room);
+    if (server->replies.capacity + server->woken_replies.capacity +
+            server->arguments.capacity * sizeof(struct slice) >
+        MAX_KEPT_SCRATCH_SIZE)
+        free_scratch(server);
+    if (report_failure(server, result))
+        set_epoch(server, 0, true);
+}
+
+void server_set_open(struct server *server, bool is_open)
+{
+    commit(server);
+    set_epoch(server, is_open ? ++server->last_epoch : 0, false);
+}
+
+void server_on_message(struct server *server, uint64_t peer, struct blob *message, uint64_t wall_us)
+{
+    struct slice body = message->bytes;
+    struct message_head head;
+    if (!message_next_head(&body, &head) || head.epoch != server->epoch || server->epoch == 0 ||
+        head.session == 0)
+        return;
+    server->wall_us = wall_us;
+    if (head.type == MESSAGE_OPEN)
+        sessions_on_open(server, peer, head, body);
+    else if (head.type == MESSAGE_REQUESTS)
+        sessions_on_requests(server, peer, head, body, message);
+}
+
+void server_on_peer(struct server *server, uint64_t peer, enum peer_state state)
+{
+    sessions_on_peer(server, peer, state);
+    count_blocked(server);
+}
+
+static bool has_requests(const struct server *server)
+{
+    return !list_is_empty(&server->runnable) || !list_is_empty(&server->blocked.ready);
+}
+
+static void run_requests(struct server *server)
+{
+    struct records *records = server_begin(server)->records;
+    uint64_t work = records_work(records) + TURN_WORK;
+    execute_woken(server);
+    struct list *link;
+    while ((link = list_pop(&server->runnable))) {
+        execute_request(server, CONTAINER_OF(link, struct server_request, link));
+        work -= REQUEST_WORK;
+        if (records_work(records) >= work || execute_should_commit(server))
+            break;
+    }
+    server->may_have_garbage = true;
+}
+
+bool server_run_turn(struct server *server, uint64_t wall_us)
+{
+    server->wall_us = wall_us;
+    if (server->keyspace && server->epoch != 0) {
+        if (has_requests(server))
+            run_requests(server);
+        if (server->may_have_garbage)
+            server->may_have_garbage = garbage_collect(server_begin(server)->records);
+        if (wall_us - server->expired_us > EXPIRY_PERIOD_US) {
+            server->expired_us = wall_us;
+            sessions_expire(server);
+        }
+    }
+    commit(server);
+    if (!list_is_empty(&server->deferred) && !server->may_have_garbage) {
+        server_checkpoint(server);
+        list_splice(&server->runnable, &server->deferred);
+    }
+    return server->keyspace && server->epoch != 0 &&
+           (has_requests(server) || server->may_have_garbage);
+}
+
+bool server_needs_checkpoint(const struct server *server)
+{
+    return server->keyspace && records_needs_checkpoint(server->keyspace->records);
+}
+
+void server_checkpoint(struct server *server)
+{
+    commit(server);
+    if (server_needs_checkpoint(server))
+        report_failure(server, records_checkpoint(server->keyspace->records));
+}
