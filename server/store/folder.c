@@ -26,7 +26,7 @@ bool folder_can_wait(const struct settings *settings, struct log *log)
 {
     if (settings->is_store_wanted || store_exists(settings->data_dir))
         return false;
-    if (access(settings->data_dir, W_OK) == 0 || (errno == ENOENT && access(".", W_OK) == 0))
+    if (access(settings->data_dir, W_OK | X_OK) == 0 || (errno == ENOENT && access(".", W_OK) == 0))
         log_info(log, "the queue store will be made in %s, at its first command",
                  absolute_path(settings).text);
     else

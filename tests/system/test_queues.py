@@ -224,7 +224,13 @@ def close_with_more_to_say(connection):
     connection.close()
 
 
-@pytest.mark.parametrize("leave", [half_close, reset, close_with_more_to_say])
+def close_with_much_more_to_say(connection):
+    connection.write(encode("PING") * 500_000)
+    connection.close()
+
+
+@pytest.mark.parametrize("leave", [half_close, reset, close_with_more_to_say,
+                                   close_with_much_more_to_say])
 def test_a_waiter_that_has_left_takes_no_job(node, leave):
     gone = block(node.connect(), "BLPOP", "jobs", 0)
     next_in_line = block(node.connect(), "BLPOP", "jobs", 0)
@@ -257,6 +263,54 @@ def test_a_job_taken_for_a_client_that_has_gone_goes_back_to_the_front(cluster, 
     assert waiter.read_until_closed() == b""
     wait_until(lambda: contents(owner, "jobs") == ["a", "b"], "the job is back")
     assert contents(owner, "mine") == []
+
+
+def test_what_a_client_sent_before_it_reset_is_applied_and_never_undone(node):
+    node.call("RPUSH", "jobs", "a", "b", "c")
+    client = node.connect()
+
+    client.write(encode("PING") + encode("LPOP", "jobs") + encode("DEL", "jobs")
+                 + encode("RPUSH", "done", "x"))
+    reset(client)
+
+    wait_until(lambda: node.call("EXISTS", "done"), "all is applied")
+    assert contents(node, "jobs") == []
+
+
+def test_a_client_that_has_gone_with_many_large_reads_holds_nobody_up(cluster, node):
+    node.call("RPUSH", "large", *["j" * 100_000] * 50)
+    client = node.connect()
+
+    client.write(encode("LRANGE", "large", 0, -1) * 5000 + encode("RPUSH", "done", "x"))
+    assert client.read_bytes()
+    assert cluster[1].call("LPUSH", "jobs", "x") == 1
+    assert node.call("EXISTS", "done") == 0
+
+    reset(client)
+    wait_until(lambda: node.info()["fanbus_used_client_memory"] < 2**20, "it is gone")
+
+
+@pytest.mark.parametrize("after, reply", [(["LLEN", "jobs"], 0), (["PING"], PONG)],
+                         ids=["llen", "ping"])
+def test_a_reader_is_not_cut_for_a_reply_larger_than_its_outbox(new_cluster, after, reply):
+    node = new_cluster(1, queue_node=QUEUE_NODE, max_outbox_size="1MiB")[0]
+    jobs = [f"{number:03}".ljust(100_000, "j") for number in range(200)]
+    node.call("RPUSH", "jobs", *jobs)
+
+    assert pipeline(node.connect(), ["RPOP", "jobs", 200], after) == [jobs[::-1], reply]
+
+
+def test_a_publish_between_pushes_goes_out_only_after_the_push_before_it(cluster, node):
+    reader, looker = cluster[2].connect().subscribe("news"), cluster[1].connect()
+    client = node.connect()
+
+    client.write(b"".join(encode("RPUSH", "jobs", n) + encode("PUBLISH", "news", n)
+                          for n in range(1, 201)))
+
+    for number in range(1, 201):
+        assert reader.read() == ["message", "news", str(number)]
+        assert looker.call("LLEN", "jobs") >= number
+    assert client.read_many(400) == [reply for n in range(1, 201) for reply in (n, 1)]
 
 
 def test_a_pattern_that_is_too_long_is_refused(node):

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from harness.queues import AWAY, QUEUE_NODE, block, contents, is_error, pipeline, wait_for_blocked
-from harness.resp import OK, QUEUED, Error, encode
-from harness.waiting import wait_until
+from harness.resp import OK, QUEUED, Error, Null, encode
+from harness.waiting import sooner_than, wait_until
 
 PATIENCE_S = 5
 
@@ -44,7 +44,6 @@ def test_a_contradiction_stops_the_queues_until_it_is_gone(cluster, flags, compl
 
     wait_for_refusal(cluster, complaint)
     assert is_error(waiter.read(), complaint)
-    assert not (intruder.directory / "fanbus-data").exists()
     intruder.stop()
     for node in cluster.running():
         wait_until(lambda: contents(node, "jobs") == ["kept"], f"{node.name} serves again")
@@ -53,25 +52,30 @@ def test_a_contradiction_stops_the_queues_until_it_is_gone(cluster, flags, compl
 def test_commands_wait_for_a_queue_node_that_is_away_and_then_apply_nothing(cluster):
     owner, other, third = cluster
     reader = third.connect().subscribe("news")
+    started = time.monotonic()
     owner.stop()
     other.wait_for_members(2)
     pusher, transaction, patient = other.connect(), other.connect(), other.connect()
-    started = time.monotonic()
 
     pusher.write(encode("RPUSH", "jobs", "a") + encode("RPUSH", "jobs", "b"))
     transaction.write(encode("MULTI") + encode("PUBLISH", "news", "never")
                       + encode("RPUSH", "jobs", "c") + encode("EXEC"))
     patient.send("BLPOP", "other", 0)
 
-    assert other.call("BLPOP", "jobs", "0.1") == AWAY
+    assert other.call("BLPOP", "jobs", "0.1") == Null.ARRAY
     assert other.call("PUBLISH", "news", "meanwhile") == 1
     assert pusher.read_many(2) == [AWAY, AWAY]
     assert time.monotonic() - started >= PATIENCE_S - 0.1
     assert transaction.read_many(4) == [
         OK, QUEUED, QUEUED, Error("EXECABORT Transaction discarded because of: " + AWAY.text)]
     assert reader.pending() == [["message", "news", "meanwhile"]]
+    # The wait is from the start of the outage, not for each command.
+    with sooner_than(4 * PATIENCE_S):
+        for _ in range(10):
+            assert pipeline(pusher, ["RPUSH", "jobs", "d"], ["PUBLISH", "news", "x"]) == [AWAY, 1]
     owner.start()
-    assert pipeline(pusher, ["LLEN", "jobs"], ["RPUSH", "other", "job"]) == [0, 1]
+    wait_until(lambda: pusher.call("LLEN", "jobs") == 0, "it is back")
+    assert pusher.call("RPUSH", "other", "job") == 1
     assert patient.read() == ["other", "job"]
 
 
@@ -104,21 +108,57 @@ def test_a_frozen_queue_node_leaves_each_command_with_a_true_outcome(new_cluster
     assert refused.call("RPUSH", "log", "never") == AWAY
     assert unsure.read_until_closed() == b""
     owner.thaw()
-    assert refused.call("RPUSH", "other", "job") == 1
+    wait_until(lambda: refused.call("RPUSH", "other", "job") == 1, "it is back")
     assert waiter.read() == ["other", "job"]
-    assert (contents(other, "log"), contents(other, "jobs")) == (["once"], ["a", "b"])
+    assert (contents(other, "log"), contents(other, "jobs")) == (["once"], ["b"])
 
 
-def test_a_killed_queue_node_closes_the_connections_whose_outcome_is_unknown(cluster):
+def test_a_queue_node_that_is_killed_and_comes_back_is_only_a_pause(cluster):
     owner, other, _ = cluster
-    waiter, idle = block(other.connect(), "BLPOP", "jobs", 0), other.connect()
+    waiter, pusher = block(other.connect(), "BLPOP", "jobs", 0), other.connect()
 
+    for batch in range(5):
+        pusher.write(b"".join(encode("RPUSH", "log", batch * 5000 + n) for n in range(5000)))
+        assert pusher.read() == batch * 5000 + 1
+        owner.kill()
+        owner.start()
+        assert pusher.read_many(4999) == [batch * 5000 + n + 1 for n in range(1, 5000)]
+
+    assert pusher.call("RPUSH", "jobs", "job") == 1
+    assert waiter.read() == ["jobs", "job"]
+
+
+def test_jobs_for_a_frozen_nodes_waiters_outlive_a_restart_of_the_queue_node(new_cluster):
+    owner, other = new_cluster(2, queue_node=QUEUE_NODE, member_timeout="3s")
+    waiters = [block(other.connect(), "BLPOP", "jobs", 0) for _ in range(100)]
+    jobs = [f"{number:03}".ljust(100_000, "j") for number in range(100)]
+    other.freeze()
+    assert owner.call("RPUSH", "jobs", *jobs) == 100
     owner.kill()
     owner.start()
 
-    assert waiter.read_until_closed() == b""
-    assert "may or may not have applied" in other.log()
-    assert pipeline(idle, ["RPUSH", "jobs", "job"], ["LLEN", "jobs"]) == [1, 1]
+    other.thaw()
+
+    assert sorted(waiter.read()[1] for waiter in waiters) == jobs
+    assert contents(owner, "jobs") == []
+
+
+@pytest.mark.parametrize("command", [
+    encode("RPOP", "jobs"), encode("LPUSH", "jobs", "b"),
+    encode("MULTI") + encode("RPOP", "jobs") + encode("EXEC")], ids=["pop", "push", "exec"])
+def test_a_command_whose_client_gave_up_during_an_outage_is_not_applied_later(cluster, command):
+    owner, other, _ = cluster
+    assert other.call("RPUSH", "jobs", "a") == 1
+    owner.stop()
+    other.wait_for_members(2)
+
+    with other.connect() as impatient:
+        impatient.write(command)
+    wait_until(lambda: other.info()["fanbus_refused_queue"] == 1, "it is dropped")
+    owner.start()
+
+    wait_until(lambda: other.call("LLEN", "jobs") != AWAY, "it is back")
+    assert contents(other, "jobs") == ["a"]
 
 
 @pytest.mark.parametrize("end", ["kill", "stop", "freeze"])

@@ -34,9 +34,9 @@ def lmdb_tool(name, *arguments):
     return output_of(find_program(name, "lmdb-utils"), *arguments)
 
 
-def wait_for_checkpoint(store):
-    """Waits until JOB has reached LMDB's file."""
-    wait_until(lambda: JOB[:4].encode().hex() in lmdb_tool("mdb_dump", store), "a checkpoint")
+def wait_for_checkpoint(store, job=JOB):
+    """Waits until the job has reached LMDB's file."""
+    wait_until(lambda: job[:8].encode().hex() in lmdb_tool("mdb_dump", store), "a checkpoint")
 
 
 def refusal_to_start(program, node, directory):
@@ -46,6 +46,10 @@ def refusal_to_start(program, node, directory):
     assert result.returncode == 1
     assert (directory / "data.mdb").read_bytes() == before
     return result.stderr
+
+
+def recover_store(program, node):
+    output_of(program.path, "--recover-store", cwd=node.directory)
 
 
 def trace_with(nodes, trace, *options, **settings):
@@ -68,14 +72,15 @@ def test_a_single_node_needs_no_setting_and_makes_its_store_on_first_use(nodes):
     assert stat.S_IMODE(store_of(node).stat().st_mode) == 0o700
 
 
-def test_commands_that_arrive_together_share_a_commit(nodes, tmp_path):
+@pytest.mark.parametrize("between", [[], [["PUBLISH", "news", "x"]]], ids=["alone", "publishes"])
+def test_commands_that_arrive_together_share_a_commit(nodes, tmp_path, between):
     trace = tmp_path / "trace"
     node = started(trace_with(nodes, trace, "-e", "trace=fdatasync"))
     client = node.connect()
     client.call("RPUSH", "jobs", "first")
     before = trace.read_text().count("fdatasync(")
 
-    assert pipeline(client, *[["RPUSH", "jobs", "x"]] * 200)[-1] == 201
+    assert pipeline(client, *[*between, ["RPUSH", "jobs", "x"]] * 200)[-1] == 201
 
     assert 1 <= trace.read_text().count("fdatasync(") - before <= 3
 
@@ -110,18 +115,25 @@ def test_a_failed_checkpoint_loses_nothing_and_is_tried_again(nodes, tmp_path):
     node = started(trace_with(nodes, tmp_path / "trace", "-P", store / "data.mdb",
                               "-e", "inject=fdatasync:error=EIO:when=2", data_dir=store))
 
-    assert [node.call("RPUSH", "jobs", job) for job in ("a", JOB)] == [1, 2]
+    assert node.call("RPUSH", "jobs", "the first") == 1
+    wait_for_checkpoint(store, "the first")
+
+    assert node.call("RPUSH", "jobs", JOB) == 2
 
     wait_for_checkpoint(store)
     assert "cannot write the queue store: Input/output error" in node.log()
-    assert contents(node, "jobs") == ["a", JOB]
+    assert contents(node, "jobs") == ["the first", JOB]
 
 
 def test_a_node_that_cannot_tell_what_is_on_its_disk_stops_without_replying(nodes, tmp_path):
+    store = tmp_path / "store"
+    node = started(nodes.new_node(data_dir=store))
+    assert node.call("RPUSH", "jobs", "answered") == 1
+    node.stop()
+    # The first sync is for the session, and all after it fail, in both files.
     node = started(trace_with(nodes, tmp_path / "trace", "-e", "trace=fdatasync",
-                              "-e", "inject=fdatasync:error=EIO:when=3+"))
+                              "-e", "inject=fdatasync:error=EIO:when=2+", data_dir=store))
     client = node.connect()
-    assert client.call("RPUSH", "jobs", "answered") == 1
 
     client.send("RPUSH", "jobs", "in doubt")
 
@@ -131,13 +143,15 @@ def test_a_node_that_cannot_tell_what_is_on_its_disk_stops_without_replying(node
 
 
 def test_publishing_goes_on_while_a_sync_hangs(nodes, tmp_path):
-    node = started(trace_with(nodes, tmp_path / "trace", "-e", "trace=fdatasync",
-                              "-e", "inject=fdatasync:delay_enter=5s:when=3"))
+    trace, store = tmp_path / "trace", tmp_path / "store"
+    # The first sync of the redo file is for the session.
+    node = started(trace_with(nodes, trace, "-P", store / "redo.dat", "-e", "trace=fdatasync",
+                              "-e", "inject=fdatasync:delay_enter=5s:when=3", data_dir=store))
     producer, reader = node.connect(), node.connect().subscribe("news")
     assert producer.call("RPUSH", "jobs", "a") == 1
 
     producer.send("RPUSH", "jobs", "b")
-    wait_until(lambda: (tmp_path / "trace").read_text().count("fdatasync(") == 3, "it syncs")
+    wait_until(lambda: trace.read_text().count("fdatasync(") == 3, "it syncs")
 
     assert node.call("PUBLISH", "news", "x") == 1
     assert reader.read() == ["message", "news", "x"]
@@ -145,13 +159,49 @@ def test_publishing_goes_on_while_a_sync_hangs(nodes, tmp_path):
     assert producer.read() == 2
 
 
-def test_a_missing_parent_directory_is_named_until_it_is_made(nodes):
-    node = started(nodes.new_node(data_dir="parent/store"))
+@pytest.mark.parametrize("setting", ["--data-dir=parent/store", "--queue-node=lone"])
+def test_a_folder_that_cannot_be_written_is_found_at_the_start(nodes, program, setting):
+    node = nodes.new_node()
+    store_of(node).write_text("in the way")
 
-    assert is_error(node.call("RPUSH", "jobs", "x"), "parent/store", "No such file or directory")
+    result = run(program.path, "--port", node.port, "--node-name=lone", setting, cwd=node.directory)
 
-    (node.directory / "parent").mkdir()
-    assert node.call("RPUSH", "jobs", "x") == 1
+    assert result.returncode == 1
+    assert f'cannot open the queue store in "{node.directory}/' in result.stderr
+
+
+def test_a_node_that_was_not_asked_for_queues_says_why_they_fail_until_they_can_work(nodes):
+    node = nodes.new_node()
+    store_of(node).write_text("in the way")
+    started(node).wait_for_log("queues will not work")
+
+    assert is_error(node.call("RPUSH", "jobs", "x"), "fanbus-data", "Not a directory")
+
+    store_of(node).unlink()
+    wait_until(lambda: node.call("RPUSH", "jobs", "x") == 1, "it tries again")
+
+
+def test_a_node_logs_where_its_store_is_and_what_it_holds(nodes):
+    node = started(nodes.new_node(data_dir="store"))
+    pipeline(node.connect(), ["RPUSH", "one", "a"], ["SELECT", 3], ["RPUSH", "two", "a", "b"])
+    node.restart()
+    node.wait_for_log("opened queue store")
+
+    made, opened = re.findall(r'(made the new|opened) queue store (\w+) in "(.*)", with (\d+) keys',
+                              node.log())
+    assert made == ("made the new", made[1], str(node.directory / "store"), "0")
+    assert opened == ("opened", *made[1:3], "2")
+
+
+def test_a_node_whose_folder_is_removed_says_so_and_answers_no_more_pushes(nodes):
+    node = started(nodes.new_node(data_dir="store"))
+    node.call("RPUSH", "jobs", "a")
+
+    shutil.rmtree(node.directory / "store")
+
+    node.wait_for_log("its files have been removed")
+    assert is_error(node.call("RPUSH", "jobs", "b"), "nothing was applied")
+    assert node.call("PUBLISH", "news", "x") == 0
 
 
 def check_that_only_pushes_stop(node, complaint):
@@ -230,7 +280,7 @@ def load_store(node, dump):
 def test_a_newer_store_stops_the_node_and_is_left_untouched(nodes, program, tmp_path):
     node, dump = nodes.new_node(), tmp_path / "dump"
     dump.write_text("VERSION=3\nformat=bytevalue\ntype=btree\nHEADER=END\n"
-                    f" {b'fanbus'.hex()}\n 02000000{'00' * 8}\nDATA=END\n")
+                    f" {b'fanbus'.hex()}\n 03000000{'00' * 8}\nDATA=END\n")
     load_store(node, dump)
 
     assert "newer release" in refusal_to_start(program, node, store_of(node))
@@ -246,7 +296,7 @@ def test_the_fixture_of_version_1_opens(nodes):
     assert names and all(len(contents(node, name)) == node.call("LLEN", name) for name in names)
 
 
-def test_a_backup_of_a_running_node_serves_on_another(nodes):
+def test_a_backup_of_a_running_node_serves_on_another_once_it_is_recovered(nodes, program):
     node, heir = started(nodes.new_node()), nodes.new_node()
     node.call("RPUSH", "jobs", "a")
     node.call("RPUSH", "jobs", JOB)
@@ -256,6 +306,8 @@ def test_a_backup_of_a_running_node_serves_on_another(nodes):
     lmdb_tool("mdb_copy", "-c", store_of(node), store_of(heir))
 
     assert node.call("RPUSH", "jobs", "later") == 3
+    assert "--recover-store" in refusal_to_start(program, heir, store_of(heir))
+    recover_store(program, heir)
     assert started(heir).call("RPUSH", "jobs", "b") == 3
     assert contents(heir, "jobs") == ["a", JOB, "b"]
 
@@ -268,11 +320,38 @@ def test_the_store_moves_to_a_new_node_of_the_same_name(new_cluster):
     new = cluster.new_node(node_name=QUEUE_NODE)
 
     old.stop()
-    store_of(new).mkdir()
-    (store_of(old) / "data.mdb").rename(store_of(new) / "data.mdb")
+    store_of(old).rename(store_of(new))
     new.seed_with([other])
     new.start()
 
     assert other.call("LMOVE", "jobs", "later", "LEFT", "LEFT") == "a"
     assert waiter.read() == ["later", "a"]
     assert contents(new, "jobs") == ["b"]
+
+
+@pytest.mark.parametrize("remedy", ["give back", "recover"])
+def test_an_empty_folder_is_not_served_in_the_place_of_the_store(new_cluster, program, remedy):
+    cluster = owner, other, third = new_cluster(3, queue_node=QUEUE_NODE)
+    assert other.call("RPUSH", "jobs", "a") == 1
+    owner.stop()
+    kept = store_of(owner).rename(owner.directory / "kept")
+    owner.start()
+    # What the cluster remembers outlasts a rolling restart.
+    for node in other, third:
+        cluster.wait_until_formed()
+        node.restart()
+
+    for node in cluster:
+        wait_until(lambda: is_error(node.call("LLEN", "jobs"), "but the cluster has had"),
+                   f"{node.name} refuses")
+    owner.stop()
+    if remedy == "recover":
+        recover_store(program, owner)
+    else:
+        shutil.rmtree(store_of(owner))
+        kept.rename(store_of(owner))
+    owner.start()
+
+    expected = [] if remedy == "recover" else ["a"]
+    for node in cluster:
+        wait_until(lambda: contents(node, "jobs") == expected, f"{node.name} serves")
