@@ -256,6 +256,7 @@ static void on_outage(struct store_request *request, const struct outage *outage
     } else if (request->number != 0) {
         if (outage->is_overdue) {
             store_worker_cut(client);
+            session_cancel(&pipeline->services->store->session, request);
             replies_complete(detach(pipeline));
             store_worker_weigh(pipeline->services->store, &pipeline->weight, 0);
         }

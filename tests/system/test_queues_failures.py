@@ -101,7 +101,8 @@ def test_a_frozen_queue_node_leaves_each_command_with_a_true_outcome(new_cluster
     unsure, refused = other.connect(), other.connect()
 
     owner.freeze()
-    unsure.write(encode("LPOP", "jobs") + encode("RPUSH", "log", "once"))
+    unsure.write(encode("LPOP", "jobs") + encode("RPUSH", "log", "once")
+                 + encode("BLPOP", "other", 0))
     other.wait_for_members(1)
 
     assert other.call("PUBLISH", "news", "x") == 0
@@ -111,6 +112,8 @@ def test_a_frozen_queue_node_leaves_each_command_with_a_true_outcome(new_cluster
     wait_until(lambda: refused.call("RPUSH", "other", "job") == 1, "it is back")
     assert waiter.read() == ["other", "job"]
     assert (contents(other, "log"), contents(other, "jobs")) == (["once"], ["b"])
+    assert other.call("RPUSH", "other", "for nobody") == 1
+    assert contents(other, "other") == ["for nobody"]
 
 
 def test_a_queue_node_that_is_killed_and_comes_back_is_only_a_pause(cluster):
