@@ -9,11 +9,15 @@
 #include <unistd.h>
 
 #include "common/memory.h"
-#include "server/queue/store/lists.h"
-#include "server/queue/store/redo.h"
+#include "server/commands/dispatch.h"
+#include "server/commands/table.h"
+#include "server/store/disk/redo.h"
+#include "server/store/disk/store_space.h"
+#include "server/store/keys/garbage.h"
+#include "server/store/lists/list_search.h"
 #include "tests/testing.h"
 
-#define QUEUE(name) ((struct list_name){0, SLICE(name)})
+#define QUEUE(name) ((struct key_name){0, SLICE(name)})
 #define STORE_TEST(test) cmocka_unit_test_setup_teardown(test, rig_setup, rig_teardown)
 
 /* Each test runs inside its own scratch directory. */
@@ -27,22 +31,25 @@
 
 struct rig {
     char scratch[sizeof("/tmp/fanbus-store-XXXXXX")];
-    struct lists *lists;
+    struct keyspace *keyspace;
+    struct command_table commands;
     struct buffer job;
+    struct buffer reply;
 };
 
 static inline int rig_setup(void **state)
 {
     struct rig *rig = NEW(struct rig);
     *rig = (struct rig){.scratch = "/tmp/fanbus-store-XXXXXX"};
+    command_table_init(&rig->commands);
     *state = rig;
     return mkdtemp(rig->scratch) ? chdir(rig->scratch) : -1;
 }
 
 static inline void rig_close(struct rig *rig)
 {
-    lists_close(rig->lists);
-    rig->lists = NULL;
+    keyspace_close(rig->keyspace);
+    rig->keyspace = NULL;
 }
 
 static inline int on_scratch_file(const char *path, const struct stat *status UNUSED,
@@ -56,32 +63,122 @@ static inline int rig_teardown(void **state)
     struct rig *rig = *state;
     rig_close(rig);
     int result = nftw(rig->scratch, on_scratch_file, 4, FTW_DEPTH | FTW_PHYS);
+    command_table_fini(&rig->commands);
     buffer_fini(&rig->job);
+    buffer_fini(&rig->reply);
     free(rig);
     return result;
 }
 
 /* Closes the store first if it is open. */
-static inline void rig_open(struct rig *rig, size_t max_size)
+static inline void rig_open_with(struct rig *rig, struct records_options options)
 {
     struct buffer error = {0};
     rig_close(rig);
-    if (lists_open(&rig->lists, DIRECTORY, max_size, &error) != 0)
+    if (keyspace_open(&rig->keyspace, &options, &error) != 0)
         fail_msg("%.*s", (int)error.size, error.data);
+}
+
+static inline void rig_open(struct rig *rig, size_t max_size)
+{
+    rig_open_with(rig, (struct records_options){DIRECTORY, max_size, false});
 }
 
 /* Commits, and begins the next transaction. */
 static inline void rig_commit(struct rig *rig)
 {
-    assert_int_equal(lists_commit(rig->lists), 0);
-    lists_begin(rig->lists);
+    assert_int_equal(keyspace_commit(rig->keyspace), 0);
+    keyspace_begin(rig->keyspace);
 }
 
 /* Opens the store and begins a transaction. */
 static inline void rig_start(struct rig *rig, size_t max_size)
 {
     rig_open(rig, max_size);
-    lists_begin(rig->lists);
+    keyspace_begin(rig->keyspace);
+}
+
+static inline struct store_space *rig_space(struct rig *rig)
+{
+    return records_space(rig->keyspace->records);
+}
+
+static inline struct key *rig_key(struct rig *rig, struct key_name name)
+{
+    keyspace_settle(rig->keyspace);
+    return keyspace_find(rig->keyspace, name);
+}
+
+static inline uint64_t rig_length(struct rig *rig, struct key_name name)
+{
+    return rig_key(rig, name)->record.length;
+}
+
+/* These two return whether the list existed. */
+static inline bool rig_pop(struct rig *rig, struct key_name name, enum list_end end,
+                           struct slice *value)
+{
+    struct key *key = rig_key(rig, name);
+    bool exists = key_exists(key);
+    *value = exists ? list_pop_value(key, end) : SLICE("");
+    return exists;
+}
+
+static inline bool rig_delete(struct rig *rig, struct key_name name)
+{
+    struct key *key = rig_key(rig, name);
+    bool exists = key_exists(key);
+    key_delete(key);
+    return exists;
+}
+
+/* Runs a command's handler, and returns what it adds to `rig->reply`. */
+static inline struct slice rig_call(struct rig *rig, unsigned database,
+                                    const struct slice *arguments, size_t count)
+{
+    struct store_call call = {.keyspace = rig->keyspace,
+                              .arguments = arguments,
+                              .count = count,
+                              .database = database,
+                              .reply = {&rig->reply, RESP2},
+                              .counts = &(struct job_counts){0},
+                              .request = &(struct wire_request){.globs = SLICE("")},
+                              .room = &(struct reservation){0},
+                              .reply_start = rig->reply.size};
+    dispatch_find_for_store(&rig->commands, arguments, count)->run(&call);
+    struct slice reply = buffer_slice(&rig->reply);
+    slice_take(&reply, call.reply_start);
+    rig->reply.size = call.reply_start;
+    return reply;
+}
+
+#define RIG_CALL(rig, database, ...)                             \
+    rig_call(rig, database, (const struct slice[]){__VA_ARGS__}, \
+             sizeof((const struct slice[]){__VA_ARGS__}) / sizeof(struct slice))
+
+/* One slice in each commit, as the server does it. */
+static inline void rig_collect_garbage(struct rig *rig)
+{
+    while (garbage_collect(rig->keyspace->records))
+        rig_commit(rig);
+    rig_commit(rig);
+}
+
+/* Fails if there is any record but the label and the summary. */
+static inline void rig_assert_empty(struct rig *rig)
+{
+    struct buffer after = {0};
+    struct found_record found;
+    for (encode_u8(&after, 0);
+         records_seek(rig->keyspace->records, buffer_slice(&after), 0, SEEK_FORWARD, &found);
+         encode_u8(&after, 0)) {
+        if (!slice_equal(found.key, SLICE("fanbus")) && !slice_equal(found.key, SLICE("summary")))
+            fail_msg("a record with the tag '%c' is left", found.key.data[0]);
+        after.size = 0;
+        buffer_append(&after, found.key);
+    }
+    buffer_fini(&after);
+    assert_int_equal(keyspace_count(rig->keyspace), 0);
 }
 
 /* Valid until the next job is made. */
@@ -97,20 +194,20 @@ static inline struct slice rig_job(struct rig *rig, uint64_t number, size_t size
 }
 
 /* Pushes the jobs from `first` up to, and without, `end`. */
-static inline void rig_push(struct rig *rig, struct list_name name, size_t first, size_t end,
+static inline void rig_push(struct rig *rig, struct key_name name, size_t first, size_t end,
                             size_t size)
 {
     for (size_t number = first; number < end; number++)
-        lists_push(rig->lists, name, LIST_RIGHT, rig_job(rig, number, size));
+        list_push(rig_key(rig, name), LIST_RIGHT, rig_job(rig, number, size));
 }
 
 /* Pops, and expects the jobs from `first` up to, and without, `end`. */
-static inline void rig_take(struct rig *rig, struct list_name name, size_t first, size_t end,
+static inline void rig_take(struct rig *rig, struct key_name name, size_t first, size_t end,
                             size_t size)
 {
     struct slice value;
     for (size_t number = first; number < end; number++) {
-        assert_true(lists_pop(rig->lists, name, LIST_LEFT, &value));
+        assert_true(rig_pop(rig, name, LIST_LEFT, &value));
         assert_true(slice_equal(value, rig_job(rig, number, size)));
     }
 }
@@ -157,9 +254,10 @@ static inline void assert_file_is(const char *path, struct slice expected)
 
 static inline void assert_refused(const char *directory, int code, const char *reason)
 {
-    struct lists *lists;
+    struct keyspace *keyspace;
+    struct records_options options = {directory, GIB, false};
     struct buffer error = {0};
-    assert_int_equal(lists_open(&lists, directory, GIB, &error), code);
+    assert_int_equal(keyspace_open(&keyspace, &options, &error), code);
     if (!memmem(error.data, error.size, reason, strlen(reason)))
         fail_msg("%.*s", (int)error.size, error.data);
     buffer_fini(&error);

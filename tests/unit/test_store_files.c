@@ -2,7 +2,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "server/queue/store/store_format.h"
+#include "server/store/disk/store_format.h"
 #include "tests/unit/lists_testing.h"
 
 /* Made from the samples below on a little-endian 64-bit machine. Never make it anew: every release
@@ -11,10 +11,10 @@
 
 #define PAGE_SIZE (4 * KIB)
 
-static const char long_name[LISTS_MAX_NAME_SIZE];
+static const char long_name[KEY_MAX_NAME_SIZE];
 
 static const struct sample {
-    struct list_name name;
+    struct key_name name;
     size_t count;
     size_t job_size;
 } samples[] = {
@@ -34,7 +34,7 @@ static void install_version_1(void)
 static void take_samples(struct rig *rig)
 {
     for (const struct sample *sample = samples; sample < samples + COUNT_OF(samples); sample++) {
-        assert_int_equal(lists_length(rig->lists, sample->name), sample->count);
+        assert_int_equal(rig_length(rig, sample->name), sample->count);
         rig_take(rig, sample->name, 0, sample->count, sample->job_size);
     }
 }
@@ -95,27 +95,32 @@ static void test_commit_without_change_writes_nothing(void **state)
     install_version_1();
     rig_start(rig, GIB);
     struct buffer before = read_file(DATA_FILE);
-    assert_false(lists_pop(rig->lists, QUEUE("none"), LIST_LEFT, &value));
-    assert_false(lists_delete(rig->lists, QUEUE("none")));
-    assert_int_equal(lists_remove(rig->lists, QUEUE("jobs"), 0, SLICE("none")), 0);
-    lists_trim(rig->lists, QUEUE("jobs"), 0, -1);
+    assert_false(rig_pop(rig, QUEUE("none"), LIST_LEFT, &value));
+    assert_false(rig_delete(rig, QUEUE("none")));
+    struct key *jobs = rig_key(rig, QUEUE("jobs"));
+    assert_int_equal(list_remove_values(jobs, LIST_LEFT, UINT64_MAX, SLICE("none")), 0);
+    list_trim(jobs, 0, jobs->record.length);
     rig_commit(rig);
     assert_file_is(DATA_FILE, buffer_slice(&before));
+    assert_false(records_needs_checkpoint(rig->keyspace->records));
     buffer_fini(&before);
 }
 
 static void test_version_1_still_opens(void **state)
 {
+    struct rig *rig = *state;
     install_version_1();
-    rig_start(*state, GIB);
-    take_samples(*state);
-    rig_commit(*state);
+    rig_start(rig, GIB);
+    assert_int_equal(keyspace_count(rig->keyspace), COUNT_OF(samples));
+    take_samples(rig);
+    rig_commit(rig);
+    rig_assert_empty(rig);
 }
 
 static void test_newer_store_is_refused(void **state UNUSED)
 {
     install_version_1();
-    put_with_lmdb(SLICE("fanbus"), SLICE("\2\0\0\0and more"));
+    put_with_lmdb(SLICE("fanbus"), SLICE("\3\0\0\0and more"));
     assert_refused_untouched(-EPROTO, "newer release");
 }
 
@@ -141,14 +146,15 @@ static bool refuses_or_reads_rightly(struct rig *rig, struct slice file)
 {
     struct buffer error = {0};
     write_file(DATA_FILE, file);
-    int result = lists_open(&rig->lists, DIRECTORY, GIB, &error);
+    int result =
+        keyspace_open(&rig->keyspace, &(struct records_options){DIRECTORY, GIB, false}, &error);
     buffer_fini(&error);
     if (result < 0) {
         assert_int_equal(result, -EBADMSG);
         assert_file_is(DATA_FILE, file);
         return true;
     }
-    lists_begin(rig->lists);
+    keyspace_begin(rig->keyspace);
     take_samples(rig);
     rig_commit(rig);
     rig_start(rig, GIB);
@@ -196,17 +202,18 @@ static void test_damage_to_an_open_store_fails_the_transaction(void **state)
     struct buffer file = read_file(DATA_FILE);
     struct slice job = rig_job(rig, 0, 1900);
     int fd = open(DATA_FILE, O_WRONLY);
-    size_t size = (size_t)status_of(VERSION_1_FILE).st_size;
-    for (size_t offset = 0; offset < size; offset++)
+    size_t size = rig_space(rig)->reached_size;
+    for (size_t offset = 0; offset + job.size <= size; offset++)
         if (memcmp(file.data + offset, job.data, job.size) == 0)
             assert_int_equal(pwrite(fd, "x", 1, (off_t)offset), 1);
     close(fd);
     buffer_fini(&file);
 
     rig_take(rig, QUEUE("jobs"), 0, 1, 64);
-    assert_false(lists_pop(rig->lists, QUEUE(TWIN), LIST_LEFT, &value));
-    assert_int_equal(lists_commit(rig->lists), -EBADMSG);
-    lists_begin(rig->lists);
+    rig_pop(rig, QUEUE(TWIN), LIST_LEFT, &value);
+    assert_int_equal(value.size, 0);
+    assert_int_equal(keyspace_commit(rig->keyspace), -EBADMSG);
+    keyspace_begin(rig->keyspace);
     rig_take(rig, QUEUE("jobs"), 0, 150, 64);
     rig_commit(rig);
 }
@@ -239,8 +246,8 @@ static void test_backup_of_a_busy_store_is_one_commit(void **state)
     rig_start(rig, GIB);
     struct slice oldest;
     uint64_t first;
-    assert_int_equal(lists_length(rig->lists, QUEUE("jobs")), BACKLOG);
-    assert_true(lists_pop(rig->lists, QUEUE("jobs"), LIST_LEFT, &oldest));
+    assert_int_equal(rig_length(rig, QUEUE("jobs")), BACKLOG);
+    assert_true(rig_pop(rig, QUEUE("jobs"), LIST_LEFT, &oldest));
     memcpy(&first, oldest.data, sizeof(first));
     rig_take(rig, QUEUE("jobs"), first + 1, first + BACKLOG, JOB_SIZE);
 }

@@ -1,21 +1,19 @@
 /* Closing a store makes no checkpoint, so here it stands for a crash. */
-#include "server/queue/store/store.h"
-#include "server/queue/store/store_space.h"
 #include "tests/unit/lists_testing.h"
 
 #define JOBS QUEUE("jobs")
 #define JOB_SIZE 64
 #define BLOCK_SIZE (4 * KIB)
 
-/* What leave_three_entries() left, cut to the part in use. Never make it anew. */
+/* What leave_three_entries() left in version 1, cut to the part in use. Never make it anew. */
 #define VERSION_1_CRASH FANBUS_SOURCE_DIR "/tests/unit/store_version_1_crashed"
 
 static void push_one_by_one(struct rig *rig, size_t first, size_t end)
 {
     for (size_t number = first; number < end; number++) {
-        lists_begin(rig->lists);
+        keyspace_begin(rig->keyspace);
         rig_push(rig, JOBS, number, number + 1, JOB_SIZE);
-        assert_int_equal(lists_commit(rig->lists), 0);
+        assert_int_equal(keyspace_commit(rig->keyspace), 0);
     }
 }
 
@@ -26,17 +24,17 @@ static void leave_three_entries(struct rig *rig)
     rig_push(rig, JOBS, 0, 1, JOB_SIZE);
     rig_push(rig, QUEUE("other"), 0, 1, JOB_SIZE);
     rig_commit(rig);
-    assert_true(lists_delete(rig->lists, QUEUE("other")));
-    assert_int_equal(lists_commit(rig->lists), 0);
+    assert_true(rig_delete(rig, QUEUE("other")));
+    assert_int_equal(keyspace_commit(rig->keyspace), 0);
     push_one_by_one(rig, 1, 3);
-    assert_true(lists_need_checkpoint(rig->lists));
+    assert_true(records_needs_checkpoint(rig->keyspace->records));
 }
 
 static void assert_reopens_with(struct rig *rig, size_t job_count, size_t other_count)
 {
     rig_start(rig, GIB);
-    assert_int_equal(lists_length(rig->lists, QUEUE("other")), other_count);
-    assert_int_equal(lists_length(rig->lists, JOBS), job_count);
+    assert_int_equal(rig_length(rig, QUEUE("other")), other_count);
+    assert_int_equal(rig_length(rig, JOBS), job_count);
     rig_take(rig, JOBS, 0, job_count, JOB_SIZE);
 }
 
@@ -60,15 +58,20 @@ static void test_crash_of_version_1_still_recovers(void **state)
     install_file(VERSION_1_CRASH "/data.mdb", DATA_FILE);
     install_file(VERSION_1_CRASH "/" REDO_FILE, REDO_PATH);
     assert_reopens_with(*state, 3, 0);
+    rig_commit(*state);
+    rig_assert_empty(*state);
 }
 
 static void test_after_a_checkpoint_the_main_file_is_whole(void **state)
 {
     struct rig *rig = *state;
     leave_three_entries(rig);
-    assert_int_equal(lists_checkpoint(rig->lists), 0);
-    assert_false(lists_need_checkpoint(rig->lists));
+    assert_int_equal(records_checkpoint(rig->keyspace->records), 0);
+    assert_false(records_needs_checkpoint(rig->keyspace->records));
     assert_int_equal(unlink(REDO_PATH), 0);
+    rig_close(rig);
+    assert_refused(DIRECTORY, -ESTALE, "--recover-store");
+    rig_open_with(rig, (struct records_options){DIRECTORY, GIB, true});
     assert_reopens_with(rig, 3, 0);
 }
 
@@ -100,7 +103,7 @@ static void restore_beside_later_entries(struct rig *rig, size_t later_count)
 {
     leave_three_entries(rig);
     install_file(DATA_FILE, "backup");
-    assert_int_equal(lists_checkpoint(rig->lists), 0);
+    assert_int_equal(records_checkpoint(rig->keyspace->records), 0);
     push_one_by_one(rig, 3, 3 + later_count);
     install_file("backup", DATA_FILE);
 }
@@ -123,38 +126,40 @@ static void test_stale_entries_do_not_follow_those_of_a_restored_backup(void **s
 static void test_entries_still_take_room_after_a_failed_transaction(void **state)
 {
     struct rig *rig = *state;
-    struct store *store;
-    assert_int_equal(store_open(&store, DIRECTORY, MIB, &rig->job), 0);
+    struct records *records;
+    assert_int_equal(
+        records_open(&records, &(struct records_options){DIRECTORY, MIB, false}, &rig->job), 0);
     for (size_t i = 0; i < 3; i++) {
         int error = i == 2 ? -EIO : 0;
-        store_begin(store);
-        store_put(store, SLICE("key"), SLICE("value"));
-        store_space(store)->added_size += 200 * KIB;
-        store_fail(store, error);
-        assert_int_equal(store_commit(store), error);
+        records_begin(records);
+        records_put(records, SLICE("key"), SLICE("value"));
+        records_space(records)->added_size += 200 * KIB;
+        records_fail(records, error);
+        assert_int_equal(records_commit(records), error);
     }
-    assert_int_equal(store_space(store)->added_size, 200 * KIB);
-    store_close(store);
+    assert_int_equal(records_space(records)->added_size, 200 * KIB);
+    records_close(records);
 }
 
 static void test_failed_transaction_spares_earlier_entries(void **state)
 {
     struct rig *rig = *state;
-    struct store *store;
+    struct records *records;
     struct slice value;
-    assert_int_equal(store_open(&store, DIRECTORY, GIB, &rig->job), 0);
+    assert_int_equal(
+        records_open(&records, &(struct records_options){DIRECTORY, GIB, false}, &rig->job), 0);
     const struct slice keys[] = {SLICE("in LMDB"), SLICE("in an entry"), SLICE("doomed")};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         int error = i == 2 ? -EIO : 0;
-        store_begin(store);
-        store_put(store, keys[i], SLICE("value"));
-        store_fail(store, error);
-        assert_int_equal(store_commit(store), error);
+        records_begin(records);
+        records_put(records, keys[i], SLICE("value"));
+        records_fail(records, error);
+        assert_int_equal(records_commit(records), error);
     }
-    store_begin(store);
+    records_begin(records);
     for (size_t i = 0; i < COUNT_OF(keys); i++)
-        assert_int_equal(store_get(store, keys[i], &value), i < 2);
-    store_close(store);
+        assert_int_equal(records_get(records, keys[i], &value), i < 2);
+    records_close(records);
 }
 
 static void test_file_is_reused_and_never_grows(void **state)

@@ -52,32 +52,35 @@ static size_t fill(struct rig *rig, size_t job_size, int refusal)
     do {
         rig_commit(rig);
         before = count;
-        for (; lists_check_room(rig->lists, lists_cost(job_size)) == 0; count++)
+        for (; store_space_check_add(rig_space(rig), item_cost(job_size)) == 0; count++)
             rig_push(rig, JOBS, count, count + 1, job_size);
     } while (count > before);
-    assert_int_equal(lists_check_room(rig->lists, lists_cost(job_size)), refusal);
+    assert_int_equal(store_space_check_add(rig_space(rig), item_cost(job_size)), refusal);
     return count;
 }
 
 /* Empties the queue of its `count` jobs in every way there is. */
 static void work_off(struct rig *rig, size_t count, size_t job_size)
 {
-    struct slice value;
     size_t moved = MIN(count / 4, 50);
     for (size_t number = 0; number < moved; number++) {
-        assert_int_equal(lists_move(rig->lists, JOBS, LIST_LEFT, TAKEN, LIST_LEFT, &value), 0);
+        struct slice reply =
+            RIG_CALL(rig, 0, SLICE("lmove"), JOBS.bytes, TAKEN.bytes, SLICE("left"), SLICE("left"));
+        assert_int_equal(reply.data[0], '$');
         rig_commit(rig);
     }
     for (size_t number = 0; number < moved; number++) {
-        assert_int_equal(lists_remove(rig->lists, TAKEN, 0, rig_job(rig, number, job_size)), 1);
+        assert_int_equal(list_remove_values(rig_key(rig, TAKEN), LIST_LEFT, UINT64_MAX,
+                                            rig_job(rig, number, job_size)),
+                         1);
         rig_commit(rig);
     }
     rig_take(rig, JOBS, moved, count / 4, job_size);
     rig_commit(rig);
-    lists_trim(rig->lists, JOBS, 0, (int64_t)count / 4);
+    list_trim(rig_key(rig, JOBS), 0, count / 4 + 1);
     rig_commit(rig);
-    assert_true(lists_delete(rig->lists, JOBS));
-    rig_commit(rig);
+    assert_true(rig_delete(rig, JOBS));
+    rig_collect_garbage(rig);
 }
 
 /* However often the store fills up, and with whatever, it then takes `capacity` again. */
@@ -122,9 +125,9 @@ static void test_headroom_outlasts_others_filling_the_disk(void **state)
     rig_start(rig, GIB);
     work_off(rig, count, 256);
 
-    assert_int_equal(lists_check_room(rig->lists, 16 * MIB), -ENOSPC);
+    assert_int_equal(store_space_check_add(rig_space(rig), 16 * MIB), -ENOSPC);
     assert_int_equal(unlink(DIRECTORY "/other"), 0);
-    assert_int_equal(lists_check_room(rig->lists, 16 * MIB), 0);
+    assert_int_equal(store_space_check_add(rig_space(rig), 16 * MIB), 0);
 }
 
 /* Leaves what mdb_copy would: only the pages that have been written. */
@@ -149,7 +152,8 @@ static void test_backup_restored_to_a_nearly_full_disk_can_be_worked_off(void **
     use_up_the_disk();
     assert_int_equal(unlink(REDO_PATH), 0);
 
-    rig_start(rig, GIB);
+    rig_open_with(rig, (struct records_options){DIRECTORY, GIB, true});
+    keyspace_begin(rig->keyspace);
     for (size_t number = 0; number < 1000; number += 10) {
         rig_take(rig, JOBS, number, number + 10, 256);
         rig_commit(rig);
@@ -166,7 +170,7 @@ static void test_entries_of_a_crash_are_applied_on_a_full_disk(void **state)
         rig_push(rig, JOBS, number, number + 1, 100000);
         rig_commit(rig);
     }
-    assert_true(lists_need_checkpoint(rig->lists));
+    assert_true(records_needs_checkpoint(rig->keyspace->records));
     rig_start(rig, GIB);
     rig_take(rig, JOBS, 0, 30, 100000);
     rig_commit(rig);
@@ -185,8 +189,8 @@ static void test_commit_that_the_redo_file_fails_succeeds_when_tried_again(void 
     use_up_the_disk();
 
     rig_take(rig, JOBS, 0, 1, 64);
-    assert_int_equal(lists_commit(rig->lists), -ENOSPC);
-    lists_begin(rig->lists);
+    assert_int_equal(keyspace_commit(rig->keyspace), -ENOSPC);
+    keyspace_begin(rig->keyspace);
     rig_take(rig, JOBS, 0, 1, 64);
     rig_commit(rig);
 }
@@ -199,17 +203,17 @@ static void test_full_disk_asks_for_a_commit_before_the_headroom_is_gone(void **
     };
     struct rig *rig = *state;
     size_t number;
-    struct list_name name = {0, {(const char *)&number, sizeof(number)}};
+    struct key_name name = {0, {(const char *)&number, sizeof(number)}};
     limit_file_size(DISK_SIZE);
     rig_start(rig, GIB);
     for (number = 0; number < LIST_COUNT; number++)
         rig_push(rig, name, 0, 3, JOB_SIZE);
-    assert_false(lists_should_commit(rig->lists));
+    assert_false(store_space_is_tight(rig_space(rig)));
     fill(rig, JOB_SIZE, -ENOSPC);
 
     for (number = 0; number < LIST_COUNT; number++) {
         rig_take(rig, name, 0, 1, JOB_SIZE);
-        if (lists_should_commit(rig->lists))
+        if (store_space_is_tight(rig_space(rig)))
             rig_commit(rig);
     }
     rig_commit(rig);
@@ -227,10 +231,13 @@ static void test_removal_too_wide_for_a_full_disk_is_refused_whole(void **state)
         rig_push(rig, TAKEN, 0, 2, 2000);
     fill(rig, 2000, -ENOSPC);
 
-    assert_int_equal(lists_remove(rig->lists, TAKEN, 0, rig_job(rig, 0, 2000)), -ENOSPC);
-    assert_int_equal(lists_length(rig->lists, TAKEN), 2 * COUNT);
+    assert_int_equal(
+        list_remove_values(rig_key(rig, TAKEN), LIST_LEFT, UINT64_MAX, rig_job(rig, 0, 2000)),
+        -ENOSPC);
+    assert_int_equal(rig_length(rig, TAKEN), 2 * COUNT);
     for (size_t removed = 0; removed < COUNT; removed += 400) {
-        assert_int_equal(lists_remove(rig->lists, TAKEN, 400, rig_job(rig, 0, 2000)), 400);
+        assert_int_equal(
+            list_remove_values(rig_key(rig, TAKEN), LIST_LEFT, 400, rig_job(rig, 0, 2000)), 400);
         rig_commit(rig);
     }
 }
@@ -245,10 +252,10 @@ static void test_failed_commit_applies_nothing(void **state)
 
     rig_take(rig, JOBS, 0, 10, 64);
     rig_push(rig, TAKEN, 0, 1, 20 * MIB);
-    assert_in_range(-lists_commit(rig->lists), EIO, ENOSPC);
+    assert_in_range(-keyspace_commit(rig->keyspace), EIO, ENOSPC);
 
-    lists_begin(rig->lists);
-    assert_int_equal(lists_length(rig->lists, TAKEN), 0);
+    keyspace_begin(rig->keyspace);
+    assert_int_equal(rig_length(rig, TAKEN), 0);
     rig_take(rig, JOBS, 0, 50, 64);
     rig_commit(rig);
     rig_start(rig, GIB);
@@ -261,7 +268,7 @@ static void test_lowered_limit_loses_nothing(void **state)
     rig_start(rig, 8 * MIB);
     size_t count = fill(rig, 1000, -EDQUOT);
     rig_start(rig, MIB);
-    assert_int_equal(lists_check_room(rig->lists, 0), -EDQUOT);
+    assert_int_equal(store_space_check_add(rig_space(rig), 0), -EDQUOT);
     rig_take(rig, JOBS, 0, count, 1000);
     assert_in_range(fill(rig, 1000, -EDQUOT), 900, 1048);
 }
