@@ -1,29 +1,34 @@
-/* Random producers and workers on one list, and the checker of what the queues promise them.
+/* Random producers and workers on one list, and the checker of what the store promises them. They
+ * drive their requests as server/commands/pipeline.c does.
  *
- * Each push also appends its job to a ledger that nobody pops, so that the store itself tells in
- * the end which pushes were applied, how often and in what order. */
+ * Each job is also appended to a ledger that nobody pops, so that the store itself tells in the end
+ * which commands were applied, how often and in what order. */
 #pragma once
 
-#include "server/queue/desk.h"
+#include "server/store/keys/keyspace.h"
 #include "tests/sim/world.h"
 
-#define JOBS_STORE_SIZE (64 * MIB)
+/* Gives queues to a sim in which no node has started. Their stores go in the working directory. */
+void jobs_begin(struct sim *sim);
 
-/* Gives queues to a sim in which no node has started. `directory` must hold no store. */
-void jobs_begin(struct sim *sim, const char *directory);
-
-/* Ends every node, and holds the store against all that the clients were told. Returns the number
- * of jobs that reached a worker. */
+/* Ends every node, holds the store against all that the clients were told, and removes it. Returns
+ * the number of jobs that reached a worker. */
 size_t jobs_audit(struct sim *sim);
+
+void jobs_remove_stores(void);
 
 /* These two do nothing in a sim without queues. The first needs a serving node. */
 void jobs_act(struct sim *sim, enum node node);
-/* In a cluster that has settled, every order must be served and nothing left behind. */
+/* In a cluster that has settled, every request must be served and nothing left behind. */
 void jobs_check_recovery(struct sim *sim);
 
+/* These two follow that, and do nothing if the nodes have ended since. */
+
+/* Freezes a node, whose waiters must then keep no job from the others. */
+void jobs_check_absence(struct sim *sim);
+/* Restarts the queue node with an empty store, which it must not serve, and then with its own. */
+void jobs_check_wrong_store(struct sim *sim);
+
 /* For forwarding.c. */
-const char *jobs_directory(const struct sim *sim);
-void jobs_on_done(void *context, struct order *order, struct outcome outcome);
-void jobs_on_overdue(void *context, struct order *order);
-/* A desk has reported that it may have failed to put back this many jobs. */
-void jobs_excuse(struct sim *sim, size_t count);
+struct keyspace *jobs_open_store(struct sim *sim);
+void jobs_on_serving(const struct process *process);

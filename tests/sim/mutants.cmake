@@ -57,11 +57,26 @@ add_mutant(no_redial convergence handshake.c
 add_mutant(quiet_change log progress.c
   "log_info(cluster->options.log, \"member %s is in step\"" "log_info(cluster->options.log, \"%s\"")
 
-set(folder server/queue)
+set(folder server/store)
 set(simulation forwarding)
-add_mutant(blind_resend "once|loss|truth" desk.c " && route->last_ended_cleanly" "")
-add_mutant(kept_job loss desk.c "operations_put_undo(&undo, &operation, result)" "false")
-add_mutant(immortal_waiter "bounds|loss" service.c "waiters_remove_peer(&service->waiters, peer);" "{}")
+add_mutant(unkept_response "once|loss|truth" server_sessions.c
+  "is_kept ? &session->kept : &session->others" "&session->others")
+add_mutant(blind_resend "once|loss|truth" session.c
+  "send_message(session, MESSAGE_OPEN, &message);"
+  "send_message(session, MESSAGE_OPEN, &message); on_opened(session);")
+add_mutant(early_acknowledgement "once|loss|truth" server_sessions.c
+  "kept_responses_delete_through(server_begin(server)->records, head.session, head.serial);"
+  "kept_responses_delete_through(server_begin(server)->records, head.session, UINT64_MAX);")
+add_mutant(uncommitted_response "once|loss|truth" server.c
+  "sessions_release(server, result == 0);" "sessions_release(server, true);")
+add_mutant(absent_waiter_woken absence blocked.c "if (!waiter->is_absent)" "if (true)")
+add_mutant(immortal_waiter "bounds|loss|service" server_sessions.c
+  "session_of(link)->peer == peer && state == PEER_GONE" "false")
+add_mutant(any_store identity leader_tracker.c "verdict.objector = status_of(link);" ";")
+add_mutant(short_patience patience session.c ">= SESSION_PATIENCE_US" ">= SESSION_PATIENCE_US / 2")
+
+set(folder server/commands)
+add_mutant(kept_job loss lists.c "if (name.bytes.size <= KEY_MAX_NAME_SIZE)" "if (false)")
 
 set(folder server/pubsub/resume)
 set(simulation resume_random)
