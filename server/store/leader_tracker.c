@@ -42,6 +42,7 @@ struct verdict {
     const struct node_status *dissenter;
     const struct node_status *objector; /* it remembers another store than the owner's */
     size_t claimants;
+    bool has_rival_stores; /* among those */
     bool has_heard_all;
 };
 
@@ -56,6 +57,8 @@ static struct verdict judge(const struct leader_tracker *tracker)
         if (status->queue_node[0] && strcmp(status->queue_node, tracker->own.queue_node) != 0) {
             verdict.dissenter = status;
         } else if (status->claims) {
+            verdict.has_rival_stores |=
+                verdict.owner && verdict.owner->store.id != status->store.id;
             verdict.owner = status;
             verdict.claimants++;
         }
@@ -67,7 +70,7 @@ static struct verdict judge(const struct leader_tracker *tracker)
     return verdict;
 }
 
-/* Writes the error for commands that cannot be taken, and returns whether that is all of them. */
+/* Writes the error for commands that cannot be taken, and returns whether nothing may be served. */
 static bool explain(struct leader_tracker *tracker, const struct verdict *verdict)
 {
     char *error = tracker->route.error;
@@ -115,9 +118,9 @@ static void choose_route(struct leader_tracker *tracker, const struct node_statu
 }
 
 static void update_server(struct leader_tracker *tracker, const struct verdict *verdict,
-                          bool is_refused)
+                          bool is_stopped)
 {
-    bool should_open = tracker->own.claims && tracker->is_serving && !is_refused &&
+    bool should_open = tracker->own.claims && tracker->is_serving && !is_stopped &&
                        !tracker->has_failed && (tracker->is_open || verdict->has_heard_all);
     if (should_open == tracker->is_open)
         return;
@@ -147,15 +150,22 @@ static void remember(struct leader_tracker *tracker, const struct node_status *o
     }
 }
 
+/* A queue node that has died unheard counts as present for a while, beside its successor. */
+static bool may_be_restarting(const struct verdict *verdict)
+{
+    return verdict->claimants > 1 && !verdict->has_rival_stores && !verdict->dissenter;
+}
+
 static void update(struct leader_tracker *tracker)
 {
     struct route *route = &tracker->route;
     struct verdict verdict = judge(tracker);
-    bool is_refused = explain(tracker, &verdict);
+    bool is_stopped = explain(tracker, &verdict);
+    bool is_refused = is_stopped && !may_be_restarting(&verdict);
     if (is_refused && route->state != ROUTE_REFUSED && tracker->own.queue_node[0])
         log_error(tracker->log, "refusing list commands: %s", route->error + strlen("ERR "));
 
-    const struct node_status *owner = is_refused ? NULL : verdict.owner;
+    const struct node_status *owner = is_stopped ? NULL : verdict.owner;
     choose_route(tracker, owner);
     remember(tracker, owner);
     if (is_refused)
@@ -164,7 +174,7 @@ static void update(struct leader_tracker *tracker)
         route->state = route->id != 0 && owner && owner->peer == tracker->route_peer ? ROUTE_READY
                                                                                      : ROUTE_AWAY;
     tracker->handlers->on_route(tracker->context, route);
-    update_server(tracker, &verdict, is_refused);
+    update_server(tracker, &verdict, is_stopped);
     tell_peers(tracker);
 }
 
