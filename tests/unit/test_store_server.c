@@ -1,0 +1,214 @@
+/* A real session and a real server, with a wire between them that can lose the responses. */
+
+#include "server/store/kept_responses.h"
+#include "server/store/server.h"
+#include "server/store/session.h"
+#include "tests/unit/lists_testing.h"
+
+#define SERVER_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
+#define JOBS QUEUE("jobs")
+#define PEER 1
+#define SESSION 1
+#define MINUTE_US (60 * SECOND_US)
+#define LIFE_MINUTES (SERVER_SESSION_LIFE_US / MINUTE_US)
+
+struct world {
+    struct rig *rig;
+    struct server server; /* has the rig's keyspace */
+    struct session session;
+    uint64_t wall_us;
+    uint64_t route_id;
+    bool loses_responses;
+
+    struct store_request request;
+    unsigned flags;
+    struct buffer commands;
+    struct buffer last_reply; /* or "lost" */
+};
+
+static struct world *world_of(struct store_request *request)
+{
+    return CONTAINER_OF(request, struct world, request);
+}
+
+static bool fill(struct store_request *request, struct wire_request *wire)
+{
+    wire->flags = world_of(request)->flags;
+    wire->commands = buffer_slice(&world_of(request)->commands);
+    return true;
+}
+
+static void on_response(struct store_request *request, const struct wire_response *response)
+{
+    struct world *world = world_of(request);
+    struct slice replies = response->replies;
+    for (struct slice reply; message_next_item(&replies, &reply);) {
+        world->last_reply.size = 0;
+        buffer_append(&world->last_reply, reply);
+    }
+    world->commands.size = 0;
+}
+
+static void on_lost(struct store_request *request)
+{
+    world_of(request)->commands.size = 0;
+    buffer_append(&world_of(request)->last_reply, SLICE("lost"));
+}
+
+static void to_server(void *context, uint64_t route_id UNUSED, struct blob *message)
+{
+    struct world *world = context;
+    server_on_message(&world->server, PEER, message, world->wall_us);
+}
+
+static void to_session(void *context, uint64_t peer UNUSED, struct blob *message)
+{
+    struct world *world = context;
+    if (!world->loses_responses)
+        session_on_message(&world->session, message->bytes);
+}
+
+static void on_epoch(void *context UNUSED, uint64_t epoch UNUSED, bool has_failed)
+{
+    assert_false(has_failed);
+}
+
+static void run(struct world *world)
+{
+    do
+        session_advance(&world->session, 0);
+    while (server_run_turn(&world->server, world->wall_us) || session_has_work(&world->session));
+}
+
+static void pass_minutes(struct world *world, uint64_t minutes)
+{
+    for (; minutes > 0; minutes--) {
+        world->wall_us += MINUTE_US + 1;
+        run(world);
+    }
+}
+
+static void reconnect(struct world *world)
+{
+    world->loses_responses = false;
+    session_set_route(&world->session,
+                      &(struct route){ROUTE_READY, ++world->route_id, world->server.epoch, ""}, 0);
+    run(world);
+}
+
+static void start_server(struct world *world)
+{
+    static const struct hash_key key;
+    rig_open(world->rig, GIB);
+    server_init(&world->server, &(struct server_options){.key = &key,
+                                                         .find_command = dispatch_find_for_store,
+                                                         .commands = &world->rig->commands,
+                                                         .context = world,
+                                                         .send = to_session,
+                                                         .on_epoch = on_epoch});
+    server_set_keyspace(&world->server, world->rig->keyspace);
+    server_set_open(&world->server, true);
+    server_run_turn(&world->server, world->wall_us);
+}
+
+static void stop_server(struct world *world)
+{
+    server_fini(&world->server);
+    world->rig->keyspace = NULL;
+}
+
+#define ADD_COMMAND(world, ...)                                                        \
+    message_put_command(&(world)->commands, 0, 0, (const struct slice[]){__VA_ARGS__}, \
+                        sizeof((const struct slice[]){__VA_ARGS__}) / sizeof(struct slice))
+
+/* Sends the commands that have been added. */
+static struct slice submit(struct world *world, unsigned flags)
+{
+    static const struct request_handlers handlers = {fill, on_response, NULL, on_lost};
+    world->flags = flags;
+    world->last_reply.size = 0;
+    world->request = (struct store_request){.handlers = &handlers};
+    session_submit(&world->session, &world->request);
+    run(world);
+    return buffer_slice(&world->last_reply);
+}
+
+static void assert_length(struct world *world, const char *reply)
+{
+    ADD_COMMAND(world, SLICE("llen"), JOBS.bytes);
+    assert_slice_equal(submit(world, 0), reply);
+}
+
+static int setup(void **state)
+{
+    struct world *world = NEW(struct world);
+    int result = rig_setup(state);
+    *world = (struct world){.rig = *state, .wall_us = 1000 * SERVER_SESSION_LIFE_US};
+    *state = world;
+    start_server(world);
+    session_init(&world->session, &(struct session_options){0, SESSION, world, to_server}, 0);
+    reconnect(world);
+    assert_length(world, ":0\r\n");
+    return result;
+}
+
+static int teardown(void **state)
+{
+    struct world *world = *state;
+    session_abort(&world->session);
+    stop_server(world);
+    *state = world->rig;
+    buffer_fini(&world->commands);
+    buffer_fini(&world->last_reply);
+    free(world);
+    return rig_teardown(state);
+}
+
+static void push_unheard(struct world *world)
+{
+    world->loses_responses = true;
+    ADD_COMMAND(world, SLICE("rpush"), JOBS.bytes, SLICE("job"));
+    assert_slice_equal(submit(world, 0), "");
+}
+
+static void expect_outcome_of_push(struct world *world, const char *outcome)
+{
+    reconnect(world);
+    assert_slice_equal(buffer_slice(&world->last_reply), outcome);
+    assert_length(world, ":1\r\n");
+}
+
+static void test_a_response_outlasts_a_crash(void **state)
+{
+    push_unheard(*state);
+    stop_server(*state);
+    start_server(*state);
+    expect_outcome_of_push(*state, ":1\r\n");
+}
+
+static void test_an_open_session_never_expires(void **state)
+{
+    push_unheard(*state);
+    pass_minutes(*state, 3 * LIFE_MINUTES);
+    expect_outcome_of_push(*state, ":1\r\n");
+}
+
+static void test_a_request_of_an_expired_session_is_lost_and_not_run_again(void **state)
+{
+    struct world *world = *state;
+    push_unheard(world);
+    server_on_peer(&world->server, PEER, PEER_GONE);
+    pass_minutes(world, LIFE_MINUTES * 5 / 4);
+    assert_false(kept_session_exists(server_begin(&world->server)->records, SESSION));
+    expect_outcome_of_push(world, "lost");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SERVER_TEST(test_a_response_outlasts_a_crash),
+        SERVER_TEST(test_an_open_session_never_expires),
+        SERVER_TEST(test_a_request_of_an_expired_session_is_lost_and_not_run_again),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
