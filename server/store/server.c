@@ -67,6 +67,7 @@ static void set_epoch(struct server *server, uint64_t epoch, bool has_failed)
     sessions_close_all(server);
     count_blocked(server);
     server->epoch = epoch;
+    server->expired_us = 0;
     server->options.on_epoch(server->options.context, epoch, has_failed);
 }
 
@@ -154,6 +155,17 @@ static void run_requests(struct server *server)
     server->may_have_garbage = true;
 }
 
+/* Not in an epoch's first minute: its workers have had no server to talk to. */
+static void expire_sessions(struct server *server)
+{
+    if (server->expired_us == 0)
+        server->expired_us = server->wall_us;
+    if (server->wall_us - server->expired_us > EXPIRY_PERIOD_US) {
+        server->expired_us = server->wall_us;
+        sessions_expire(server);
+    }
+}
+
 bool server_run_turn(struct server *server, uint64_t wall_us)
 {
     server->wall_us = wall_us;
@@ -162,10 +174,7 @@ bool server_run_turn(struct server *server, uint64_t wall_us)
             run_requests(server);
         if (server->may_have_garbage)
             server->may_have_garbage = garbage_collect(server_begin(server)->records);
-        if (wall_us - server->expired_us > EXPIRY_PERIOD_US) {
-            server->expired_us = wall_us;
-            sessions_expire(server);
-        }
+        expire_sessions(server);
     }
     commit(server);
     if (!list_is_empty(&server->deferred) && !server->may_have_garbage) {

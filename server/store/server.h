@@ -42,7 +42,8 @@ struct server {
     uint64_t epoch;
     uint64_t last_epoch;
     uint64_t wall_us;
-    uint64_t expired_us; /* when sessions last were */
+    uint64_t
+        expired_us; /* when sessions last were, or the epoch began; zero before its first turn */
 
     struct list sessions;
     struct ring absent_peers;

@@ -3,6 +3,9 @@
 #include "common/memory.h"
 #include "server/store/kept_responses.h"
 
+/* How often the store notes that an open session is not silent. */
+#define RENEWAL_US (SERVER_SESSION_LIFE_US / 8)
+
 static struct server_session *session_of(struct list *link)
 {
     return CONTAINER_OF(link, struct server_session, link);
@@ -231,9 +234,9 @@ void sessions_expire(struct server *server)
     struct records *records = server_begin(server)->records;
     for (uint64_t id = 0, wall_us; kept_session_next(records, &id, &wall_us);) {
         bool is_open = find_session(server, id) != NULL;
-        if (is_open && wall_us + SERVER_SESSION_LIFE_US / 8 < server->wall_us)
+        if (is_open && wall_us + RENEWAL_US < server->wall_us)
             kept_session_put(records, id, server->wall_us);
-        else if (!is_open && wall_us + SERVER_SESSION_LIFE_US < server->wall_us)
+        else if (!is_open && wall_us + RENEWAL_US + SERVER_SESSION_LIFE_US < server->wall_us)
             kept_session_delete(records, id);
     }
 }

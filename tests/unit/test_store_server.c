@@ -203,12 +203,35 @@ static void test_a_request_of_an_expired_session_is_lost_and_not_run_again(void 
     expect_outcome_of_push(world, "lost");
 }
 
+static void test_a_session_lasts_for_all_of_its_life(void **state)
+{
+    struct world *world = *state;
+    /* The store notes only now and then that a session is open. */
+    pass_minutes(world, LIFE_MINUTES / 8);
+    push_unheard(world);
+    server_on_peer(&world->server, PEER, PEER_GONE);
+    pass_minutes(world, LIFE_MINUTES - 1);
+    expect_outcome_of_push(world, ":1\r\n");
+}
+
+static void test_workers_get_time_to_return_to_a_server_that_was_long_away(void **state)
+{
+    struct world *world = *state;
+    push_unheard(world);
+    stop_server(world);
+    world->wall_us += 2 * SERVER_SESSION_LIFE_US;
+    start_server(world);
+    expect_outcome_of_push(world, ":1\r\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SERVER_TEST(test_a_response_outlasts_a_crash),
         SERVER_TEST(test_an_open_session_never_expires),
         SERVER_TEST(test_a_request_of_an_expired_session_is_lost_and_not_run_again),
+        SERVER_TEST(test_a_session_lasts_for_all_of_its_life),
+        SERVER_TEST(test_workers_get_time_to_return_to_a_server_that_was_long_away),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
