@@ -20,6 +20,7 @@ struct execution {
     struct wire_response response;
     size_t count; /* of its replies */
     bool is_kept;
+    bool may_write; /* a transaction, so that even its first replies may be kept */
 };
 
 enum verdict {
@@ -137,7 +138,7 @@ static enum verdict run_handler(struct execution *execution, const struct wire_c
 
     uint64_t changes = call.keyspace->change_count;
     call.reply_start = call.reply.out->size;
-    call.is_kept = execution->is_kept || !(command->flags & STORE_READS);
+    call.is_kept = execution->is_kept || execution->may_write || !(command->flags & STORE_READS);
     handler(&call);
     execution->is_kept |= call.keyspace->change_count != changes;
     keyspace_settle(call.keyspace);
@@ -212,7 +213,9 @@ static void execute_atomic(struct execution *execution)
     struct wire_command command;
     for (struct slice rest = request->is.commands; message_next_command(&rest, &command);) {
         struct store_call call = begin_call(execution, &command);
-        cost += cost_of(&call, find_command(execution->server, &call));
+        const struct store_command *found = find_command(execution->server, &call);
+        cost += cost_of(&call, found);
+        execution->may_write |= found && !(found->flags & STORE_READS);
     }
     int room = check_room(execution, cost);
     if (room == -EAGAIN) {

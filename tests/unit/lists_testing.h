@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -210,6 +211,14 @@ static inline void rig_take(struct rig *rig, struct key_name name, size_t first,
         assert_true(rig_pop(rig, name, LIST_LEFT, &value));
         assert_true(slice_equal(value, rig_job(rig, number, size)));
     }
+}
+
+static inline void limit_file_size(rlim_t size)
+{
+    struct rlimit limit;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &limit), 0);
+    limit.rlim_cur = MIN(size, limit.rlim_max);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
 }
 
 static inline struct stat status_of(const char *path)

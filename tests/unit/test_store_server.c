@@ -1,5 +1,7 @@
 /* A real session and a real server, with a wire between them that can lose the responses. */
 
+#include <signal.h>
+
 #include "server/store/kept_responses.h"
 #include "server/store/server.h"
 #include "server/store/session.h"
@@ -155,6 +157,7 @@ static int setup(void **state)
 static int teardown(void **state)
 {
     struct world *world = *state;
+    limit_file_size(RLIM_INFINITY);
     session_abort(&world->session);
     stop_server(world);
     *state = world->rig;
@@ -224,6 +227,20 @@ static void test_workers_get_time_to_return_to_a_server_that_was_long_away(void 
     expect_outcome_of_push(world, ":1\r\n");
 }
 
+/* The response to a transaction that writes is kept whole, whatever came first. */
+static void test_reads_before_a_write_cannot_overfill_the_disk(void **state)
+{
+    struct world *world = *state;
+    ADD_COMMAND(world, SLICE("rpush"), JOBS.bytes, rig_job(world->rig, 0, MIB));
+    submit(world, 0);
+    limit_file_size((rlim_t)status_of(DATA_FILE).st_size);
+
+    for (int i = 0; i < 32; i++)
+        ADD_COMMAND(world, SLICE("lindex"), JOBS.bytes, SLICE("0"));
+    ADD_COMMAND(world, SLICE("del"), JOBS.bytes);
+    assert_slice_equal(submit(world, REQUEST_ATOMIC), ":1\r\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -232,6 +249,8 @@ int main(void)
         SERVER_TEST(test_a_request_of_an_expired_session_is_lost_and_not_run_again),
         SERVER_TEST(test_a_session_lasts_for_all_of_its_life),
         SERVER_TEST(test_workers_get_time_to_return_to_a_server_that_was_long_away),
+        SERVER_TEST(test_reads_before_a_write_cannot_overfill_the_disk),
     };
+    signal(SIGXFSZ, SIG_IGN);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

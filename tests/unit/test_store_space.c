@@ -2,21 +2,12 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/mount.h>
-#include <sys/resource.h>
 
 #include "tests/unit/lists_testing.h"
 
 #define JOBS QUEUE("jobs")
 #define TAKEN QUEUE("taken")
 #define DISK_SIZE (32 * MIB)
-
-static void limit_file_size(rlim_t size)
-{
-    struct rlimit limit;
-    assert_int_equal(getrlimit(RLIMIT_FSIZE, &limit), 0);
-    limit.rlim_cur = MIN(size, limit.rlim_max);
-    assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
-}
 
 static int lift_limits(void **state)
 {
