@@ -115,7 +115,9 @@ static struct store_request *find_sent(const struct session *session, uint64_t n
 
 static void on_responses(struct session *session, uint64_t serial, struct slice responses)
 {
-    if (serial != 0 && serial <= session->serial)
+    /* What an earlier route had under way may repeat kept responses, or follow some that were lost.
+     */
+    if (serial != 0 ? serial != session->serial + 1 : session->stage != SESSION_OPEN)
         return;
     if (serial != 0) {
         session->serial = serial;
@@ -160,7 +162,8 @@ void session_on_message(struct session *session, struct slice message)
         return;
     if (head.type == MESSAGE_RESPONSES)
         on_responses(session, head.serial, message);
-    else if (head.type == MESSAGE_OPENED && session->stage == SESSION_OPENING)
+    else if (head.type == MESSAGE_OPENED && session->stage == SESSION_OPENING &&
+             head.serial == session->serial)
         on_opened(session);
     else if (head.type == MESSAGE_EXPIRED && session->stage == SESSION_OPENING)
         on_expired(session);

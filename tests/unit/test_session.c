@@ -204,6 +204,23 @@ static void test_an_expired_session_loses_what_it_has_sent_and_nothing_else(void
     expect_at(rig, 0, "send:c ");
 }
 
+/* The route has left a server and come back to it, and the first response fell in between. */
+static void test_nothing_overtakes_a_kept_response_that_was_missed(void **state)
+{
+    struct rig *rig = *state;
+    set_route(rig, ROUTE_READY, 3, 0);
+    expect_at(rig, 0, "open:0 ");
+    respond(rig, 'b', 2, 0);
+    respond(rig, 'a', 0, RESPONSE_TIMED_OUT);
+    receive(rig, MESSAGE_OPENED, 2, NULL);
+    expect_at(rig, 0, "");
+
+    respond(rig, 'a', 1, RESPONSE_BLOCKED);
+    respond(rig, 'b', 2, 0);
+    receive(rig, MESSAGE_OPENED, 2, NULL);
+    expect_at(rig, 0, "blocked:a answered:b send:a ");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -213,6 +230,7 @@ int main(void)
         SESSION_TEST(test_patience_counts_from_the_start_of_the_outage),
         SESSION_TEST(test_a_cancel_is_sent_only_to_the_server_that_has_the_request),
         SESSION_TEST(test_an_expired_session_loses_what_it_has_sent_and_nothing_else),
+        SESSION_TEST(test_nothing_overtakes_a_kept_response_that_was_missed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
