@@ -11,6 +11,8 @@
 #define TURN_WORK 16384
 #define REQUEST_WORK 8
 #define MAX_KEPT_SCRATCH_SIZE MIB
+/* No session gets so far, and counting on from there could wrap around. */
+#define MAX_SERIAL (UINT64_MAX / 2)
 #define EXPIRY_PERIOD_US (60 * SECOND_US)
 
 void server_init(struct server *server, const struct server_options *options)
@@ -120,7 +122,7 @@ void server_on_message(struct server *server, uint64_t peer, struct blob *messag
     struct slice body = message->bytes;
     struct message_head head;
     if (!message_next_head(&body, &head) || head.epoch != server->epoch || server->epoch == 0 ||
-        head.session == 0)
+        head.session == 0 || head.serial > MAX_SERIAL)
         return;
     server->wall_us = wall_us;
     if (head.type == MESSAGE_OPEN)

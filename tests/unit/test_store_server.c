@@ -241,6 +241,119 @@ static void test_reads_before_a_write_cannot_overfill_the_disk(void **state)
     assert_slice_equal(submit(world, REQUEST_ATOMIC), ":1\r\n");
 }
 
+static struct slice pick_word(struct world *world, unsigned *seed)
+{
+    static const char *const words[] = {"",
+                                        "0",
+                                        "1",
+                                        "-1",
+                                        "2",
+                                        "jobs",
+                                        "left",
+                                        "right",
+                                        "match",
+                                        "count",
+                                        "*",
+                                        "nan",
+                                        "9223372036854775807",
+                                        "-9223372036854775808",
+                                        "$-1\r\n",
+                                        "$9\r",
+                                        "$1\r\n0\r\n",
+                                        "*2\r\n$4\r\njobs\r\n$1\r\n0\r\n"};
+    if (test_random(seed, 30) == 0)
+        return rig_job(world->rig, 0, KEY_MAX_NAME_SIZE + test_random(seed, 2));
+    return slice_of(words[test_random(seed, test_random(seed, 2) ? 8 : COUNT_OF(words))]);
+}
+
+static void add_random_command(struct world *world, unsigned *seed)
+{
+    const struct command_table *table = &world->rig->commands;
+    const struct command *command;
+    do
+        command = table->rows[test_random(seed, table->count)];
+    while (!(command->flags & COMMAND_STORE) && test_random(seed, 50) != 0);
+    struct slice arguments[8] = {slice_of(command->name)};
+    size_t count = MIN((size_t)abs(command->arity) + test_random(seed, 4) / 2, COUNT_OF(arguments));
+    /* So that picking a long word does not move one that was picked before. */
+    rig_job(world->rig, 0, KEY_MAX_NAME_SIZE + 1);
+    for (size_t i = 1; i < count; i++)
+        arguments[i] = pick_word(world, seed);
+    message_put_command(&world->commands, test_random(seed, 20) == 0,
+                        (unsigned)test_random(seed, 2), arguments, count);
+}
+
+/* One that is well-formed at first, and then has a few bytes changed or is cut. */
+static struct blob *make_garbage(struct world *world, unsigned *seed)
+{
+    static const uint64_t odd_numbers[] = {0, 1, 2, 3, 1000, UINT64_MAX - 1, UINT64_MAX};
+    struct message_head head = {test_random(seed, 20) ? MESSAGE_REQUESTS : MESSAGE_OPEN, 0,
+                                odd_numbers[test_random(seed, COUNT_OF(odd_numbers))],
+                                world->server.epoch,
+                                odd_numbers[test_random(seed, COUNT_OF(odd_numbers))]};
+    struct buffer message = {0};
+    message_put_head(buffer_extend(&message, MESSAGE_HEAD_SIZE), head);
+    for (size_t requests = test_random(seed, 4); requests > 0; requests--) {
+        for (size_t commands = test_random(seed, 4); commands > 0; commands--)
+            add_random_command(world, seed);
+        size_t flags = test_random(seed, 2) ? REQUEST_MAY_BLOCK : test_random(seed, 128);
+        message_put_request(&message, &(struct wire_request){test_random(seed, 8), (unsigned)flags,
+                                                             pick_word(world, seed),
+                                                             buffer_slice(&world->commands)});
+        world->commands.size = 0;
+    }
+    while (test_random(seed, 3) == 0)
+        message.data[test_random(seed, message.size)] = (char)test_random(seed, 256);
+    if (test_random(seed, 20) == 0)
+        message.size = 1 + test_random(seed, message.size);
+    return blob_from_buffer(&message);
+}
+
+static void on_key(void *names, struct key_name name, const struct key_record *record UNUSED)
+{
+    encode_bytes(names, name.bytes);
+}
+
+static void delete_all_keys(struct rig *rig)
+{
+    for (struct key_name name = {0}; name.database < KEY_DATABASE_COUNT; name.database++) {
+        struct buffer names = {0};
+        keyspace_scan(rig->keyspace, name.database, 0, SIZE_MAX, on_key, &names);
+        for (struct slice rest = buffer_slice(&names); message_next_item(&rest, &name.bytes);)
+            assert_true(rig_delete(rig, name));
+        buffer_fini(&names);
+    }
+}
+
+static void test_garbage_fails_no_commit_and_leaves_nothing_behind(void **state)
+{
+    struct world *world = *state;
+    unsigned seed = test_seed();
+    for (int round = 0; round < 30000; round++) {
+        struct blob *message = make_garbage(world, &seed);
+        server_on_message(&world->server, PEER, message, world->wall_us);
+        session_on_message(&world->session, message->bytes);
+        struct slice rest = message->bytes;
+        slice_take(&rest, MIN(rest.size, MESSAGE_HEAD_SIZE));
+        for (struct wire_response response; message_next_response(&rest, &response);)
+            assert_true(response.replies.size < message->bytes.size);
+        blob_unref(message);
+        if (test_random(&seed, 100) == 0)
+            server_on_peer(&world->server, PEER, (enum peer_state)test_random(&seed, 3));
+        if (test_random(&seed, 50) == 0)
+            run(world);
+    }
+    run(world);
+    server_on_peer(&world->server, PEER, PEER_GONE);
+    pass_minutes(world, LIFE_MINUTES * 5 / 4);
+    assert_int_equal(world->server.requests.count + world->server.blocked.memory, 0);
+
+    keyspace_begin(world->rig->keyspace);
+    delete_all_keys(world->rig);
+    rig_collect_garbage(world->rig);
+    rig_assert_empty(world->rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -250,6 +363,7 @@ int main(void)
         SERVER_TEST(test_a_session_lasts_for_all_of_its_life),
         SERVER_TEST(test_workers_get_time_to_return_to_a_server_that_was_long_away),
         SERVER_TEST(test_reads_before_a_write_cannot_overfill_the_disk),
+        SERVER_TEST(test_garbage_fails_no_commit_and_leaves_nothing_behind),
     };
     signal(SIGXFSZ, SIG_IGN);
     return cmocka_run_group_tests(tests, NULL, NULL);
