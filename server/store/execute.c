@@ -190,7 +190,8 @@ static void finish(struct execution *execution)
 void execute_woken(struct server *server)
 {
     struct waiter *waiter;
-    while (server->gathered_size < MAX_WOKEN_REPLY_SIZE &&
+    while (server->gathered_size < MAX_WOKEN_REPLY_SIZE && !list_is_empty(&server->blocked.ready) &&
+           !store_space_is_tight(records_space(server->keyspace->records)) &&
            (waiter = blocked_next(&server->blocked))) {
         struct execution execution = begin(server, waiter->request, &server->woken_replies);
         if (run_next(&execution) == VERDICT_REPLIED)

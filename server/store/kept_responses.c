@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "server/store/disk/store_space.h"
 #include "server/store/keys/item.h"
 #include "server/store/keys/record_key.h"
 
@@ -49,7 +48,6 @@ void kept_responses_put(struct records *records, uint64_t session, uint64_t seri
 {
     struct record_key key = key_of(session, serial);
     struct buffer item = {0};
-    records_space(records)->added_size += item_cost(responses.size);
     records_put(records, record_key_slice(&key), item_create(records, responses, &item));
     buffer_fini(&item);
 }

@@ -17,6 +17,7 @@ bool kept_session_next(struct records *records, uint64_t *session, uint64_t *wal
 /* With its responses. */
 void kept_session_delete(struct records *records, uint64_t session);
 
+/* The caller has accounted for their room. */
 void kept_responses_put(struct records *records, uint64_t session, uint64_t serial,
                         struct slice responses);
 

@@ -1,7 +1,9 @@
 #include "server/store/server_sessions.h"
 
 #include "common/memory.h"
+#include "server/store/disk/store_space.h"
 #include "server/store/kept_responses.h"
+#include "server/store/keys/item.h"
 
 /* How often the store notes that an open session is not silent. */
 #define RENEWAL_US (SERVER_SESSION_LIFE_US / 8)
@@ -74,7 +76,11 @@ static void send_later(struct server *server, uint64_t peer, struct message_head
 void sessions_respond(struct server *server, struct server_session *session,
                       const struct wire_response *response, bool is_kept)
 {
-    message_put_response(with_head(is_kept ? &session->kept : &session->others), response);
+    struct buffer *message = is_kept ? &session->kept : &session->others;
+    size_t size = message->size;
+    message_put_response(with_head(message), response);
+    if (is_kept)
+        records_space(server->keyspace->records)->added_size += item_cost(message->size - size);
     server->gathered_size += response->replies.size;
 }
 

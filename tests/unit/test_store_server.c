@@ -241,6 +241,48 @@ static void test_reads_before_a_write_cannot_overfill_the_disk(void **state)
     assert_slice_equal(submit(world, REQUEST_ATOMIC), ":1\r\n");
 }
 
+/* Nobody reads the responses. */
+static void send_from_other_peer(struct world *world, enum message_type type, struct buffer *body)
+{
+    struct buffer message = {0};
+    message_put_head(buffer_extend(&message, MESSAGE_HEAD_SIZE),
+                     (struct message_head){(uint8_t)type, 0, SESSION + 1, world->server.epoch, 0});
+    buffer_append(&message, buffer_slice(body));
+    buffer_fini(body);
+    struct blob *blob = blob_from_buffer(&message);
+    server_on_message(&world->server, PEER + 1, blob, world->wall_us);
+    blob_unref(blob);
+    run(world);
+}
+
+static void test_many_waiters_that_return_at_once_cannot_overfill_the_disk(void **state)
+{
+    enum {
+        WAITERS = 300
+    };
+    struct world *world = *state;
+    struct buffer body = {0};
+    encode_u8(&body, true);
+    send_from_other_peer(world, MESSAGE_OPEN, &body);
+    ADD_COMMAND(world, SLICE("blpop"), JOBS.bytes, SLICE("0"));
+    for (uint64_t number = 1; number <= WAITERS; number++)
+        message_put_request(&body, &(struct wire_request){number, REQUEST_MAY_BLOCK, SLICE(""),
+                                                          buffer_slice(&world->commands)});
+    world->commands.size = 0;
+    send_from_other_peer(world, MESSAGE_REQUESTS, &body);
+
+    server_on_peer(&world->server, PEER + 1, PEER_ABSENT);
+    for (uint64_t number = 0; number < WAITERS; number++) {
+        ADD_COMMAND(world, SLICE("rpush"), JOBS.bytes, rig_job(world->rig, number, 100 * KIB));
+        submit(world, 0);
+    }
+    server_checkpoint(&world->server);
+    limit_file_size((rlim_t)status_of(DATA_FILE).st_size);
+    server_on_peer(&world->server, PEER + 1, PEER_PRESENT);
+    run(world);
+    assert_length(world, ":0\r\n");
+}
+
 static struct slice pick_word(struct world *world, unsigned *seed)
 {
     static const char *const words[] = {"",
@@ -363,6 +405,7 @@ int main(void)
         SERVER_TEST(test_a_session_lasts_for_all_of_its_life),
         SERVER_TEST(test_workers_get_time_to_return_to_a_server_that_was_long_away),
         SERVER_TEST(test_reads_before_a_write_cannot_overfill_the_disk),
+        SERVER_TEST(test_many_waiters_that_return_at_once_cannot_overfill_the_disk),
         SERVER_TEST(test_garbage_fails_no_commit_and_leaves_nothing_behind),
     };
     signal(SIGXFSZ, SIG_IGN);
