@@ -63,10 +63,10 @@ add_mutant(unkept_response "once|loss|truth" server_sessions.c
   "is_kept ? &session->kept : &session->others" "&session->others")
 add_mutant(blind_resend "once|loss|truth" session.c
   "send_message(session, MESSAGE_OPEN, &message);"
-  "send_message(session, MESSAGE_OPEN, &message); on_opened(session);")
+  "send_message(session, MESSAGE_OPEN, &message); if (!session->is_new) on_opened(session);")
 add_mutant(early_acknowledgement "once|loss|truth" server_sessions.c
-  "kept_responses_delete_through(server_begin(server)->records, head.session, head.serial);"
-  "kept_responses_delete_through(server_begin(server)->records, head.session, UINT64_MAX);")
+  "if (head.serial > session->acknowledged)"
+  "head.serial = session->head.serial; if (head.serial > session->acknowledged)")
 add_mutant(uncommitted_response "once|loss|truth" server.c
   "sessions_release(server, result == 0);" "sessions_release(server, true);")
 add_mutant(absent_waiter_woken absence blocked.c "if (!waiter->is_absent)" "if (true)")
