@@ -171,7 +171,7 @@ static struct execution begin(struct server *server, struct server_request *requ
     replies->size = 0;
     return (struct execution){
         server, request, replies,
-        .response = {request->is.number, request->waiter ? RESPONSE_WOKEN : 0}};
+        .response = {.number = request->is.number, .flags = request->waiter ? RESPONSE_WOKEN : 0}};
 }
 
 static void respond(struct execution *execution)
