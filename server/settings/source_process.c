@@ -93,7 +93,7 @@ int source_read_flags(struct choices *choices, char *const *argv, enum settings_
         enum settings_action named = action_of(argv[i]);
         if (named != SETTINGS_RUN) {
             *action = named;
-            if (named != SETTINGS_CHECK)
+            if (named != SETTINGS_CHECK && named != SETTINGS_RECOVER_STORE)
                 return 0;
         } else if (!starts_with(argv[i], FLAG_PREFIX)) {
             return refuse_argument(choices, i);

@@ -49,7 +49,8 @@ def refusal_to_start(program, node, directory):
 
 
 def recover_store(program, node):
-    output_of(program.path, "--recover-store", cwd=node.directory)
+    output_of(program.path, "--recover-store", "--data-dir", store_of(node),
+              cwd=node.directory.parent)
 
 
 def trace_with(nodes, trace, *options, **settings):
