@@ -194,11 +194,12 @@ def test_a_node_logs_where_its_store_is_and_what_it_holds(nodes):
     assert opened == ("opened", *made[1:3], "2")
 
 
-def test_a_node_whose_folder_is_removed_says_so_and_answers_no_more_pushes(nodes):
+@pytest.mark.parametrize("name", ["data.mdb", "redo.dat"])
+def test_a_node_whose_files_are_removed_says_so_and_answers_no_more_pushes(nodes, name):
     node = started(nodes.new_node(data_dir="store"))
     node.call("RPUSH", "jobs", "a")
 
-    shutil.rmtree(node.directory / "store")
+    (node.directory / "store" / name).unlink()
 
     node.wait_for_log("its files have been removed")
     assert is_error(node.call("RPUSH", "jobs", "b"), "nothing was applied")

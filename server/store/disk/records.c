@@ -324,10 +324,15 @@ uint64_t records_work(const struct records *records)
     return records->work;
 }
 
-bool records_are_removed(const struct records *records)
+static bool is_removed(int fd)
 {
     struct stat status;
-    return fstat(records->space.fd, &status) == 0 && status.st_nlink == 0;
+    return fstat(fd, &status) == 0 && status.st_nlink == 0;
+}
+
+bool records_are_removed(const struct records *records)
+{
+    return is_removed(records->space.fd) || is_removed(records->redo.fd);
 }
 
 struct store_space *records_space(struct records *records)

@@ -74,7 +74,7 @@ void records_delete(struct records *records, struct slice key);
 /* How many records have been sought, read or written so far. */
 uint64_t records_work(const struct records *records);
 
-/* Whether its files have been deleted. Every commit then fails with -ENOENT. */
+/* Whether one of its files has been deleted. Every commit then fails with -ENOENT. */
 bool records_are_removed(const struct records *records);
 
 /* The store's accounts: see store_space.h. */
