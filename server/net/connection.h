@@ -33,9 +33,10 @@ struct connection {
     bool is_broken;    /* a write failed, but what the peer sent before may still be read */
     bool is_congested; /* it has a large backlog, and is working it off */
     bool awaits_room;
-    bool reads_ahead;  /* the owner sets this to have input read even during a pause */
-    bool awaits_close; /* the owner sets this to linger until the peer closes in turn */
-    bool was_read_out; /* it did so after our close, so it has read all that it was sent */
+    bool reads_ahead;    /* the owner sets this to have input read even during a pause */
+    bool awaits_close;   /* the owner sets this to linger until the peer closes in turn */
+    bool was_read_out;   /* it did so after our close, so it has read all that it was sent */
+    size_t excused_size; /* of one large reply, which does not count against the outbox's limit */
     uint64_t read_us;
     uint64_t written_us;
     uint64_t sealed_bytes; /* taken from the outbox for TLS so far */

@@ -78,6 +78,7 @@ void connection_write(struct connection *connection)
     list_remove(&connection->write_link);
     while (!connection->is_blocked && write_some(connection))
         continue;
+    connection->excused_size = MIN(connection->excused_size, connection->outbox.size);
     connection_check_congestion(connection);
     connection_update_events(connection);
     if (connection->awaits_room && connection_await_room(connection))
@@ -104,7 +105,7 @@ static bool make_room(struct connection *connection)
         connection->is_blocked &= connection->outbox.size < net->max_outbox_size;
         connection_write(connection);
     }
-    if (connection->outbox.size >= net->max_outbox_size)
+    if (connection->outbox.size >= net->max_outbox_size + connection->excused_size)
         connection_cut(connection, STAT_CUT_OUTBOX);
     return connection_is_sending(connection);
 }
@@ -151,7 +152,11 @@ void connection_reply(struct connection *connection, struct buffer *reply)
     } else {
         struct shared_buffer *shared =
             shared_buffer_new(connection->net->stats, blob_from_buffer(reply));
+        bool had_room = connection_has_room(connection);
         connection_send_shared(connection, SLICE(""), shared, shared->blob->bytes);
+        /* Or the next message would cut a subscriber that is reading it as fast as it can. */
+        if (had_room && !connection_has_room(connection))
+            connection->excused_size = shared->blob->bytes.size;
         shared_buffer_unref(connection->net->stats, shared);
     }
     schedule_write(connection, &connection->net->replies);

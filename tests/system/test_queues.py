@@ -300,6 +300,19 @@ def test_a_reader_is_not_cut_for_a_reply_larger_than_its_outbox(new_cluster, aft
     assert pipeline(node.connect(), ["RPOP", "jobs", 200], after) == [jobs[::-1], reply]
 
 
+def test_a_message_does_not_cut_a_subscriber_that_is_reading_a_large_reply(new_cluster):
+    node = new_cluster(1, queue_node=QUEUE_NODE, max_outbox_size="1MiB")[0]
+    jobs = ["j" * 100_000] * 200
+    node.call("RPUSH", "jobs", *jobs)
+    reader = node.connect(3).subscribe("news")
+
+    reader.send("RPOP", "jobs", 200)
+    wait_until(lambda: node.info()["fanbus_jobs_popped"] == 200, "the reply is in its outbox")
+    node.call("PUBLISH", "news", "x")
+
+    assert reader.read_many(2) == [jobs, reader.push("message", "news", "x")]
+
+
 def test_a_publish_between_pushes_goes_out_only_after_the_push_before_it(cluster, node):
     reader, looker = cluster[2].connect().subscribe("news"), cluster[1].connect()
     client = node.connect()
