@@ -115,11 +115,9 @@ static size_t on_input(struct connection *connection, struct slice input)
     return input_run(owner_of(connection), input);
 }
 
-/* A client that waits for a job must not be given one that it may never read. */
 static void on_hang_up(struct connection *connection)
 {
-    if (owner_of(connection)->is_blocked)
-        client_finish(owner_of(connection));
+    owner_of(connection)->set->handlers->on_hang_up(owner_of(connection));
 }
 
 static void on_end(struct connection *connection)

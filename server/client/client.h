@@ -16,6 +16,8 @@ struct client_handlers {
     /* Returns false, having done nothing, if the request has to wait; it is offered again once the
      * client is resumed. It may take more requests off `following`. */
     bool (*on_request)(struct client *client, struct slice *following);
+    /* It will send no more. This comes as soon as that is known, even during a pause. */
+    void (*on_hang_up)(struct client *client);
     /* See connection_await_room(). It is resumed too. */
     void (*on_room)(struct client *client);
     /* It will run no more commands and wants no more messages. This may come more than once. */

@@ -245,4 +245,5 @@ static void on_free(struct client *client)
     transaction_discard(client);
 }
 
-const struct client_handlers dispatch_handlers = {on_request, pipeline_on_room, on_leave, on_free};
+const struct client_handlers dispatch_handlers = {on_request, pipeline_on_leave, pipeline_on_room,
+                                                  on_leave, on_free};

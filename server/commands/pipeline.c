@@ -179,6 +179,8 @@ static bool fill(struct store_request *request, struct wire_request *wire)
     struct client *client = pipeline->client;
     if (!client || (is_at_blocking(pipeline) && pipeline->is_abandoned &&
                     (request->was_delayed || !connection_is_sending(&client->connection)))) {
+        if (client)
+            client_finish(client);
         end(pipeline);
         return false;
     }

@@ -18,7 +18,8 @@ bool pipeline_admits(const struct invocation *invocation);
 /* Its outbox has room again. */
 void pipeline_on_room(struct client *client);
 
-/* The client will wait for no job. */
+/* The client will wait for no job, since it may never read one. It is finished if it would have to.
+ */
 void pipeline_on_leave(struct client *client);
 
 /* Whether `user` has the right to the keys that the client is waiting on, if any. */

@@ -210,6 +210,17 @@ def test_a_half_closed_client_gets_the_replies_to_what_it_sent(node):
     assert client.read_until_closed() == b":2\r\n$1\r\na\r\n+OK\r\n+QUEUED\r\n*1\r\n:1\r\n"
 
 
+def test_a_half_closed_client_is_served_past_a_blocking_pop_that_need_not_wait(node):
+    client = node.connect()
+
+    client.write(encode("RPUSH", "jobs", "a") + encode("BLPOP", "jobs", 0) + encode("LLEN", "jobs")
+                 + encode("BLPOP", "jobs", 0) + encode("RPUSH", "jobs", "never"))
+    client.socket.shutdown(socket.SHUT_WR)
+
+    assert client.read_until_closed() == b":1\r\n" + encode("jobs", "a") + b":0\r\n"
+    assert contents(node, "jobs") == []
+
+
 def half_close(connection):
     connection.socket.shutdown(socket.SHUT_WR)
 
