@@ -42,7 +42,10 @@ bool call_has_room(struct store_call *call, size_t size)
     size_t total = call->reply.out->size + size;
     if (total < SMALL_REPLY_SIZE)
         return true;
-    if (total > CALL_MAX_REPLY_SIZE && !is_first)
+    /* Or each of a transaction's many reads would fill what is left before it failed. */
+    if (call->earlier_shortage && total - call->reply_start > STORE_MAX_VALUE_SIZE)
+        call->shortage = call->earlier_shortage;
+    else if (total > CALL_MAX_REPLY_SIZE && !is_first)
         call->shortage = "ERR the reply would be over the limit of 256 MiB";
     else if (!reservation_cover(call->room, total, REPLY_COPIES) && !is_first)
         call->shortage = "OOM there is no room for the reply within max-client-memory";

@@ -26,7 +26,8 @@ struct store_call {
     size_t reply_start;
     bool is_kept;
     const char *shortage;
-    size_t blocks_on_count; /* keys, from the first argument after the name */
+    const char *earlier_shortage; /* in the same request */
+    size_t blocks_on_count;       /* keys, from the first argument after the name */
 };
 
 typedef void store_handler(struct store_call *call);

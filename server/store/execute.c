@@ -20,6 +20,7 @@ struct execution {
     struct wire_response response;
     size_t count; /* of its replies */
     bool is_kept;
+    const char *shortage;
     bool may_write; /* a transaction, so that even its first replies may be kept */
 };
 
@@ -139,7 +140,10 @@ static enum verdict run_handler(struct execution *execution, const struct wire_c
     uint64_t changes = call.keyspace->change_count;
     call.reply_start = call.reply.out->size;
     call.is_kept = execution->is_kept || execution->may_write || !(command->flags & STORE_READS);
+    call.earlier_shortage = execution->shortage;
     handler(&call);
+    if (call.shortage && flags & REQUEST_ATOMIC)
+        execution->shortage = call.shortage;
     execution->is_kept |= call.keyspace->change_count != changes;
     keyspace_settle(call.keyspace);
     return call.blocks_on_count > 0 ? block(execution, &call, wire->arguments.size)
