@@ -52,5 +52,6 @@ void undo_submit(struct store_worker *store, struct slice command, struct slice 
     *undo = (struct undo){.request.handlers = &handlers, .store = store};
     message_put_command(&undo->command, 0, wire.database, arguments->each, wire.count + 1);
     store_worker_weigh(store, &undo->weight, undo->command.size);
-    session_submit(&store->session, &undo->request);
+    /* The last job that was taken goes back first, which restores their order. */
+    session_submit_first(&store->session, &undo->request);
 }

@@ -76,6 +76,12 @@ void session_submit(struct session *session, struct store_request *request)
     list_append(&session->waiting, &request->link);
 }
 
+void session_submit_first(struct session *session, struct store_request *request)
+{
+    request->was_delayed = false;
+    list_append(session->waiting.next, &request->link);
+}
+
 void session_withdraw(struct store_request *request)
 {
     CHECK(request->number == 0);

@@ -100,6 +100,9 @@ bool session_has_work(const struct session *session);
 
 void session_submit(struct session *session, struct store_request *request);
 
+/* Likewise, but ahead of those that have not been sent yet. */
+void session_submit_first(struct session *session, struct store_request *request);
+
 /* Takes back a request that is not sent. */
 void session_withdraw(struct store_request *request);
 
