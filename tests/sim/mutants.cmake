@@ -95,6 +95,6 @@ add_mutant(no_announcement "afresh|silence" resume.c
 add_mutant(kept_after_quit kept holder_functions.c "takeover_quit(context, session);" ";")
 add_mutant(quiet_failure silence request.c "report(session, choice.failure);" ";")
 add_mutant(no_doubt gap offers.c "drawbacks & (DRAWBACK_DOUBT | DRAWBACK_BEHIND)" "false" 44)
-add_mutant(short_window afresh holder.c
+add_mutant(short_window "afresh|silence" holder.c
   "heard_us + options->window_us +" "heard_us + options->window_us / 16 +")
 add_mutant(endless_window bounds holder.c "expire(holder, session);" "return false;")

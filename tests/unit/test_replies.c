@@ -31,7 +31,7 @@ static void on_free(struct client *client)
 
 static int set_up(void **state)
 {
-    static const struct client_handlers handlers = {NULL, on_leave, on_free};
+    static const struct client_handlers handlers = {.on_leave = on_leave, .on_free = on_free};
     struct fixture *fixture = *state = NEW(struct fixture);
     loop_init(&fixture->loop);
     eviction_init(&fixture->eviction);
