@@ -18,7 +18,7 @@ enum refusal {
     REFUSAL_RIGHT,
 };
 
-_Static_assert(KEY_MAX_NAME_SIZE == TOPIC_MAX_NAME_SIZE, "all names have the same limit");
+_Static_assert(KEY_MAX_NAME_SIZE == 4096 && TOPIC_MAX_NAME_SIZE == 4096, "one check serves both");
 
 static bool fits_arity(const struct command *command, size_t count)
 {
@@ -149,9 +149,8 @@ void dispatch_run(const struct invocation *invocation)
 
 /* A command must see the effects of those before it. So it starts while they are pending only if
  * it goes the same way as they did, behind them. */
-static bool may_follow_pending(const struct client *client, unsigned flags)
+static bool may_follow_pending(const struct client *client, unsigned flags, unsigned last)
 {
-    unsigned last = client->last_command->flags;
     if (client->replies.memory >= MAX_QUEUED_REPLY_MEMORY)
         return false;
     if (flags & last & COMMAND_SUBSCRIBES)
@@ -164,14 +163,14 @@ static bool admit(const struct invocation *invocation, unsigned flags)
 {
     struct client *client = invocation->client;
     const struct services *services = invocation->services;
+    unsigned last = client->last_command ? client->last_command->flags : 0;
     if (client->pipeline)
         return flags != 0 && pipeline_admits(invocation) &&
                store_worker_admit(services->store, client);
     /* What has left the store exists nowhere else, so the client must not be cut for its size. */
-    if (!connection_has_room(&client->connection) && client->last_command &&
-        client->last_command->flags & (COMMAND_STORE | COMMAND_ENDS_MULTI))
+    if (last & (COMMAND_STORE | COMMAND_ENDS_MULTI) && !connection_has_room(&client->connection))
         return connection_await_room(&client->connection);
-    if (client->replies.pending > 0 && !may_follow_pending(client, flags)) {
+    if (client->replies.pending > 0 && !may_follow_pending(client, flags, last)) {
         /* On a lone worker this completes them on the spot. */
         batcher_flush(services->batcher);
         if (client->replies.pending > 0 || !client_is_live(client))
