@@ -263,9 +263,22 @@ static bool is_oldest_due(const struct backlog *backlog, uint64_t now_us)
 {
     const struct resume_options *options = backlog->options;
     const struct kept_batch *batch = ring_at(&backlog->batches, 0);
-    /* By then a subscriber that keeps up has been said to be past it. */
-    uint64_t patience_us = options->overlap_us + 6 * resume_tick_us(options);
-    return batch && (!is_needed(backlog, batch) || batch->run_us + patience_us < now_us);
+    /* By then a subscriber that keeps up has been said to be past it, even on a busy node. */
+    uint64_t patience_us = options->overlap_us +
+                           (batch && is_needed(backlog, batch) ? 24 : 6) * resume_tick_us(options);
+    return batch && (backlog->needed_from == UINT64_MAX || batch->run_us + patience_us < now_us);
+}
+
+/* The need moves on a tick at a time. Freeing all of that at once would have the allocator return
+ * it to the kernel, and the next batches fault it in again. */
+static void drop_unneeded(struct backlog *backlog, size_t size)
+{
+    size_t kept_size = backlog->batches_size - MIN(size, backlog->batches_size);
+    const struct kept_batch *oldest;
+    for (size_t allowance = 0; backlog->batches_size > kept_size &&
+                               (oldest = ring_at(&backlog->batches, 0)) &&
+                               !is_needed(backlog, oldest);)
+        retire_oldest(backlog, &allowance);
 }
 
 void backlog_add_batch(struct backlog *backlog, struct blob *blob, struct slice records,
@@ -277,6 +290,7 @@ void backlog_add_batch(struct backlog *backlog, struct blob *blob, struct slice 
         backlog->whole_from = backlog->head;
         return;
     }
+    drop_unneeded(backlog, cost_of(records));
     *(struct kept_batch *)ring_push(&backlog->batches) =
         (struct kept_batch){offset, now_us, stamp, blob_ref(blob), records};
     backlog->batches_size += cost_of(records);

@@ -22,6 +22,6 @@ struct resume_options {
 /* How often safe positions are taken and told, and holders look at the time. */
 static inline uint64_t resume_tick_us(const struct resume_options *options)
 {
-    uint64_t tick_us = MIN(options->overlap_us, options->window_us) / 4;
+    uint64_t tick_us = MIN(options->overlap_us, options->window_us) / 8;
     return MIN(MAX(tick_us, 25 * MILLISECOND_US), 250 * MILLISECOND_US);
 }
