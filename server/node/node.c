@@ -49,9 +49,9 @@ static void on_joined(void *context)
     acceptor_start(&node->acceptor);
 }
 
-static void on_signal(uv_signal_t *signal, int number)
+static void on_signal(void *context, int number)
 {
-    struct node *node = signal->data;
+    struct node *node = context;
     if (node->is_draining)
         return;
     if (number == SIGHUP) {
@@ -175,20 +175,15 @@ static void init_membership(struct node *node)
 /* These handles keep nothing running, and so can stay until the very end. */
 static void watch_signals(struct node *node, uv_loop_t *loop)
 {
-    for (size_t i = 0; i < COUNT_OF(signals_handled); i++) {
-        uv_signal_init(loop, &node->signals[i]);
-        node->signals[i].data = node;
-        uv_signal_start(&node->signals[i], on_signal, signals_handled[i]);
-        uv_unref((uv_handle_t *)&node->signals[i]);
-    }
+    node->signals = (struct signal_watcher){.on_signal = on_signal, .context = node};
+    signal_watcher_start(&node->signals, loop);
     uv_timer_init(loop, &node->exit_timer);
     uv_unref((uv_handle_t *)&node->exit_timer);
 }
 
 static void node_fini(struct node *node, uv_loop_t *loop)
 {
-    for (size_t i = 0; i < COUNT_OF(node->signals); i++)
-        uv_close((uv_handle_t *)&node->signals[i], NULL);
+    signal_watcher_close(&node->signals);
     uv_close((uv_handle_t *)&node->exit_timer, NULL);
     uv_run(loop, UV_RUN_DEFAULT);
 
@@ -248,7 +243,6 @@ static int start(struct node *node)
 int node_run(const struct settings *settings, const struct launch *launch, struct log *log)
 {
     struct node node = {.settings = settings, .launch = launch, .log = log};
-    /* Threads inherit the mask, so only this one will be interrupted. */
     signals_init();
     node_init(&node);
     uv_loop_t *loop = &node_first_worker(&node)->loop.uv;
@@ -257,10 +251,7 @@ int node_run(const struct settings *settings, const struct launch *launch, struc
     int result = start(&node);
     if (result < 0)
         on_left(&node);
-    else
-        signals_set_blocked(false);
     uv_run(loop, UV_RUN_DEFAULT);
-    signals_set_blocked(true);
     node_fini(&node, loop);
     if (result == 0)
         log_info(log, "stopped");

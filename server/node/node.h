@@ -35,7 +35,7 @@ struct node {
     struct admin *admin;
     struct acceptor acceptor;
     struct certificates certificates;
-    uv_signal_t signals[SIGNALS_HANDLED_COUNT];
+    struct signal_watcher signals;
     uv_timer_t exit_timer;
     bool is_draining;
     size_t drained_workers;

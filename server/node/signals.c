@@ -4,9 +4,18 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
-const int signals_handled[SIGNALS_HANDLED_COUNT] = {SIGTERM, SIGINT, SIGHUP};
+static sigset_t handled_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    return signals;
+}
 
 void signals_init(void)
 {
@@ -14,16 +23,33 @@ void signals_init(void)
     signal(SIGXFSZ, SIG_IGN);
     /* If it is ignored, the kernel discards the exit status of the child that checks the store. */
     signal(SIGCHLD, SIG_DFL);
-    signals_set_blocked(true);
+    sigset_t signals = handled_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
 }
 
-void signals_set_blocked(bool is_blocked)
+static void on_readable(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT_OF(signals_handled); i++)
-        sigaddset(&signals, signals_handled[i]);
-    pthread_sigmask(is_blocked ? SIG_BLOCK : SIG_UNBLOCK, &signals, NULL);
+    struct signal_watcher *watcher = poll->data;
+    struct signalfd_siginfo received;
+    while (read(watcher->fd, &received, sizeof(received)) == sizeof(received))
+        watcher->on_signal(watcher->context, (int)received.ssi_signo);
+}
+
+void signal_watcher_start(struct signal_watcher *watcher, uv_loop_t *loop)
+{
+    sigset_t signals = handled_signals();
+    watcher->fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    CHECK(watcher->fd >= 0);
+    CHECK(uv_poll_init(loop, &watcher->poll, watcher->fd) == 0);
+    watcher->poll.data = watcher;
+    uv_poll_start(&watcher->poll, UV_READABLE, on_readable);
+    uv_unref((uv_handle_t *)&watcher->poll);
+}
+
+void signal_watcher_close(struct signal_watcher *watcher)
+{
+    uv_close((uv_handle_t *)&watcher->poll, NULL);
+    close(watcher->fd);
 }
 
 void signals_log_shutdown(struct log *log, int number)
@@ -33,11 +59,9 @@ void signals_log_shutdown(struct log *log, int number)
 
 static void *wait_for_stop(void *log)
 {
-    sigset_t signals;
+    sigset_t signals = handled_signals();
+    sigdelset(&signals, SIGHUP);
     siginfo_t received;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
     CHECK(TEMP_FAILURE_RETRY(sigwaitinfo(&signals, &received)) > 0);
     /* Only signals_end_exit_on_stop() sends one from inside the process. */
     if (received.si_pid == getpid())

@@ -2,23 +2,29 @@
 #pragma once
 
 #include <pthread.h>
+#include <uv.h>
 
 #include "common/log.h"
 
-#define SIGNALS_HANDLED_COUNT 3
+/* Reports SIGTERM, SIGINT and SIGHUP on a loop, which it does not keep running. */
+struct signal_watcher {
+    void (*on_signal)(void *context, int number);
+    void *context;
+    int fd;
+    uv_poll_t poll;
+};
 
-extern const int signals_handled[SIGNALS_HANDLED_COUNT];
-
-/* Call it before any thread starts. It leaves the handled signals blocked. */
+/* Call it before any thread starts. It blocks the watched signals in every thread for good, so that
+ * one that comes while the process exits cannot kill it. */
 void signals_init(void);
 
-/* Blocks or unblocks the handled signals for this thread, and for those that it then starts. */
-void signals_set_blocked(bool is_blocked);
+/* The owner sets on_signal and context first. */
+void signal_watcher_start(struct signal_watcher *watcher, uv_loop_t *loop);
+void signal_watcher_close(struct signal_watcher *watcher);
 
 void signals_log_shutdown(struct log *log, int number);
 
 /* Between these two, SIGTERM or SIGINT ends the process at once, with success. They are for long
- * work that no loop can interrupt and that a crash cannot harm. Every thread must have the handled
- * signals blocked. */
+ * work that no loop can interrupt and that a crash cannot harm. */
 pthread_t signals_begin_exit_on_stop(struct log *log);
 void signals_end_exit_on_stop(pthread_t waiter);

@@ -2,6 +2,7 @@
 
 import fcntl
 import signal
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 from harness.guarded import reload
 from harness.queues import contents
-from harness.waiting import wait_until
+from harness.waiting import DEADLINE_S, wait_until
 from harness.web import fetch, metrics, start_alone
 
 
@@ -82,6 +83,16 @@ def test_a_node_starts_reloads_and_stops_whatever_signal_state_it_inherits(new_c
     assert contents(node, "jobs") == ["kept"]
     reload(node)
     node.stop(signal.SIGINT)
+
+
+def test_signals_that_keep_coming_do_not_kill_a_node_that_exits(new_cluster):
+    node, _ = new_cluster(2)
+
+    deadline = time.monotonic() + DEADLINE_S
+    while not has_ended(node.pid) and time.monotonic() < deadline:
+        node.send_signal(signal.SIGTERM)
+
+    assert node.wait() == 0
 
 
 def test_a_node_runs_and_stops_with_its_standard_streams_closed(new_cluster):
