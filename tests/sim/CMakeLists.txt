@@ -17,9 +17,10 @@ foreach(source ${tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-# Its runs take several times as long as the others'.
 if(FANBUS_SANITIZE)
+  # Its runs take several times as long as the others'.
   set_tests_properties(sim_resume_random PROPERTIES ENVIRONMENT SIM_RUNS=50)
+else()
+  # They test the checker, to which a sanitizer adds nothing.
+  include(mutants.cmake)
 endif()
-
-include(mutants.cmake)

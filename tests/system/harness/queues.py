@@ -27,8 +27,8 @@ def wait_for_blocked(node: Node, count: int) -> None:
 def block(connection: Connection, *command: Argument) -> Connection:
     """Returns once the queue node has the blocking command in line.
 
-    The two commands arrive in one read and so travel in one request, and the second is in line before
-    the first is answered.
+    The two commands arrive in one read and so travel in one request, and the second is in line
+    before the first is answered.
     """
     connection.write(encode("SCAN", 2**48) + encode(*command))
     assert connection.read() == ["0", []]
