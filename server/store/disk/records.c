@@ -324,10 +324,11 @@ uint64_t records_work(const struct records *records)
     return records->work;
 }
 
+/* Not fstat(): once a file's times have been read, its next write must update them on disk. */
 static bool is_removed(int fd)
 {
-    struct stat status;
-    return fstat(fd, &status) == 0 && status.st_nlink == 0;
+    struct statx status;
+    return statx(fd, "", AT_EMPTY_PATH, STATX_NLINK, &status) == 0 && status.stx_nlink == 0;
 }
 
 bool records_are_removed(const struct records *records)
