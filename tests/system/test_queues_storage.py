@@ -255,7 +255,9 @@ def test_a_store_is_locked_against_a_second_node(nodes, program):
     first, second = started(nodes.new_node()), nodes.new_node()
     first.call("RPUSH", "jobs", "a")
 
+    first.freeze()  # or its own checkpoint could change the file
     assert "in use by another process" in refusal_to_start(program, second, store_of(first))
+    first.thaw()
     assert first.call("RPUSH", "jobs", "b") == 2
 
 
