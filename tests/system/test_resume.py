@@ -283,14 +283,15 @@ def test_with_no_node_left_that_was_up_throughout_it_starts_afresh(new_cluster):
 
 def test_after_the_window_all_is_freed_and_it_starts_afresh(new_cluster):
     a, b = new_cluster(2, resume_window="1s")
-    idle_memory = b.info()["fanbus_name_memory"]
+    idle = wait_until(lambda: (info := b.info())["connected_clients"] == 1 and info,
+                      "the connection that looked for the port has gone")
     break_off(named(a.connect()).subscribe("news").subscribe("n*", command="psubscribe"))
     publish(b, "news", numbers(100))
     for node in a, b:
         wait_for_count(node, "resume_expired", 1)
         for field in "resume_subscribers", "resume_subscriptions", "resume_absent", "resume_bytes":
             wait_for_count(node, field, 0)
-    wait_for_count(b, "name_memory", idle_memory)
+    wait_for_count(b, "name_memory", idle["fanbus_name_memory"])
 
     assert bodies(named(b.connect()).subscribe("news")) == []
     assert outcomes(b) == {"window": 1}
