@@ -176,7 +176,8 @@ static void tick(struct cluster *cluster)
         struct member *member = member_of(link);
         handshake_tick(cluster, member);
         reliable_tick(cluster, &member->answers);
-        reliable_tick(cluster, &member->unicasts);
+        for (enum unicast_lane lane = 0; lane < LANE_COUNT; lane++)
+            reliable_tick(cluster, &member->unicasts[lane]);
         member->is_header_due |= cluster->phase == PHASE_PARTING;
     }
     seeds_tick(cluster);
@@ -193,7 +194,7 @@ static bool is_holding_us(const struct cluster *cluster, const struct member *me
         return !member->has_welcomed || member->progress.state != MEMBER_IN_STEP;
     case PHASE_FLUSHING:
         return (member->progress.acked < cluster->send_log.journal.head ||
-                reliable_backlog(&member->unicasts) > 0) &&
+                reliable_backlog(&member->unicasts[LANE_REQUESTS]) > 0) &&
                (member->links.stage > LINKS_DIALING ||
                 awake_since(cluster, member->heard_at) < cluster->options.member_timeout_us);
     default:
@@ -297,9 +298,10 @@ struct cluster_status cluster_status(const struct cluster *cluster)
     status.members_in_step = 1 + members_count_in_step(cluster);
     LIST_FOR_EACH (link, &cluster->members) {
         const struct member *member = member_of(link);
-        status.buffered_bytes += member->receiver.batches.body.size +
-                                 reliable_memory(&member->answers) +
-                                 reliable_memory(&member->unicasts);
+        status.buffered_bytes +=
+            member->receiver.batches.body.size + reliable_memory(&member->answers);
+        for (enum unicast_lane lane = 0; lane < LANE_COUNT; lane++)
+            status.buffered_bytes += reliable_memory(&member->unicasts[lane]);
     }
     return status;
 }

@@ -86,12 +86,19 @@ enum peer_state {
     PEER_GONE,    /* those under way may or may not have arrived, and no more will */
 };
 
-/* Unicasts go to one member, and arrive once and in order. A peer number, never zero, stands for
- * one unbroken session: a member that is given up and returns gets a new one. */
+/* A large message holds up only those of its own lane. */
+enum unicast_lane {
+    LANE_REQUESTS,
+    LANE_CONSENSUS,
+    LANE_COUNT,
+};
+
+/* Unicasts go to one member, and arrive once and in their lane's order. A peer number, never zero,
+ * stands for one unbroken session: a member that is given up and returns gets a new one. */
 struct cluster_peer_callbacks {
     void *context;
     /* The message is only borrowed. Both may be NULL. */
-    void (*on_unicast)(void *context, uint64_t peer, struct blob *message);
+    void (*on_unicast)(void *context, uint64_t peer, enum unicast_lane lane, struct blob *message);
     void (*on_peer)(void *context, uint64_t peer, enum peer_state state);
 };
 
@@ -164,7 +171,8 @@ void cluster_answer(struct cluster *cluster, struct cluster_batch_id id, struct 
 
 /* Takes a reference to `message`, unless the peer is gone. The caller must bound the bytes that are
  * under way. */
-void cluster_send_unicast(struct cluster *cluster, uint64_t peer, struct blob *message);
+void cluster_send_unicast(struct cluster *cluster, uint64_t peer, enum unicast_lane lane,
+                          struct blob *message);
 
 /* Sends what is due and settles batches. Call it after each round of events and batches, and at
  * least every cluster_tick_us(). */

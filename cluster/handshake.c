@@ -190,7 +190,8 @@ static void on_proof(struct cluster *cluster, struct member *member, struct pipe
         member->is_header_due = true;
         progress_on_links_ready(cluster, member);
         reliable_resend(cluster, &member->answers);
-        reliable_resend(cluster, &member->unicasts);
+        for (enum unicast_lane lane = 0; lane < LANE_COUNT; lane++)
+            reliable_resend(cluster, &member->unicasts[lane]);
     }
 }
 

@@ -25,7 +25,8 @@ static void open_channels(struct cluster *cluster, struct member *member)
 static void free_channels(struct member *member)
 {
     reliable_fini(&member->answers);
-    reliable_fini(&member->unicasts);
+    for (enum unicast_lane lane = 0; lane < LANE_COUNT; lane++)
+        reliable_fini(&member->unicasts[lane]);
 }
 
 static void member_free(struct cluster *cluster, struct member *member)

@@ -3,8 +3,8 @@
 /* A backlog this small is repeated whole in every peer header. That makes each peer header complete
  * in itself, so it may go on either link, and one that is lost or overtaken costs nothing. */
 #define SMALL_BACKLOG_BYTES KIB
-#define MAX_SEGMENT_BYTES (88 * KIB) /* two fit a frame beside a peer list and the departures */
-#define WINDOW_BYTES (4 * MAX_SEGMENT_BYTES)
+#define MAX_SEGMENT_BYTES (58 * KIB) /* three fit a frame beside a peer list and the departures */
+#define WINDOW_BYTES (6 * MAX_SEGMENT_BYTES)
 
 void reliable_init(struct reliable_channel *channel)
 {

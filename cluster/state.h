@@ -138,7 +138,8 @@ struct member {
     struct receiver receiver;
     struct leases leases;
     struct reliable_channel answers;
-    struct reliable_channel unicasts; /* apart, so that a large one holds up no answer */
+    struct reliable_channel
+        unicasts[LANE_COUNT]; /* apart, so that a large one holds up no answer */
 };
 
 /* Our own batches. See send_log.c. */
@@ -199,7 +200,7 @@ struct cluster {
     uint64_t headers_serial; /* each of their receivers has had a frame at least this new */
     struct buffer peer_list;
     struct buffer answers;
-    struct buffer unicasts;
+    struct buffer unicasts[LANE_COUNT];
 };
 
 static inline struct member *member_of(struct list *link)

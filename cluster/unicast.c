@@ -6,7 +6,8 @@ void unicast_open(struct cluster *cluster, struct member *member)
 {
     member->peer = ++cluster->serial;
     member->is_announced = false;
-    reliable_init(&member->unicasts);
+    for (enum unicast_lane lane = 0; lane < LANE_COUNT; lane++)
+        reliable_init(&member->unicasts[lane]);
 }
 
 static void tell(const struct cluster *cluster, const struct member *member, enum peer_state state)
@@ -30,21 +31,23 @@ void unicast_announce(struct cluster *cluster, struct member *member)
     tell(cluster, member, is_present ? PEER_PRESENT : PEER_ABSENT);
 }
 
-void unicast_on_header(struct cluster *cluster, struct member *member, struct wire_channel *channel)
+void unicast_on_header(struct cluster *cluster, struct member *member, enum unicast_lane lane,
+                       struct wire_channel *channel)
 {
     const struct cluster_peer_callbacks *callbacks = &cluster->options.peer_callbacks;
-    reliable_on_ack(cluster, &member->unicasts, channel->acked);
+    reliable_on_ack(cluster, &member->unicasts[lane], channel->acked);
     struct assembled message;
-    while (assembler_next(&member->unicasts.in, &channel->segment, &message)) {
+    while (assembler_next(&member->unicasts[lane].in, &channel->segment, &message)) {
         if (callbacks->on_unicast)
-            callbacks->on_unicast(callbacks->context, member->peer, message.body);
+            callbacks->on_unicast(callbacks->context, member->peer, lane, message.body);
         blob_unref(message.body);
     }
 }
 
-void cluster_send_unicast(struct cluster *cluster, uint64_t peer, struct blob *message)
+void cluster_send_unicast(struct cluster *cluster, uint64_t peer, enum unicast_lane lane,
+                          struct blob *message)
 {
     LIST_FOR_EACH (link, &cluster->members)
         if (member_of(link)->peer == peer)
-            reliable_send(cluster, &member_of(link)->unicasts, 0, message);
+            reliable_send(cluster, &member_of(link)->unicasts[lane], 0, message);
 }

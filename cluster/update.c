@@ -26,7 +26,8 @@ void update_free_scratch(struct cluster *cluster)
     buffer_fini(&cluster->headers);
     buffer_fini(&cluster->peer_list);
     buffer_fini(&cluster->answers);
-    buffer_fini(&cluster->unicasts);
+    for (enum unicast_lane lane = 0; lane < LANE_COUNT; lane++)
+        buffer_fini(&cluster->unicasts[lane]);
 }
 
 /* Echoes ride on the member's heartbeats. That is too late when we wait for one in order to replay
@@ -53,9 +54,10 @@ static void add_header(struct cluster *cluster, struct member *member, enum link
     };
     handshake_write_header(cluster, member, kind, &header);
     header.answers = reliable_take(&member->answers, kind, &cluster->answers);
-    header.unicasts = kind == LINK_DIRECT
-                          ? reliable_take(&member->unicasts, kind, &cluster->unicasts)
-                          : reliable_take_ack(&member->unicasts);
+    for (enum unicast_lane lane = 0; lane < LANE_COUNT; lane++)
+        header.unicasts[lane] = kind == LINK_DIRECT ? reliable_take(&member->unicasts[lane], kind,
+                                                                    &cluster->unicasts[lane])
+                                                    : reliable_take_ack(&member->unicasts[lane]);
     wire_encode_peer_header(&cluster->headers, &header);
     member->is_header_due = false;
 
@@ -137,7 +139,8 @@ static bool is_update_due(const struct cluster *cluster, const struct member *me
     bool can_answers_wait =
         cluster_is_gathering(cluster) && reliable_fits_broadcast(&member->answers);
     return member->is_header_due || member->is_peer_list_due ||
-           reliable_is_due(&member->unicasts) ||
+           reliable_is_due(&member->unicasts[LANE_REQUESTS]) ||
+           reliable_is_due(&member->unicasts[LANE_CONSENSUS]) ||
            (reliable_is_due(&member->answers) && !can_answers_wait);
 }
 
@@ -231,7 +234,8 @@ void update_receive(struct cluster *cluster, struct member *member, enum link_ki
     take_peer_list(cluster, update->peer_list);
     departures_read(cluster, update->departures);
     take_answers(cluster, member, &header.answers);
-    unicast_on_header(cluster, member, &header.unicasts);
+    for (enum unicast_lane lane = 0; lane < LANE_COUNT; lane++)
+        unicast_on_header(cluster, member, lane, &header.unicasts[lane]);
     receiver_on_update(cluster, member, update, sent_us);
 
     if (update->has_peer_list && header.waiting) {

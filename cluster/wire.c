@@ -167,7 +167,8 @@ void wire_encode_peer_header(struct buffer *out, const struct wire_peer_header *
     encode_u64(out, header->heard_serial[LINK_DIRECT]);
     encode_u64(out, header->heard_serial[LINK_BROADCAST]);
     encode_channel(out, &header->answers);
-    encode_channel(out, &header->unicasts);
+    for (enum unicast_lane lane = 0; lane < LANE_COUNT; lane++)
+        encode_channel(out, &header->unicasts[lane]);
     encode_end(out, begin);
 }
 
@@ -186,7 +187,8 @@ bool wire_next_peer_header(struct slice *headers, struct wire_peer_header *heade
     header->heard_serial[LINK_DIRECT] = decode_u64(&in);
     header->heard_serial[LINK_BROADCAST] = decode_u64(&in);
     decode_channel(&in, &header->answers);
-    decode_channel(&in, &header->unicasts);
+    for (enum unicast_lane lane = 0; lane < LANE_COUNT; lane++)
+        decode_channel(&in, &header->unicasts[lane]);
     return !in.failed;
 }
 

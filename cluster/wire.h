@@ -59,7 +59,7 @@ struct wire_peer_header {
     uint64_t held_us;         /* how long ago it had that */
     uint64_t heard_serial[2]; /* of the newest update on each kind of the receiver's links */
     struct wire_channel answers;
-    struct wire_channel unicasts;
+    struct wire_channel unicasts[LANE_COUNT];
 };
 
 /* A member that the sender sees in step. */

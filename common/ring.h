@@ -23,6 +23,13 @@ void *ring_push(struct ring *ring);
 /* Drops the front item, which must exist. */
 void ring_pop(struct ring *ring);
 
+/* Drops the items beyond the first `count`. */
+static inline void ring_truncate(struct ring *ring, size_t count)
+{
+    if (count < ring->count)
+        ring->count = count;
+}
+
 /* The item `index` places from the front, or NULL. */
 static inline void *ring_at(const struct ring *ring, size_t index)
 {

@@ -11,7 +11,7 @@ FROM base AS build
 WORKDIR /src
 # A layer of its own, so that a change to the sources does not fetch the compiler again.
 COPY scripts/lib.sh scripts/
-RUN bash -c '. scripts/lib.sh && need_packages "${build_packages[@]}" dpkg-dev file'
+RUN bash -c '. scripts/lib.sh && need_packages "${build_packages[@]}" dpkg-dev file && need_libraft'
 COPY . .
 RUN deploy/debian/build
 

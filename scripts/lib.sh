@@ -54,6 +54,38 @@ need_packages() {
     done
 }
 
+# Debian 12's own libraft is too old. Its backport is fetched with lists of our own, so that the
+# machine's sources stay as they are.
+need_libraft() {
+    if ! grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then
+        need_packages libraft-dev
+        return
+    fi
+    [[ $(dpkg-query -Wf '${db:Status-Status} ${Version}' libraft-dev 2>/dev/null) != \
+        "installed 0.22.1"* ]] || return 0
+
+    echo "Installing: libraft-dev, from bookworm-backports" >&2
+    as_root apt-get -qq update >&2
+    local mirror folder
+    # shellcheck disable=SC2016 # apt expands it
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm' | sed -n 1p)
+    folder=$(mktemp -d)
+    (
+        trap 'rm -rf "$folder"' EXIT
+        cd "$folder"
+        chmod 755 .
+        mkdir -p lists/partial
+        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror" \
+            "bookworm-backports main" >sources.list
+        apt=(apt-get -qq -o "Dir::Etc::SourceList=$folder/sources.list" -o Dir::Etc::SourceParts=-
+            -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder" -o APT::Sandbox::User="$(id -un)")
+        "${apt[@]}" update >&2
+        "${apt[@]}" download {libraft0,libraft-dev}/bookworm-backports >&2
+        as_root env DEBIAN_FRONTEND=noninteractive \
+            apt-get -qq install --no-install-recommends "$folder"/*.deb >/dev/null
+    )
+}
+
 # Debian 12 has Node.js 18, so this cannot be installed like the rest.
 need_node() {
     node -e 'process.exit(parseInt(process.versions.node) >= 20 ? 0 : 1)' 2>/dev/null ||
@@ -63,6 +95,7 @@ need_node() {
 # build_tree FOLDER [CMAKE OPTION...]: configures and builds, and prints only what goes wrong.
 build_tree() {
     need_packages "${build_packages[@]}"
+    need_libraft
     [[ $* != *FANBUS_TESTS=ON* ]] || need_packages libcmocka-dev
     echo "Building in $1" >&2
     cmake -B "$@" >/dev/null

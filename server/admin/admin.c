@@ -50,6 +50,18 @@ static void serve_readiness(struct admin *admin, struct http_response *response)
         http_say(response, HTTP_UNAVAILABLE, why_unready(admin));
 }
 
+/* For a rolling restart, which must not go on to the next node before this one counts again. */
+static void serve_store_readiness(struct admin *admin, struct http_response *response)
+{
+    struct store_health *health = store_health(admin->options.store);
+    if (admin->is_ready && !health->is_ready)
+        http_say(response, HTTP_UNAVAILABLE,
+                 "this node's copy of the store is not yet a voter that has caught up");
+    else
+        serve_readiness(admin, response);
+    free(health);
+}
+
 static void serve_metrics(struct admin *admin, struct http_response *response)
 {
     response->content_type = METRICS_CONTENT_TYPE;
@@ -90,6 +102,7 @@ static void serve(void *context, const struct http_request *request, struct http
     } routes[] = {
         {"/healthz", serve_health, false},
         {"/readyz", serve_readiness, false},
+        {"/readyz/store", serve_store_readiness, false},
         {"/metrics", serve_metrics, false},
         {"/status.json", serve_status, true},
     };

@@ -183,9 +183,10 @@ void membership_send_batch(struct membership *membership, struct blob *records, 
     cluster_send_batch(membership->cluster, records, token, clock_now_us());
 }
 
-void membership_send_unicast(struct membership *membership, uint64_t peer, struct blob *message)
+void membership_send_unicast(struct membership *membership, uint64_t peer, enum unicast_lane lane,
+                             struct blob *message)
 {
-    cluster_send_unicast(membership->cluster, peer, message);
+    cluster_send_unicast(membership->cluster, peer, lane, message);
 }
 
 void membership_advance(struct membership *membership)

@@ -40,7 +40,8 @@ int membership_start(struct membership *membership);
 void membership_send_batch(struct membership *membership, struct blob *records, void *token);
 
 /* See cluster_send_unicast(). */
-void membership_send_unicast(struct membership *membership, uint64_t peer, struct blob *message);
+void membership_send_unicast(struct membership *membership, uint64_t peer, enum unicast_lane lane,
+                             struct blob *message);
 
 /* Call it at the end of each turn. */
 void membership_advance(struct membership *membership);

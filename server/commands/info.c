@@ -6,6 +6,7 @@
 #include "common/memory.h"
 #include "server/commands/command.h"
 #include "server/stats/resources.h"
+#include "server/store/store.h"
 
 static void add_number(struct buffer *out, const char *name, uint64_t value)
 {
@@ -138,11 +139,31 @@ static void write_absentees(struct buffer *out, const struct invocation *invocat
     }
 }
 
+static void write_store(struct buffer *out, const struct services *services)
+{
+    struct store_health *health = store_health(services->store->store);
+    add_number(out, "fanbus_store_available", health->is_available);
+    buffer_printf(out,
+                  "fanbus_store_id:" STORE_ID_FORMAT "\r\nfanbus_store_leader:", health->store_id);
+    add_escaped(out, health->leader);
+    buffer_printf(out, "\r\n");
+    add_number(out, "fanbus_store_copies", health->count);
+    for (size_t i = 0; i < health->count; i++) {
+        const struct copy_health *copy = &health->copies[i];
+        buffer_printf(out, "fanbus_store_copy%zu:name=", i);
+        add_escaped(out, copy->name);
+        buffer_printf(out, ",state=%s,voter=%d,lag=%" PRIu64 "\r\n", copy_health_state(copy),
+                      copy->is_voter, copy->lag);
+    }
+    free(health);
+}
+
 static void write_fanbus(struct buffer *out, const struct services *services)
 {
     add_text(out, "fanbus_node_name", services->node->settings->node_name);
     add_number(out, "fanbus_workers", services->node->stats->count);
     write_members(out, services);
+    write_store(out, services);
 }
 
 static bool is_asked_for(const struct invocation *invocation, const char *section)

@@ -1,4 +1,5 @@
 /* The list commands. Their handlers run in the store; see call.h. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "server/commands/pipeline.h"
@@ -250,7 +251,9 @@ static void lrem_command(struct store_call *call)
     int64_t removed = key_exists(key) ? list_remove_values(key, count < 0 ? LIST_RIGHT : LIST_LEFT,
                                                            limit, call->arguments[3])
                                       : 0;
-    if (removed < 0)
+    if (removed == -E2BIG)
+        call_fail(call, "it would rewrite too much of the list at once; give a smaller count");
+    else if (removed < 0)
         reply_error(call->reply, DISK_TOO_FULL);
     else
         reply_integer(call->reply, removed);

@@ -62,6 +62,7 @@ static void on_signal(void *context, int number)
     admin_set_ready(node->admin, false);
     signals_log_shutdown(node->log, number);
     acceptor_close(&node->acceptor);
+    store_leave(node->store);
     for (size_t i = 0; i < node->worker_count; i++)
         drain_start(&node->workers[i]);
 }
@@ -86,15 +87,20 @@ static void on_left(void *context)
     uv_timer_start(&node->exit_timer, on_exit_overdue, EXIT_PATIENCE_MS, 0);
 }
 
-void node_on_drained(struct node *node)
+static void on_handed_over(void *context)
 {
-    if (++node->drained_workers < node->worker_count)
-        return;
+    struct node *node = context;
     store_close(node->store);
     if (node->membership)
         membership_leave(node->membership);
     else
         on_left(node);
+}
+
+void node_on_drained(struct node *node)
+{
+    if (++node->drained_workers == node->worker_count)
+        store_await_handover(node->store, on_handed_over, node);
 }
 
 static void init_info(struct node *node)

@@ -56,7 +56,7 @@ struct settings {
     uint64_t resume_overlap_us;
     size_t max_resume_size;
     char *data_dir;
-    char *queue_node; /* this node's name when there is no bus */
+    char *queue_node; /* see names.h; this node's name when there is no bus */
     size_t max_queue_size;
     uint64_t drain_time_us;
     enum log_level log_level;

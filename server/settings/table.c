@@ -90,9 +90,10 @@ static const struct setting rows[] = {
      .help = "Most bytes of messages kept for resumable subscribers; at most half of "
              "max-client-memory, and a quarter unless given."},
     {"data-dir", &value_path, FIELD(data_dir), .preset = "fanbus-data",
-     .help = "Folder in which the queue node stores the lists; made if it is missing."},
-    {"queue-node", &value_name, FIELD(queue_node), RANGE(1, 128),
-     .help = "The node-name of the node that stores the lists; this node if it has no bus."},
+     .help = "Folder in which a queue node keeps its copy of the store; made if it is missing."},
+    {"queue-node", &value_names, FIELD(queue_node), RANGE(1, 128),
+     .help =
+         "The node-name of each node that holds a copy of the store; this node if it has no bus."},
     {"max-queue-size", &value_size, FIELD(max_queue_size), .preset = "16GiB",
      RANGE(MIB, MAX_MEMORY), .help = "Most bytes that the lists may take on disk."},
     {"drain-time", &value_duration, FIELD(drain_time_us), .preset = "1s", RANGE(0, 300 * SECOND_US),

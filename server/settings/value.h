@@ -38,6 +38,7 @@ extern const struct value_type value_boolean;
 /* In a char pointer. */
 extern const struct value_type value_path;
 extern const struct value_type value_name;
+extern const struct value_type value_names; /* see names.h */
 extern const struct value_type value_secret;
 extern const struct value_type value_ip;
 

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "common/memory.h"
+#include "common/names.h"
 #include "server/settings/settings.h"
 
 #define USUAL_BUS_PORT 7379
@@ -52,14 +53,17 @@ const struct value_type value_path = {
     .fini = free_text,
 };
 
+static bool is_name(const struct setting *setting, struct slice text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (text.data[i] <= ' ' || text.data[i] > '~')
+            return false;
+    return value_is_in_range(setting, text.size);
+}
+
 static int parse_name(const struct setting *setting, struct value_input *input, void *field)
 {
-    for (size_t i = 0; i < input->text.size; i++)
-        if (input->text.data[i] <= ' ' || input->text.data[i] > '~')
-            return -EINVAL;
-    if (!value_is_in_range(setting, input->text.size))
-        return -EINVAL;
-    return store_text(setting, input, field);
+    return is_name(setting, input->text) ? store_text(setting, input, field) : -EINVAL;
 }
 
 const struct value_type value_name = {
@@ -203,6 +207,49 @@ static struct slice take_item(struct slice *list)
         size++;
     return slice_take(list, size);
 }
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static int parse_names(const struct setting *setting, struct value_input *input, void *field)
+{
+    char names[NAMES_MAX_COUNT][NAMES_MAX_NAME_SIZE + 1];
+    size_t count = 0;
+    struct slice rest = input->text;
+    for (struct slice item = take_item(&rest); item.size > 0; item = take_item(&rest)) {
+        if (count == NAMES_MAX_COUNT || !is_name(setting, item))
+            return -EINVAL;
+        *slice_copy(names[count++], item) = '\0';
+    }
+    qsort(names, count, sizeof(*names), compare_names);
+    struct buffer joined = {0};
+    for (size_t i = 0; i < count; i++) {
+        buffer_printf(&joined, "%s%s", i > 0 ? "," : "", names[i]);
+        if (i > 0 && strcmp(names[i - 1], names[i]) == 0)
+            input->cause = "a name is there twice";
+    }
+    *(char **)field = slice_to_string(buffer_slice(&joined));
+    buffer_fini(&joined);
+    return count % 2 == 1 && !input->cause ? 0 : -EINVAL;
+}
+
+static void describe_names(const struct setting *setting, struct buffer *out)
+{
+    buffer_printf(out, "one, three or five names, each of ");
+    describe_length(setting, out);
+}
+
+const struct value_type value_names = {
+    .placeholder = "NAME,...",
+    .is_list = true,
+    .noun = "printable ASCII characters",
+    .parse = parse_names,
+    .write = write_text,
+    .describe = describe_names,
+    .fini = free_text,
+};
 
 static int parse_address_list(const struct setting *setting, struct value_input *input, void *field)
 {

@@ -1,17 +1,31 @@
 /* The store's folder, as the node and its operator deal with it. Each logs what it finds. */
 #pragma once
 
-#include "common/log.h"
+#include "cluster/consensus/wal_file.h"
 #include "server/settings/settings.h"
-#include "server/store/keys/keyspace.h"
+#include "server/store/replica.h"
+
+struct folder {
+    const struct settings *settings;
+    struct log *log;
+    /* This node is one of several queue nodes, or has been and still has its copy. */
+    bool is_replicated;
+    char *refill_path;
+    struct wal_file log_file;
+};
+
+void folder_init(struct folder *folder, const struct settings *settings, struct log *log);
+void folder_fini(struct folder *folder);
 
 /* Whether the store can wait for its first command: there is none yet, and no setting asks for one.
  */
-bool folder_can_wait(const struct settings *settings, struct log *log);
+bool folder_can_wait(const struct folder *folder);
 
-/* Opens or creates the store. On failure, returns NULL and appends a sentence to `error`. */
-struct keyspace *folder_open(const struct settings *settings, struct log *log,
-                             struct buffer *error);
+struct replica_folder folder_functions(struct folder *folder);
+
+/* Once the store is open. On failure it appends the reason to `error`. */
+int folder_open_log(struct folder *folder, struct wal_disk *disk, struct buffer *error);
+void folder_log_failure(const struct folder *folder, struct slice reason);
 
 /* Makes whatever is there a store of its own, which replaces the one that the cluster has had. */
 int folder_recover(const struct settings *settings, struct log *log);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "common/codec.h"
+#include "common/crypto.h"
 
 #define STORE_ID_FORMAT "%016" PRIx64
 
@@ -12,6 +13,13 @@ struct store_identity {
     uint64_t founded_us; /* since 1970 */
     bool is_recovered;   /* an operator has said that it replaces any store founded earlier */
 };
+
+static inline struct store_identity store_identity_new(uint64_t founded_us)
+{
+    struct store_identity identity = {.founded_us = founded_us};
+    crypto_random(&identity.id, sizeof(identity.id));
+    return identity;
+}
 
 /* Whether a node that has used `remembered`, which may be none, can go on with `store`. */
 static inline bool store_identity_follows(struct store_identity store,

@@ -13,7 +13,7 @@
 #include "server/resp/reply.h"
 
 enum message_type {
-    MESSAGE_STATUS = 8,     /* between nodes; see leader_tracker.c */
+    MESSAGE_STATUS = 8,     /* between nodes; see tracker/node_status.h */
     MESSAGE_OPEN = 9,       /* u8 whether the session is new */
     MESSAGE_REQUESTS = 10,  /* perhaps none, only to acknowledge */
     MESSAGE_RESPONSES = 11, /* also those that were kept, ahead of MESSAGE_OPENED */

@@ -38,7 +38,7 @@ static void free_scratch(struct server *server)
 
 void server_fini(struct server *server)
 {
-    sessions_release(server, false);
+    sessions_drop_responses(server);
     sessions_close_all(server);
     keyspace_close(server->keyspace);
     free_scratch(server);
@@ -54,6 +54,8 @@ static void on_ready(void *server, struct key_name name)
 void server_set_keyspace(struct server *server, struct keyspace *keyspace)
 {
     server->keyspace = keyspace;
+    if (!keyspace)
+        return;
     keyspace->on_ready = on_ready;
     keyspace->context = server;
 }
@@ -66,6 +68,8 @@ static void count_blocked(const struct server *server)
 
 static void set_epoch(struct server *server, uint64_t epoch, bool has_failed)
 {
+    sessions_drop_responses(server);
+    server->confirmed_proposal = server->last_proposal;
     sessions_close_all(server);
     count_blocked(server);
     server->epoch = epoch;
@@ -80,7 +84,7 @@ static bool report_failure(const struct server *server, int result)
     else if (result < 0)
         log_error(server->options.log, "cannot write the queue store: %s", strerror(-result));
     /* No reply would be true. The next start finds out what is on the disk. */
-    if (result == -ENOTRECOVERABLE)
+    if (result == -ENOTRECOVERABLE && !server->options.propose)
         _exit(EXIT_FAILURE);
     return result < 0;
 }
@@ -93,6 +97,23 @@ struct keyspace *server_begin(struct server *server)
     return server->keyspace;
 }
 
+void server_confirm(struct server *server, uint64_t number)
+{
+    server->confirmed_proposal = MAX(server->confirmed_proposal, number);
+    sessions_send_responses(server, number);
+}
+
+static void propose(struct server *server)
+{
+    struct buffer *changes = records_changes(server->keyspace->records);
+    const struct server_outgoing *newest = ring_at(&server->outgoing, server->outgoing.count - 1);
+    if (changes->size == 0 && (!newest || newest->proposal <= server->last_proposal))
+        return;
+    struct blob *blob = changes->size > 0 ? blob_from_buffer(changes) : NULL;
+    server->options.propose(server->options.context, ++server->last_proposal, blob);
+    blob_unref(blob);
+}
+
 static void commit(struct server *server)
 {
     if (!server->is_in_transaction)
@@ -101,7 +122,11 @@ static void commit(struct server *server)
     server->is_in_transaction = false;
     int result = keyspace_commit(server->keyspace);
     count_blocked(server);
-    sessions_release(server, result == 0);
+    server->gathered_size = 0;
+    if (result == 0 && server->options.propose)
+        propose(server);
+    else if (result == 0)
+        sessions_send_responses(server, UINT64_MAX);
     reservation_release(&server->room);
     if (server->replies.capacity + server->woken_replies.capacity +
             server->arguments.capacity * sizeof(struct slice) >
@@ -180,21 +205,17 @@ bool server_run_turn(struct server *server, uint64_t wall_us)
     }
     commit(server);
     if (!list_is_empty(&server->deferred) && !server->may_have_garbage) {
-        server_checkpoint(server);
+        server->wants_checkpoint = true;
         list_splice(&server->runnable, &server->deferred);
     }
     return server->keyspace && server->epoch != 0 &&
            (has_requests(server) || server->may_have_garbage);
 }
 
-bool server_needs_checkpoint(const struct server *server)
+int server_checkpoint(struct server *server)
 {
-    return server->keyspace && records_needs_checkpoint(server->keyspace->records);
-}
-
-void server_checkpoint(struct server *server)
-{
-    commit(server);
-    if (server_needs_checkpoint(server))
-        report_failure(server, records_checkpoint(server->keyspace->records));
+    int result = records_checkpoint(server->keyspace->records);
+    server->wants_checkpoint = false;
+    report_failure(server, result);
+    return result;
 }

@@ -29,11 +29,15 @@ struct server_options {
     void (*send)(void *context, uint64_t peer, struct blob *message);
     /* Zero when one has ended, which a failed commit also brings about. */
     void (*on_epoch)(void *context, uint64_t epoch, bool has_failed);
+    /* For a replicated store, whose turns are durable only once server_confirm() says so. The
+     * changes are only borrowed, and are NULL if the turn has only read. */
+    void (*propose)(void *context, uint64_t number, struct blob *changes);
 };
 
 struct server_outgoing {
     uint64_t peer;
     struct blob *message;
+    uint64_t proposal; /* that it waits for */
 };
 
 struct server {
@@ -52,6 +56,9 @@ struct server {
     struct list deferred; /* until there may be room on disk */
     struct blocked blocked;
     bool may_have_garbage;
+    bool wants_checkpoint; /* before its next turn, to get room back */
+    uint64_t last_proposal;
+    uint64_t confirmed_proposal;
 
     /* This turn's. */
     bool is_in_transaction;
@@ -70,7 +77,7 @@ void server_init(struct server *server, const struct server_options *options);
 /* Also closes the keyspace. */
 void server_fini(struct server *server);
 
-/* Before the first message that is for the present epoch. */
+/* Before the first message that is for the present epoch. Accepts NULL. */
 void server_set_keyspace(struct server *server, struct keyspace *keyspace);
 
 /* Starts a new epoch, or ends the present one. */
@@ -89,6 +96,13 @@ struct keyspace *server_begin(struct server *server);
  * be known, it ends the process. */
 bool server_run_turn(struct server *server, uint64_t wall_us);
 
-/* Between turns: makes the store's main file whole by itself; see records_checkpoint(). */
-bool server_needs_checkpoint(const struct server *server);
-void server_checkpoint(struct server *server);
+/* Sends the responses of the proposals up to `number`. */
+void server_confirm(struct server *server, uint64_t number);
+
+static inline uint64_t server_count_unconfirmed(const struct server *server)
+{
+    return server->last_proposal - server->confirmed_proposal;
+}
+
+/* Between turns: makes the store's main file whole by itself, as records_checkpoint(). */
+int server_checkpoint(struct server *server);

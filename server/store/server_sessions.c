@@ -70,7 +70,7 @@ static void send_later(struct server *server, uint64_t peer, struct message_head
     head.type = (uint8_t)type;
     message_put_head(with_head(message)->data, head);
     *(struct server_outgoing *)ring_push(&server->outgoing) =
-        (struct server_outgoing){peer, blob_from_buffer(message)};
+        (struct server_outgoing){peer, blob_from_buffer(message), server->last_proposal + 1};
 }
 
 void sessions_respond(struct server *server, struct server_session *session,
@@ -105,15 +105,21 @@ void sessions_seal(struct server *server)
         seal(server, session_of(link));
 }
 
-void sessions_release(struct server *server, bool is_committed)
+void sessions_send_responses(struct server *server, uint64_t proposal)
 {
-    for (struct server_outgoing *next; (next = ring_at(&server->outgoing, 0));
+    for (struct server_outgoing *next;
+         (next = ring_at(&server->outgoing, 0)) && next->proposal <= proposal;
          ring_pop(&server->outgoing)) {
-        if (is_committed)
-            server->options.send(server->options.context, next->peer, next->message);
+        server->options.send(server->options.context, next->peer, next->message);
         blob_unref(next->message);
     }
-    server->gathered_size = 0;
+}
+
+void sessions_drop_responses(struct server *server)
+{
+    for (size_t i = 0; i < server->outgoing.count; i++)
+        blob_unref(((struct server_outgoing *)ring_at(&server->outgoing, i))->message);
+    ring_fini(&server->outgoing);
 }
 
 /* Between turns, when it has no responses gathered. */

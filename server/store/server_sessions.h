@@ -37,9 +37,12 @@ void sessions_respond(struct server *server, struct server_session *session,
                       const struct wire_response *response, bool is_kept);
 void sessions_free_request(struct server *server, struct server_request *request);
 
-/* The first, before the commit, stores the turn's responses. The second sends or drops them. */
+/* Before the commit: stores the turn's responses, and lines them up. */
 void sessions_seal(struct server *server);
-void sessions_release(struct server *server, bool is_committed);
+
+/* Those that are lined up, as far as that proposal's. */
+void sessions_send_responses(struct server *server, uint64_t proposal);
+void sessions_drop_responses(struct server *server);
 
 /* Forgets the sessions that have been silent for too long, and notes that the others were not. */
 void sessions_expire(struct server *server);

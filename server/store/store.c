@@ -2,103 +2,86 @@
 
 #include <errno.h>
 
+#include "common/clock.h"
+#include "common/crypto.h"
 #include "common/memory.h"
 #include "server/store/folder.h"
-#include "server/store/leader_tracker.h"
+#include "server/store/thread.h"
 
-/* After a failed commit. If the next fails too, a request may be the cause, so the pause is long
- * enough for sessions to give theirs up. */
-#define FIRST_RETRY_MS 100
-#define LATER_RETRY_MS (SESSION_PATIENCE_US / MILLISECOND_US + 1000)
-#define RECENT_FAILURE_US (2 * SECOND_US)
+#define HANDOVER_POLL_MS 5
+#define HANDOVER_US (500 * MILLISECOND_US)
 
 struct store {
     struct store_options options;
+    struct wiring_host host;
+    struct wiring wiring;
+    struct folder folder;
     struct membership *membership;
-    struct leader_tracker tracker;
     struct store_worker **workers;
-    struct store_thread *thread; /* NULL unless this is the queue node */
-    uv_timer_t retry_timer;
-    uint64_t retried_us;
-    bool is_closed;
+    struct disk_thread threads[THREAD_COUNT]; /* but for the tracker's */
+
+    uv_timer_t handover_timer;
+    uint64_t handover_deadline_us;
+    void (*on_handed_over)(void *context);
+
+    pthread_mutex_t view_lock;
+    struct store_view view;
+    struct store_health health;
 };
 
-/* A call on another thread. */
-struct hop {
+/* Between the tracker and a session. */
+struct delivery {
     struct task task;
     struct store *store;
-    void (*run)(const struct hop *hop);
-    struct blob *blob; /* may be NULL */
-    uint64_t number;   /* a peer, a route, a worker or an epoch */
-    int state;
+    void (*run)(struct store *store, uint64_t number, struct blob *blob);
+    uint64_t number; /* a route or a worker */
+    struct blob *blob;
 };
 
-static size_t size_of(const struct hop *hop)
+static size_t size_of(const struct blob *blob)
 {
-    return hop->blob && hop->blob->bytes.size >= BUDGET_SMALL_SIZE ? hop->blob->bytes.size : 0;
+    return blob->bytes.size >= BUDGET_SMALL_SIZE ? blob->bytes.size : 0;
 }
 
-static struct task *pack(struct store *store, struct hop contents)
+static void on_delivery(struct task *task)
 {
-    struct hop *hop = memory_new(sizeof(*hop));
-    *hop = contents;
-    hop->store = store;
-    if (hop->blob)
-        blob_ref(hop->blob);
-    if (size_of(hop) > 0)
-        budget_add(store->options.server.budget, size_of(hop));
-    return &hop->task;
+    struct delivery *delivery = CONTAINER_OF(task, struct delivery, task);
+    delivery->run(delivery->store, delivery->number, delivery->blob);
+    if (size_of(delivery->blob) > 0)
+        budget_release(delivery->store->options.server.budget, size_of(delivery->blob));
+    blob_unref(delivery->blob);
+    free(delivery);
 }
 
-static void on_hop(struct task *task)
+static void deliver(struct loop *from, struct loop *to, struct delivery contents)
 {
-    struct hop *hop = CONTAINER_OF(task, struct hop, task);
-    hop->run(hop);
-    if (size_of(hop) > 0)
-        budget_release(hop->store->options.server.budget, size_of(hop));
-    blob_unref(hop->blob);
-    free(hop);
+    struct delivery *delivery = memory_new(sizeof(*delivery));
+    *delivery = contents;
+    if (size_of(blob_ref(contents.blob)) > 0)
+        budget_add(contents.store->options.server.budget, size_of(contents.blob));
+    loop_post(from, to, &delivery->task, on_delivery);
 }
 
-static void post_to_server(struct store *store, struct hop contents)
+static void deliver_to_worker(struct delivery contents)
 {
-    if (store->thread && !store->is_closed)
-        mailbox_post(&store->thread->mailbox, pack(store, contents), on_hop);
+    struct store *store = contents.store;
+    if (contents.number < store->options.worker_count && !store->wiring.is_closed)
+        deliver(store->options.loop, store->workers[contents.number]->clients->net.loop, contents);
 }
 
-static void post_to_tracker(struct store *store, struct hop contents)
+static void run_session_message(struct store *store, uint64_t worker, struct blob *message)
 {
-    mailbox_post(&store->options.loop->mailbox, pack(store, contents), on_hop);
-}
-
-static void post_to_worker(struct store *store, struct hop contents)
-{
-    if (contents.number < store->options.worker_count && !store->is_closed)
-        loop_post(store->options.loop, store->workers[contents.number]->clients->net.loop,
-                  pack(store, contents), on_hop);
-}
-
-static void send_unicast(void *context, uint64_t peer, struct blob *message)
-{
-    membership_send_unicast(((struct store *)context)->membership, peer, message);
-}
-
-static void run_session_message(const struct hop *hop)
-{
-    session_on_message(&hop->store->workers[hop->number]->session, hop->blob->bytes);
+    session_on_message(&store->workers[worker]->session, message->bytes);
 }
 
 static void to_session(void *store, uint32_t worker, struct blob *message)
 {
-    post_to_worker(store,
-                   (struct hop){.run = run_session_message, .blob = message, .number = worker});
+    deliver_to_worker((struct delivery){.store = store, run_session_message, worker, message});
 }
 
-static void run_route(const struct hop *hop)
+static void run_route(struct store *store, uint64_t worker, struct blob *route)
 {
-    struct route route;
-    memcpy(&route, hop->blob->bytes.data, sizeof(route));
-    store_worker_set_route(hop->store->workers[hop->number], &route);
+    store_worker_set_route(store->workers[worker], (const void *)route->bytes.data);
 }
 
 static void on_route(void *context, const struct route *route)
@@ -106,126 +89,104 @@ static void on_route(void *context, const struct route *route)
     struct store *store = context;
     struct blob *copy = blob_copy((struct slice){(const char *)route, sizeof(*route)});
     for (size_t i = 0; i < store->options.worker_count; i++)
-        post_to_worker(store, (struct hop){.run = run_route, .blob = copy, .number = i});
+        deliver_to_worker((struct delivery){.store = store, run_route, i, copy});
     blob_unref(copy);
 }
 
-static void on_retry_timer(uv_timer_t *timer)
+static void run_from_session(struct store *store, uint64_t route_id, struct blob *message)
 {
-    struct store *store = CONTAINER_OF(timer, struct store, retry_timer);
-    store->retried_us = loop_read_clock(store->options.loop);
-    tracker_retry(&store->tracker);
-}
-
-static void run_open_failure(const struct hop *hop)
-{
-    struct store *store = hop->store;
-    if (store->is_closed)
-        return;
-    tracker_on_failure(&store->tracker, hop->blob->bytes);
-    uv_timer_start(&store->retry_timer, on_retry_timer, FIRST_RETRY_MS, 0);
-}
-
-static void run_server_message(const struct hop *hop)
-{
-    struct buffer error = {0};
-    store_thread_on_message(hop->store->thread, hop->number, hop->blob, &error);
-    if (error.size > 0) {
-        struct blob *text = blob_from_buffer(&error);
-        post_to_tracker(hop->store, (struct hop){.run = run_open_failure, .blob = text});
-        blob_unref(text);
-    }
-    buffer_fini(&error);
-}
-
-static void to_server(void *store, uint64_t peer, struct blob *message)
-{
-    post_to_server(store, (struct hop){.run = run_server_message, .blob = message, .number = peer});
-}
-
-static void run_set_open(const struct hop *hop)
-{
-    server_set_open(&hop->store->thread->server, hop->state);
-}
-
-static void set_open(void *store, bool is_open)
-{
-    post_to_server(store, (struct hop){.run = run_set_open, .state = is_open});
-}
-
-static void run_from_server(const struct hop *hop)
-{
-    tracker_from_server(&hop->store->tracker, hop->number, hop->blob);
-}
-
-static void from_server(void *store, uint64_t peer, struct blob *message)
-{
-    post_to_tracker(store, (struct hop){.run = run_from_server, .blob = message, .number = peer});
-}
-
-static void run_epoch(const struct hop *hop)
-{
-    struct store *store = hop->store;
-    tracker_on_epoch(&store->tracker, hop->number, hop->state);
-    if (!hop->state || store->is_closed)
-        return;
-    bool is_again = store->retried_us + RECENT_FAILURE_US > loop_read_clock(store->options.loop);
-    uv_timer_start(&store->retry_timer, on_retry_timer, is_again ? LATER_RETRY_MS : FIRST_RETRY_MS,
-                   0);
-}
-
-static void on_epoch(void *store, uint64_t epoch, bool has_failed)
-{
-    post_to_tracker(store, (struct hop){.run = run_epoch, .number = epoch, .state = has_failed});
-}
-
-static void run_from_session(const struct hop *hop)
-{
-    tracker_from_session(&hop->store->tracker, hop->number, hop->blob);
+    tracker_from_session(&store->wiring.tracker, route_id, message);
 }
 
 void store_from_session(struct store *store, struct loop *from, uint64_t route_id,
                         struct blob *message)
 {
-    struct hop contents = {.run = run_from_session, .blob = message, .number = route_id};
-    loop_post(from, store->options.loop, pack(store, contents), on_hop);
+    deliver(from, store->options.loop,
+            (struct delivery){.store = store, run_from_session, route_id, message});
 }
 
-static void on_unicast(void *store, uint64_t peer, struct blob *message)
+static void post(void *context, enum store_thread thread, struct task *task,
+                 void (*run)(struct task *task))
 {
-    tracker_on_unicast(&((struct store *)store)->tracker, peer, message);
+    struct store *store = context;
+    struct loop *loop =
+        thread == THREAD_TRACKER ? store->options.loop : &store->threads[thread].loop;
+    mailbox_post(&loop->mailbox, task, run);
 }
 
-static void run_peer(const struct hop *hop)
+static uint64_t now_us(void *store UNUSED)
 {
-    server_on_peer(&hop->store->thread->server, hop->number, (enum peer_state)hop->state);
+    return clock_now_us();
 }
 
-static void on_peer(void *store, uint64_t peer, enum peer_state state)
+static uint64_t wall_us(void *store UNUSED)
 {
-    post_to_server(store, (struct hop){.run = run_peer, .number = peer, .state = (int)state});
-    tracker_on_peer(&((struct store *)store)->tracker, peer, state);
+    return clock_wall_us();
+}
+
+static void send_unicast(void *store, uint64_t peer, enum unicast_lane lane, struct blob *message)
+{
+    membership_send_unicast(((struct store *)store)->membership, peer, lane, message);
+}
+
+static void copy_locked(struct store *store, void *to, const void *from, size_t size)
+{
+    pthread_mutex_lock(&store->view_lock);
+    memcpy(to, from, size);
+    pthread_mutex_unlock(&store->view_lock);
+}
+
+static void on_health(void *store, const struct store_health *health)
+{
+    copy_locked(store, &((struct store *)store)->health, health, sizeof(*health));
+}
+
+static void on_view(void *store, const struct store_view *view)
+{
+    copy_locked(store, &((struct store *)store)->view, view, sizeof(*view));
+}
+
+struct store_health *store_health(struct store *store)
+{
+    struct store_health *health = memory_new(sizeof(*health));
+    copy_locked(store, health, &store->health, sizeof(*health));
+    return health;
+}
+
+struct store_view *store_view(struct store *store)
+{
+    struct store_view *view = memory_new(sizeof(*view));
+    copy_locked(store, view, &store->view, sizeof(*view));
+    view->max_bytes = store->options.settings->max_queue_size;
+    if (view->is_served)
+        return view;
+    free(view);
+    return NULL;
 }
 
 struct cluster_peer_callbacks store_peer_callbacks(struct store *store)
 {
-    return (struct cluster_peer_callbacks){store, on_unicast, on_peer};
+    return wiring_peer_callbacks(&store->wiring);
 }
 
 struct store *store_new(const struct store_options *options)
 {
-    static const struct tracker_handlers handlers = {send_unicast, to_session, on_route, to_server,
-                                                     set_open};
-    const char *name = options->settings->queue_node;
+    const struct settings *settings = options->settings;
     struct store *store = NEW(struct store);
     store->options = *options;
-    store->options.server.context = store;
-    store->options.server.send = from_server;
-    store->options.server.on_epoch = on_epoch;
     store->workers = memory_new_zeroed(options->worker_count, sizeof(void *));
-    tracker_init(&store->tracker, name, name && strcmp(name, options->settings->node_name) == 0,
-                 options->server.log, &handlers, store);
-    uv_timer_init(&options->loop->uv, &store->retry_timer);
+    /* A node without a bus or an HTTP port has nowhere to show the counts. */
+    bool is_shown = settings->http_port != 0 || settings->clustered;
+    store->host = (struct wiring_host){post,       now_us,   wall_us,   send_unicast,
+                                       to_session, on_route, on_health, is_shown ? on_view : NULL};
+    folder_init(&store->folder, settings, options->server.log);
+    wiring_init(&store->wiring, &(struct wiring_options){settings->node_name, settings->queue_node,
+                                                         store->folder.is_replicated,
+                                                         options->server, &store->host, store});
+    for (enum store_thread part = THREAD_REPLICA; part < THREAD_COUNT; part++)
+        disk_thread_init(&store->threads[part], &store->wiring, part);
+    pthread_mutex_init(&store->view_lock, NULL);
+    uv_timer_init(&options->loop->uv, &store->handover_timer);
     return store;
 }
 
@@ -234,52 +195,91 @@ void store_add_worker(struct store *store, uint32_t index, struct store_worker *
     store->workers[index] = worker;
 }
 
+static int start_consensus(struct store *store)
+{
+    size_t max_size = store->options.settings->max_queue_size;
+    struct consensus_options options = {.max_log_size = MIN(MAX(max_size / 8, 16 * MIB), GIB)};
+    struct buffer error = {0};
+    crypto_random(&options.entropy, sizeof(options.entropy));
+    bool is_started = folder_open_log(&store->folder, &options.disk, &error) == 0 &&
+                      wiring_start_consensus(&store->wiring, options, &error);
+    if (!is_started)
+        folder_log_failure(&store->folder, buffer_slice(&error));
+    buffer_fini(&error);
+    return is_started ? 0 : -EIO;
+}
+
 int store_start(struct store *store, struct membership *membership)
 {
-    const struct store_options *options = &store->options;
+    struct folder *folder = &store->folder;
+    struct replica_folder functions = folder_functions(folder);
     struct keyspace *keyspace = NULL;
     store->membership = membership;
-    if (!store->tracker.own.claims)
+    if (!folder->is_replicated && !node_status_is_lone(&store->wiring.tracker.own))
         return 0;
-    if (!folder_can_wait(options->settings, options->server.log)) {
+    if (!folder_can_wait(folder)) {
         struct buffer error = {0};
-        keyspace = folder_open(options->settings, options->server.log, &error);
+        keyspace = functions.open(folder, &error);
         buffer_fini(&error);
         if (!keyspace)
             return -EIO;
-        tracker_set_store(&store->tracker, keyspace->summary.identity);
     }
-    store->thread = store_thread_new(&options->server, options->settings, keyspace);
+    wiring_start_replica(&store->wiring, functions, keyspace);
+    if (folder->is_replicated && start_consensus(store) < 0)
+        return -EIO;
+    disk_thread_start(&store->threads[THREAD_REPLICA]);
+    if (folder->is_replicated)
+        disk_thread_start(&store->threads[THREAD_CONSENSUS]);
     return 0;
 }
 
 void store_on_joined(struct store *store)
 {
-    tracker_set_serving(&store->tracker, true);
+    tracker_set_serving(&store->wiring.tracker, true);
+}
+
+void store_leave(struct store *store)
+{
+    wiring_leave(&store->wiring);
+}
+
+static void on_handover_timer(uv_timer_t *timer)
+{
+    struct store *store = CONTAINER_OF(timer, struct store, handover_timer);
+    if (tracker_can_hand_over(&store->wiring.tracker) &&
+        clock_now_us() < store->handover_deadline_us)
+        uv_timer_start(timer, on_handover_timer, HANDOVER_POLL_MS, 0);
+    else
+        store->on_handed_over(timer->data);
+}
+
+void store_await_handover(struct store *store, void (*on_done)(void *context), void *context)
+{
+    store->handover_deadline_us = clock_now_us() + HANDOVER_US;
+    store->on_handed_over = on_done;
+    store->handover_timer.data = context;
+    on_handover_timer(&store->handover_timer);
 }
 
 void store_close(struct store *store)
 {
-    if (store->is_closed)
+    if (store->wiring.is_closed)
         return;
-    tracker_set_serving(&store->tracker, false);
-    store->is_closed = true;
-    if (store->thread)
-        store_thread_stop(store->thread);
+    wiring_close(&store->wiring);
+    disk_thread_stop(&store->threads[THREAD_CONSENSUS]);
+    disk_thread_stop(&store->threads[THREAD_REPLICA]);
     /* Its last responses, and the end of its epoch. */
     mailbox_run(&store->options.loop->mailbox);
-    uv_close((uv_handle_t *)&store->retry_timer, NULL);
+    uv_close((uv_handle_t *)&store->handover_timer, NULL);
 }
 
 void store_free(struct store *store)
 {
-    store_thread_free(store->thread);
-    tracker_fini(&store->tracker);
+    for (enum store_thread part = THREAD_REPLICA; part < THREAD_COUNT; part++)
+        disk_thread_fini(&store->threads[part]);
+    wiring_fini(&store->wiring);
+    folder_fini(&store->folder);
+    pthread_mutex_destroy(&store->view_lock);
     free(store->workers);
     free(store);
-}
-
-struct store_view *store_view(struct store *store)
-{
-    return store->thread ? store_thread_view(store->thread) : NULL;
 }

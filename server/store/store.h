@@ -1,13 +1,10 @@
-/* This node's part in the store: carries messages between the leader tracker, which lives on the
- * first worker's thread, and the threads of the sessions and the server. Use it from the first
- * worker's thread, unless a function says otherwise.
- *
- *     client -> session -> tracker -> (unicast -> the queue node's tracker ->) server -> keyspace
- */
+/* This node's part in the store: runs the threads of wiring.h, on the real disk, clock and bus, and
+ * connects them to the workers' sessions. The tracker lives on the first worker's thread. Use it
+ * from there, unless a function says otherwise. */
 #pragma once
 
 #include "server/calls/membership.h"
-#include "server/store/thread.h"
+#include "server/store/wiring.h"
 #include "server/store/worker.h"
 
 struct store_options {
@@ -25,14 +22,21 @@ void store_add_worker(struct store *store, uint32_t index, struct store_worker *
 /* For cluster_options. */
 struct cluster_peer_callbacks store_peer_callbacks(struct store *store);
 
-/* On the queue node, opens the store and starts the server. `membership` is NULL without a bus.
- * Logs the cause of a failure. */
+/* On a queue node, opens its copy. `membership` is NULL without a bus. Logs the cause of a failure.
+ */
 int store_start(struct store *store, struct membership *membership);
 
 /* The node has joined the cluster. */
 void store_on_joined(struct store *store);
 
-/* Ends the server and sends word of it, so that the other nodes wait for the next. Unicasts that
+/* The node is going to stop, so another copy should lead. */
+void store_leave(struct store *store);
+
+/* After that: calls `on_done` once this copy no longer leads, or has tried for long enough. That
+ * may be at once. */
+void store_await_handover(struct store *store, void (*on_done)(void *context), void *context);
+
+/* Ends the copy and sends word of it, so that the other nodes wait for the next. Unicasts that
  * still come are ignored. */
 void store_close(struct store *store);
 
@@ -43,5 +47,6 @@ void store_free(struct store *store);
 void store_from_session(struct store *store, struct loop *from, uint64_t route_id,
                         struct blob *message);
 
-/* For any thread. Free the result, which is NULL unless this is the queue node. */
+/* These two are for any thread. Free the result. The first is NULL unless this node serves. */
 struct store_view *store_view(struct store *store);
+struct store_health *store_health(struct store *store);

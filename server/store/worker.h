@@ -4,7 +4,7 @@
 #include "server/client/client.h"
 #include "server/store/session.h"
 
-#define STORE_WORKER_GIVEN_UP "TRYAGAIN the queue node was not available; nothing was applied"
+#define STORE_WORKER_GIVEN_UP "LOADING the store was not available; nothing was applied"
 
 struct store;
 

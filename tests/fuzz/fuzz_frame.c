@@ -175,7 +175,8 @@ static void take_update(struct rig *rig, struct decoder *in, struct buffer *fram
     struct buffer answers = {0};
     struct buffer batches = {0};
     header.answers.segment.bytes = take_stream(in, &answers);
-    header.unicasts = header.answers;
+    for (enum unicast_lane lane = 0; lane < LANE_COUNT; lane++)
+        header.unicasts[lane] = header.answers;
     update.peer_list = take_bytes(in);
     update.batches.bytes = take_stream(in, &batches);
 

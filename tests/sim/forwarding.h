@@ -34,5 +34,8 @@ bool forwarding_is_ending(const struct process *process);
  * none. */
 void forwarding_fail_commit(struct process *process, uint64_t steps);
 
+/* Whether its server pauses after such a failure. */
+bool forwarding_has_failed(const struct process *process);
+
 /* Whether it holds no request, waiter or message, and knows just the nodes that are running. */
 bool forwarding_is_idle(const struct process *process);

@@ -468,6 +468,8 @@ static void expect_served(struct queue_client *client)
 static void check_service(struct sim *sim)
 {
     forwarding_fail_commit(sim->hosts[NODE_A].process, 0);
+    if (forwarding_has_failed(sim->hosts[NODE_A].process))
+        sim_advance_us(sim, 2 * SESSION_PATIENCE_US);
     visit_clients(sim, disconnect);
     visit_clients(sim, expect_served);
     visit_clients(sim, wait_for_job);

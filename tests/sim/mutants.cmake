@@ -68,11 +68,12 @@ add_mutant(early_acknowledgement "once|loss|truth" server_sessions.c
   "if (head.serial > session->acknowledged)"
   "head.serial = session->head.serial; if (head.serial > session->acknowledged)")
 add_mutant(uncommitted_response "once|loss|truth" server.c
-  "sessions_release(server, result == 0);" "sessions_release(server, true);")
+  "else if (result == 0)" "else")
 add_mutant(absent_waiter_woken absence blocked.c "if (!waiter->is_absent)" "if (true)")
 add_mutant(immortal_waiter "bounds|loss|service" server_sessions.c
   "session_of(link)->peer == peer && state == PEER_GONE" "false")
-add_mutant(any_store identity leader_tracker.c "verdict.objector = status_of(link);" ";")
+add_mutant(any_store identity tracker/verdict.c
+  "verdict.objector = node_status_of(link);" ";")
 add_mutant(short_patience patience session.c ">= SESSION_PATIENCE_US" ">= SESSION_PATIENCE_US / 2")
 
 set(folder server/commands)

@@ -143,7 +143,7 @@ static void test_headers_are_read_up_to_one_that_is_cut_short(void **state UNUSE
         .held_us = 5,
         .heard_serial = {6, 7},
         .answers = {8, {9, SLICE("answers")}},
-        .unicasts = {10, {11, SLICE("unicasts")}},
+        .unicasts = {{10, {11, SLICE("requests")}}, {12, {13, SLICE("consensus")}}},
     };
     struct buffer bytes = {0};
     wire_encode_peer_header(&bytes, &sent);
@@ -156,9 +156,11 @@ static void test_headers_are_read_up_to_one_that_is_cut_short(void **state UNUSE
     assert_true(header.waiting && !header.congested && header.wants_echo);
     assert_fields_equal(header, sent, waits_from, congested);
     assert_fields_equal(header, sent, heard_us, answers.segment.bytes);
-    assert_fields_equal(header, sent, unicasts.acked, unicasts.segment.bytes);
+    for (enum unicast_lane lane = 0; lane < LANE_COUNT; lane++)
+        assert_fields_equal(header, sent, unicasts[lane].acked, unicasts[lane].segment.bytes);
     assert_slice_equal(header.answers.segment.bytes, "answers");
-    assert_slice_equal(header.unicasts.segment.bytes, "unicasts");
+    assert_slice_equal(header.unicasts[LANE_REQUESTS].segment.bytes, "requests");
+    assert_slice_equal(header.unicasts[LANE_CONSENSUS].segment.bytes, "consensus");
     assert_false(wire_next_peer_header(&headers, &header));
     buffer_fini(&bytes);
 }

@@ -27,26 +27,42 @@ struct records {
         is_label_old; /* so no change may go to the redo file, where an old release would find it */
     uint64_t work;
     bool changed;
+
+    struct buffer position; /* empty unless it is replicated */
+    struct buffer changes;  /* that have not been taken */
+    bool is_ahead;          /* of LMDB's last commit */
+    bool is_past_position;
     int error;
 };
 
-static int open_environment(struct records *records, const char *directory,
-                            struct store_label *label)
+static bool is_replicated(const struct records *records)
+{
+    return records->position.size > 0;
+}
+
+static int read_label(struct records *records, struct store_label *label)
 {
     MDB_cursor *cursor;
-    CHECK(mdb_env_create(&records->environment) == 0);
-    CHECK(mdb_env_set_mapsize(records->environment, MIB) == 0);
-    /* LMDB's own locks stay on because they are what makes mdb_copy safe. */
-    int result = mdb_env_open(records->environment, directory, MDB_NOTLS, S_IRUSR | S_IWUSR);
-    if (result == 0)
-        result = store_format_begin(records->environment, MDB_RDONLY, &cursor);
+    int result = store_format_begin(records->environment, MDB_RDONLY, &cursor);
     if (result != 0)
         return store_format_errno(result);
     *label = store_format_get_label(cursor);
+    records->position.size = 0;
+    buffer_append(&records->position, label->position);
     MDB_txn *transaction = mdb_cursor_txn(cursor);
     mdb_cursor_close(cursor);
     mdb_txn_abort(transaction);
     return 0;
+}
+
+static int open_environment(struct records *records, const char *directory,
+                            struct store_label *label)
+{
+    CHECK(mdb_env_create(&records->environment) == 0);
+    CHECK(mdb_env_set_mapsize(records->environment, MIB) == 0);
+    /* LMDB's own locks stay on because they are what makes mdb_copy safe. */
+    int result = mdb_env_open(records->environment, directory, MDB_NOTLS, S_IRUSR | S_IWUSR);
+    return result == 0 ? read_label(records, label) : store_format_errno(result);
 }
 
 /* A store that has had a commit has had a redo file, which may have held later ones. */
@@ -122,6 +138,8 @@ void records_close(struct records *records)
     mdb_env_close(records->environment);
     redo_close(&records->redo);
     close(records->directory_fd);
+    buffer_fini(&records->position);
+    buffer_fini(&records->changes);
     free(records);
 }
 
@@ -148,7 +166,7 @@ static bool move_to(struct records *records, struct slice key, MDB_val *stored)
 }
 
 /* Returns whether it changed anything. */
-static bool apply(struct records *records, struct redo_change change)
+static bool apply(struct records *records, struct change change)
 {
     MDB_val stored;
     if (change.is_put)
@@ -158,7 +176,7 @@ static bool apply(struct records *records, struct redo_change change)
            succeeded(records, mdb_cursor_del(records->cursor, 0));
 }
 
-static void on_replayed(void *records, struct redo_change change)
+static void on_replayed(void *records, struct change change)
 {
     apply(records, change);
 }
@@ -188,7 +206,8 @@ static int commit_new_generation(struct records *records)
     uint64_t generation;
     crypto_random(&generation, sizeof(generation));
     if (records->error != 0 ||
-        !succeeded(records, store_format_put_label(records->cursor, generation)))
+        !succeeded(records,
+                   store_format_put_label(records->cursor, generation, records_position(records))))
         return records->error;
     int result = store_format_errno(mdb_txn_commit(mdb_cursor_txn(records->cursor)));
     records->cursor = NULL;
@@ -204,6 +223,7 @@ static int end_in_lmdb(struct records *records, bool should_write)
     int result = should_write ? commit_new_generation(records) : records->error;
     abort_in_lmdb(records);
     store_space_update(&records->space);
+    records->is_ahead = records->is_past_position = false;
     /* After a failure the entries are replayed, and take their room again. */
     if (records_needs_checkpoint(records)) {
         records->space.added_size = records->redo_added_size;
@@ -242,6 +262,11 @@ static int commit_to_redo(struct records *records)
 
 int records_commit(struct records *records)
 {
+    if (is_replicated(records)) {
+        if (!records->is_ahead)
+            abort_in_lmdb(records);
+        return records->error;
+    }
     bool has_changes = records->changed || records_needs_checkpoint(records);
     if (records->changed && records_are_removed(records))
         records_fail(records, -ENOENT);
@@ -251,9 +276,14 @@ int records_commit(struct records *records)
     return records->changed ? commit_to_redo(records) : 0;
 }
 
+bool records_is_ahead(const struct records *records)
+{
+    return records->redo.size > 0 || records->is_ahead;
+}
+
 bool records_needs_checkpoint(const struct records *records)
 {
-    return records->redo.size > 0;
+    return records_is_ahead(records) && !records->is_past_position;
 }
 
 int records_checkpoint(struct records *records)
@@ -261,6 +291,8 @@ int records_checkpoint(struct records *records)
     if (!records_needs_checkpoint(records))
         return 0;
     records_begin(records);
+    if (is_replicated(records) && records_are_removed(records))
+        records_fail(records, -ENOENT);
     return commit_to_lmdb(records, true);
 }
 
@@ -299,24 +331,104 @@ bool records_seek(struct records *records, struct slice key, size_t prefix_size,
     return true;
 }
 
-static void make_change(struct records *records, struct redo_change change)
+static void make_change(struct records *records, struct change change)
 {
     if (!apply(records, change))
         return;
     records->changed = true;
     records->work++;
-    redo_note(&records->redo, change);
+    if (is_replicated(records)) {
+        records->is_ahead = records->is_past_position = true;
+        change_encode(change, &records->changes);
+    } else {
+        redo_note(&records->redo, change);
+    }
 }
 
 void records_put(struct records *records, struct slice key, struct slice value)
 {
     CHECK(value.size <= STORE_MAX_VALUE_SIZE);
-    make_change(records, (struct redo_change){true, key, value});
+    make_change(records, (struct change){true, key, value});
 }
 
 void records_delete(struct records *records, struct slice key)
 {
-    make_change(records, (struct redo_change){false, key, SLICE("")});
+    make_change(records, (struct change){false, key, SLICE("")});
+}
+
+struct slice records_position(const struct records *records)
+{
+    return buffer_slice(&records->position);
+}
+
+void records_set_position(struct records *records, struct slice position)
+{
+    CHECK(records->redo.size == 0);
+    if (!records->is_ahead && slice_equal(position, records_position(records)))
+        return;
+    records->position.size = 0;
+    buffer_append(&records->position, position);
+    records->is_ahead = true;
+    records->is_past_position = false;
+}
+
+struct buffer *records_changes(struct records *records)
+{
+    return &records->changes;
+}
+
+int records_rewind(struct records *records)
+{
+    buffer_fini(&records->changes);
+    end_in_lmdb(records, false);
+    return read_label(records, &(struct store_label){0});
+}
+
+static void apply_whole(struct records *records, struct slice *changes)
+{
+    records->space.added_size += changes->size;
+    for (struct change change; change_next(changes, &change);) {
+        if (change.value.size > STORE_MAX_VALUE_SIZE || slice_equal(change.key, STORE_LABEL_KEY))
+            records_fail(records, -EBADMSG);
+        if (is_replicated(records))
+            apply(records, change);
+        else
+            make_change(records, change);
+    }
+    if (is_replicated(records))
+        records->is_ahead = records->is_past_position = true;
+}
+
+int records_apply(struct records *records, struct buffer *unfinished, struct slice changes)
+{
+    struct buffer joined = *unfinished;
+    if (joined.size > 0) {
+        buffer_append(&joined, changes);
+        changes = buffer_slice(&joined);
+    }
+    records_begin(records);
+    apply_whole(records, &changes);
+    *unfinished = (struct buffer){0};
+    buffer_append(unfinished, changes);
+    buffer_fini(&joined);
+    return records_commit(records);
+}
+
+void records_export(struct records *records, struct buffer *cursor, size_t enough,
+                    struct buffer *out)
+{
+    struct found_record found;
+    struct slice value;
+    while (out->size < enough) {
+        encode_u8(cursor, 0);
+        bool is_found = records_seek(records, buffer_slice(cursor), 0, SEEK_FORWARD, &found);
+        cursor->size = 0;
+        if (!is_found || !records_get(records, found.key, &value))
+            return;
+        buffer_append(cursor, found.key);
+        if (!slice_equal(found.key, STORE_LABEL_KEY))
+            change_encode((struct change){true, found.key, value}, out);
+    }
 }
 
 uint64_t records_work(const struct records *records)

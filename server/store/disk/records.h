@@ -52,6 +52,7 @@ int records_commit(struct records *records);
 
 /* Small commits reach LMDB's file, which is what a backup copies, only with a larger one or with a
  * checkpoint. Make one between transactions. It fails like records_commit(), but loses nothing. */
+bool records_is_ahead(const struct records *records);
 bool records_needs_checkpoint(const struct records *records);
 int records_checkpoint(struct records *records);
 
@@ -70,6 +71,27 @@ void records_put(struct records *records, struct slice key, struct slice value);
 
 /* The record need not exist. */
 void records_delete(struct records *records, struct slice key);
+
+/* A store with a position is replicated. Its commits write nothing, and leave their changes for the
+ * caller to take and to make durable elsewhere. Only a checkpoint writes, and none is made between
+ * a change and the next position. After a failure, call records_rewind(). */
+struct slice records_position(const struct records *records);
+struct buffer *records_changes(struct records *records);
+
+/* Between transactions, and a lone store must need no checkpoint. The next one stores it. */
+void records_set_position(struct records *records, struct slice position);
+
+/* Goes back to the last checkpoint. */
+int records_rewind(struct records *records);
+
+/* Makes changes from another copy, as a transaction of their own. They are not left to be taken.
+ * They may end in the middle of one, whose start `unfinished` keeps for the next call. */
+int records_apply(struct records *records, struct buffer *unfinished, struct slice changes);
+
+/* Appends the records after the key in `cursor` to `out`, as changes, until that has `enough`
+ * bytes. The cursor is empty at first, and again after the last. */
+void records_export(struct records *records, struct buffer *cursor, size_t enough,
+                    struct buffer *out);
 
 /* How many records have been sought, read or written so far. */
 uint64_t records_work(const struct records *records);

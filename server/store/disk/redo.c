@@ -117,13 +117,10 @@ void redo_begin(struct redo *redo)
     buffer_extend(&redo->entry, HEAD_SIZE);
 }
 
-void redo_note(struct redo *redo, struct redo_change change)
+void redo_note(struct redo *redo, struct change change)
 {
-    if (redo->entry.size > MAX_ENTRY_SIZE)
-        return;
-    encode_u8(&redo->entry, change.is_put);
-    encode_bytes(&redo->entry, change.key);
-    encode_bytes(&redo->entry, change.value);
+    if (redo->entry.size <= MAX_ENTRY_SIZE)
+        change_encode(change, &redo->entry);
 }
 
 bool redo_can_append(const struct redo *redo)
@@ -155,17 +152,7 @@ int redo_append(struct redo *redo)
     return result;
 }
 
-static bool next_change(struct slice *changes, struct redo_change *change)
-{
-    struct decoder in = {.rest = *changes};
-    change->is_put = decode_u8(&in) != 0;
-    change->key = decode_bytes(&in);
-    change->value = decode_bytes(&in);
-    *changes = in.rest;
-    return !in.failed;
-}
-
-int redo_replay(const struct redo *redo, void (*apply)(void *context, struct redo_change change),
+int redo_replay(const struct redo *redo, void (*apply)(void *context, struct change change),
                 void *context)
 {
     struct buffer file = {0};
@@ -173,7 +160,7 @@ int redo_replay(const struct redo *redo, void (*apply)(void *context, struct red
     for (size_t offset = 0; result == 0 && offset < redo->size;) {
         struct entry entry = entry_at(buffer_slice(&file), offset);
         result = is_current(redo, entry) ? 0 : -EBADMSG;
-        for (struct redo_change change; result == 0 && next_change(&entry.changes, &change);)
+        for (struct change change; result == 0 && change_next(&entry.changes, &change);)
             apply(context, change);
         offset += entry.room;
     }

@@ -2,7 +2,6 @@
  * needs two and rewrites a page for each level of its tree.
  *
  *     entry   u64 checksum, u64 generation, u32 size of the changes, the changes
- *     change  u8 1 to put or 0 to delete, u32 size, the key, u32 size, the value
  *
  * Entries follow each other from the start of the file, each at a multiple of 4 KiB, so that a torn
  * write spoils no earlier one. The checksum is XXH3-64 of the rest of the entry, seeded with its
@@ -10,7 +9,7 @@
  * them all, and the file is overwritten and never grows. */
 #pragma once
 
-#include "common/buffer.h"
+#include "server/store/disk/change.h"
 
 #define REDO_FILE "redo.dat"
 
@@ -20,12 +19,6 @@ struct redo {
     uint64_t generation;
     size_t size;         /* of that generation's entries */
     struct buffer entry; /* the changes noted so far; left unfinished once it is too large */
-};
-
-struct redo_change {
-    bool is_put;
-    struct slice key;
-    struct slice value;
 };
 
 /* Finds the entries of `generation`, or makes an empty file. Returns -EBADMSG, with nothing
@@ -40,7 +33,7 @@ int redo_sync(const struct redo *redo, int directory_fd);
 
 /* Starts the next entry afresh. */
 void redo_begin(struct redo *redo);
-void redo_note(struct redo *redo, struct redo_change change);
+void redo_note(struct redo *redo, struct change change);
 
 /* Whether the entry is small enough, and the file has room for it. */
 bool redo_can_append(const struct redo *redo);
@@ -50,7 +43,7 @@ bool redo_can_append(const struct redo *redo);
 int redo_append(struct redo *redo);
 
 /* Visits the changes of all entries, oldest first. */
-int redo_replay(const struct redo *redo, void (*apply)(void *context, struct redo_change change),
+int redo_replay(const struct redo *redo, void (*apply)(void *context, struct change change),
                 void *context);
 
 /* LMDB has committed all entries, under a new generation. */

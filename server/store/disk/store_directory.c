@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "server/store/disk/redo.h"
 #include "server/store/disk/store_check.h"
 #include "server/store/disk/store_format.h"
 
@@ -51,7 +52,7 @@ static int write_empty_store(const char *path)
     if (result == 0)
         result = store_format_begin(environment, 0, &cursor);
     if (result == 0) {
-        CHECK(store_format_put_label(cursor, 0) == 0);
+        CHECK(store_format_put_label(cursor, 0, SLICE("")) == 0);
         result = mdb_txn_commit(mdb_cursor_txn(cursor));
     }
     mdb_env_close(environment);
@@ -118,4 +119,33 @@ int store_directory_claim(const char *directory, struct buffer *error)
         return fd;
     close(fd);
     return result;
+}
+
+static void remove_file(const char *directory, const char *file)
+{
+    struct buffer path = {0};
+    unlink(join(&path, directory, file));
+    buffer_fini(&path);
+}
+
+int store_directory_move(const char *from, const char *to)
+{
+    struct buffer old_path = {0}, new_path = {0};
+    /* A backup that still reads the old store would keep its transactions' numbers in there. */
+    remove_file(to, STORE_LOCK_FILE);
+    int result =
+        rename(join(&old_path, from, STORE_DATA_FILE), join(&new_path, to, STORE_DATA_FILE)) == 0
+            ? sync_directory(AT_FDCWD, to)
+            : -errno;
+    buffer_fini(&old_path);
+    buffer_fini(&new_path);
+    return result;
+}
+
+void store_directory_remove(const char *directory)
+{
+    static const char *const files[] = {STORE_DATA_FILE, DRAFT_FILE, STORE_LOCK_FILE, REDO_FILE};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        remove_file(directory, files[i]);
+    rmdir(directory);
 }

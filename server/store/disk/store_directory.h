@@ -9,3 +9,9 @@ int store_directory_claim(const char *directory, struct buffer *error);
 
 /* Returns `result`. If that is a failure, appends "cannot", the action and the cause to `error`. */
 int store_explain(struct buffer *error, int result, const char *action);
+
+/* Moves the closed store in `from` over the one in `to`, in one step. */
+int store_directory_move(const char *from, const char *to);
+
+/* Removes a closed store and its directory, as far as they exist. */
+void store_directory_remove(const char *directory);

@@ -5,8 +5,6 @@
 
 #include "common/codec.h"
 
-#define LABEL_KEY SLICE("fanbus")
-
 int store_format_errno(int result)
 {
     switch (result) {
@@ -37,12 +35,13 @@ int store_format_put(MDB_cursor *cursor, struct slice key, struct slice value)
     return 0;
 }
 
-int store_format_put_label(MDB_cursor *cursor, uint64_t generation)
+int store_format_put_label(MDB_cursor *cursor, uint64_t generation, struct slice position)
 {
     struct buffer label = {0};
     encode_u32(&label, STORE_VERSION);
     encode_u64(&label, generation);
-    int result = store_format_put(cursor, LABEL_KEY, buffer_slice(&label));
+    buffer_append(&label, position);
+    int result = store_format_put(cursor, STORE_LABEL_KEY, buffer_slice(&label));
     buffer_fini(&label);
     return result;
 }
@@ -50,13 +49,14 @@ int store_format_put_label(MDB_cursor *cursor, uint64_t generation)
 struct store_label store_format_get_label(MDB_cursor *cursor)
 {
     struct store_label label = {0};
-    MDB_val key = lmdb_value(LABEL_KEY);
+    MDB_val key = lmdb_value(STORE_LABEL_KEY);
     MDB_val stored;
     if (mdb_cursor_get(cursor, &key, &stored, MDB_SET) != 0)
         return label;
     struct decoder in = {.rest = store_format_value(stored)};
     label.version = decode_u32(&in);
     label.generation = decode_u64(&in);
+    label.position = in.rest;
     return label;
 }
 

@@ -7,7 +7,8 @@
  * word size and the byte order of the machine.
  *
  * The record "fanbus" is the label. It starts with the version of the format, as a u32, and will in
- * every version. A u64 may follow, the generation, which each LMDB commit draws at random.
+ * every version. A u64 may follow, the generation, which each LMDB commit draws at random. In a
+ * replicated store the rest is its position in the log; see cluster/consensus/configuration.h.
  * The other records of version 2 are described in keyspace.h, key_record.h, chunk.h, item.h,
  * garbage.h and kept_responses.h, and how version 1 differed in migration.h. */
 #pragma once
@@ -17,6 +18,7 @@
 #include "server/store/disk/records.h"
 
 #define STORE_VERSION 2
+#define STORE_LABEL_KEY SLICE("fanbus")
 #define STORE_DATA_FILE "data.mdb"
 #define STORE_LOCK_FILE "lock.mdb"
 #define STORE_CHECKSUM_SIZE sizeof(uint64_t)
@@ -30,6 +32,7 @@
 struct store_label {
     uint32_t version;
     uint64_t generation;
+    struct slice position; /* valid for as long as the transaction */
 };
 
 /* The negative errno for a result of LMDB. Its complaints about the file become -EBADMSG. */
@@ -37,7 +40,7 @@ int store_format_errno(int result);
 
 /* These two return a result of LMDB. */
 int store_format_put(MDB_cursor *cursor, struct slice key, struct slice value);
-int store_format_put_label(MDB_cursor *cursor, uint64_t generation);
+int store_format_put_label(MDB_cursor *cursor, uint64_t generation, struct slice position);
 
 struct store_label store_format_get_label(MDB_cursor *cursor);
 

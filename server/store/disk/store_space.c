@@ -9,6 +9,7 @@
 #include "server/store/disk/store_format.h"
 
 #define LEAST_HEADROOM (8 * MIB)
+#define MAX_REPLICATED_REWRITE (256 * MIB)
 #define GROWTH_STEP (4 * MIB)
 
 /* Deleting rewrites the tree's pages around what it deletes, and lists every page that it frees. */
@@ -132,7 +133,8 @@ void store_space_update(struct store_space *space)
 int store_space_init(struct store_space *space, MDB_env *environment, size_t max_size)
 {
     struct stat file;
-    *space = (struct store_space){.environment = environment, .max_size = max_size};
+    *space = (struct store_space){
+        .environment = environment, .max_size = max_size, .least_capacity = SIZE_MAX};
     CHECK(mdb_env_get_fd(environment, &space->fd) == 0);
     if (fstat(space->fd, &file) != 0)
         return -errno;
@@ -152,15 +154,27 @@ int store_space_init(struct store_space *space, MDB_env *environment, size_t max
     return 0;
 }
 
+size_t store_space_capacity(const struct store_space *space, size_t margin)
+{
+    size_t reachable = reachable_size(space);
+    size_t spare = margin + LEAST_HEADROOM + 2 * GROWTH_STEP + reachable / 32;
+    return MIN(space->max_size, reachable - MIN(reachable, spare));
+}
+
 int store_space_check_add(struct store_space *space, size_t size)
 {
     if (size > space->max_size || space->contents_size + space->added_size > space->max_size - size)
         return -EDQUOT;
+    if (space->contents_size + space->added_size + size > space->least_capacity)
+        return -ENOSPC;
     return secure(space, headroom(space) + size + size / 32, 0) ? 0 : -ENOSPC;
 }
 
 int store_space_check_rewrite(struct store_space *space, size_t size)
 {
+    /* The changes of a replicated store pass through memory, and through each copy's log. */
+    if (space->least_capacity != SIZE_MAX && size > MAX_REPLICATED_REWRITE)
+        return -E2BIG;
     return secure(space, headroom(space) / 2, size) ? 0 : -ENOSPC;
 }
 
@@ -176,7 +190,8 @@ bool store_space_is_tight(struct store_space *space)
 
 bool store_space_is_ample(struct store_space *space)
 {
-    size_t margin = MIN(space->max_size / 2, GIB);
-    return space->contents_size + space->added_size < space->max_size - margin &&
+    size_t limit = MIN(space->max_size, space->least_capacity);
+    size_t margin = MIN(limit / 2, GIB);
+    return space->contents_size + space->added_size < limit - margin &&
            secure(space, headroom(space), 0) && !space->disk_is_full;
 }

@@ -16,7 +16,8 @@ struct store_space {
     size_t page_size;
     size_t max_size;
     size_t max_file_size;
-    size_t file_size; /* backed by disk */
+    size_t file_size;      /* backed by disk */
+    size_t least_capacity; /* among the copies of a replicated store; see store_space_capacity() */
 
     /* As of LMDB's last commit: */
     size_t contents_size; /* the pages that hold records */
@@ -35,10 +36,14 @@ int store_space_init(struct store_space *space, struct MDB_env *environment, siz
 /* Starts afresh when LMDB's transaction has ended, and restores the headroom if the disk allows. */
 void store_space_update(struct store_space *space);
 
+/* The most that the store could hold, if it left `margin` on the disk for a log. */
+size_t store_space_capacity(const struct store_space *space, size_t margin);
+
 /* Returns -EDQUOT if adding `size` would pass the store's size, -ENOSPC if the disk lacks room. */
 int store_space_check_add(struct store_space *space, size_t size);
 
-/* Returns -ENOSPC if the disk lacks room to write `size` bytes of the contents anew. */
+/* Returns -ENOSPC if the disk lacks room to write `size` bytes of the contents anew, and -E2BIG if
+ * that is too much to replicate at once. */
 int store_space_check_rewrite(struct store_space *space, size_t size);
 
 /* Likewise for `size` bytes that go again soon, and may take most of the headroom meanwhile. */

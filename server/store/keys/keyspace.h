@@ -76,6 +76,12 @@ void keyspace_begin(struct keyspace *keyspace);
 /* As records_commit(). If nothing changed it writes nothing, unless room is short. */
 int keyspace_commit(struct keyspace *keyspace);
 
+/* Its records have been changed behind its back. */
+static inline void keyspace_invalidate(struct keyspace *keyspace)
+{
+    keyspace->is_summary_stale = true;
+}
+
 void keyspace_set_identity(struct keyspace *keyspace, struct store_identity identity);
 
 /* As of the last commit. */

@@ -7,7 +7,7 @@ from .resp import Argument, Connection, Error, encode
 from .waiting import wait_until
 
 QUEUE_NODE = "node-1"
-AWAY = Error(f'TRYAGAIN the queue node "{QUEUE_NODE}" is not available; nothing was applied')
+AWAY = Error(f'LOADING the queue node "{QUEUE_NODE}" is not available; nothing was applied')
 
 
 def pipeline(connection: Connection, *commands: list[Argument]) -> list[Any]:

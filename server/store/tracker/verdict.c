@@ -1,0 +1,120 @@
+#include "server/store/tracker/verdict.h"
+
+#include <stdio.h>
+
+#include "common/quote.h"
+
+/* Lists of several may differ, and may add to a single name, so that a change can be rolled out. */
+static bool rules_out(const struct node_status *a, const struct node_status *b)
+{
+    return names_count(a->queue_nodes) == 1 && b->queue_nodes[0] &&
+           !names_has(b->queue_nodes, a->queue_nodes);
+}
+
+static void count_claimant(struct verdict *verdict, const struct node_status *status)
+{
+    verdict->has_rival_stores |= verdict->claimants > 0 && verdict->offered.id != status->store.id;
+    verdict->offered = status->store;
+    verdict->claimants++;
+}
+
+static void find_owner(struct verdict *verdict, const struct node_status *status)
+{
+    if (verdict->member) {
+        if (status->copy.group != 0 &&
+            status->epoch > (verdict->owner ? verdict->owner->epoch : 0)) {
+            verdict->owner = status;
+            verdict->offered = status->store;
+        }
+    } else if (node_status_is_lone(status)) {
+        verdict->owner = status;
+        count_claimant(verdict, status);
+    } else if (verdict->can_found && status->copy.state == COPY_LONE) {
+        count_claimant(verdict, status);
+    }
+}
+
+struct verdict verdict_judge(const struct list *statuses, const struct node_status *own)
+{
+    struct verdict verdict = {.has_heard_all = true, .is_agreed = true};
+    size_t founders = 0;
+    LIST_FOR_EACH (link, statuses) {
+        const struct node_status *status = node_status_of(link);
+        if (!status->is_present)
+            continue;
+        verdict.has_heard_all &= status->is_known;
+        verdict.is_any_ready |= status != own && status->is_ready;
+        verdict.is_agreed &= (status->copy.state == COPY_NONE && !node_status_is_lone(status)) ||
+                             strcmp(status->queue_nodes, own->queue_nodes) == 0;
+        founders += (status->copy.state == COPY_EMPTY || status->copy.state == COPY_LONE) &&
+                    names_has(own->queue_nodes, status->name);
+        if (status->copy.group != 0)
+            verdict.member = status;
+        if (rules_out(status, own) || rules_out(own, status))
+            verdict.dissenter = status;
+    }
+    verdict.can_found = !verdict.member && verdict.is_agreed && founders > 0 &&
+                        founders == names_count(own->queue_nodes);
+    LIST_FOR_EACH (link, statuses)
+        if (node_status_of(link)->is_present)
+            find_owner(&verdict, node_status_of(link));
+    LIST_FOR_EACH (link, statuses)
+        if ((verdict.owner || verdict.can_found) && node_status_of(link)->is_present &&
+            !store_identity_follows(verdict.offered, node_status_of(link)->remembered))
+            verdict.objector = node_status_of(link);
+    return verdict;
+}
+
+static void explain_pause(const struct verdict *verdict, const char *names, char *error,
+                          size_t size)
+{
+    struct quoted quoted = quote(slice_of(names));
+    if (names_count(names) == 1 && !verdict->member)
+        snprintf(error, size, "LOADING the queue node %s is not available", quoted.text);
+    else if (verdict->member)
+        snprintf(error, size, "LOADING the store has no leader, which takes a majority of %s",
+                 quoted.text);
+    else
+        snprintf(error, size, "LOADING the store waits for the queue nodes %s", quoted.text);
+    snprintf(error + strlen(error), size - strlen(error), "; nothing was applied");
+}
+
+bool verdict_explain(const struct verdict *verdict, const struct node_status *own, char *error,
+                     size_t size)
+{
+    struct quoted names = quote(slice_of(own->queue_nodes));
+    if (!own->queue_nodes[0])
+        snprintf(error, size,
+                 "ERR lists in a cluster need the queue-node setting: give every node "
+                 "the node-names of the one, three or five that are to store them");
+    else if (verdict->dissenter)
+        snprintf(error, size, "ERR nodes disagree about queue-node: this one has %s, another %s",
+                 names.text, quote(slice_of(verdict->dissenter->queue_nodes)).text);
+    else if (verdict->claimants > 1 && verdict->owner)
+        snprintf(error, size, "ERR %zu nodes have the node-name %s, which is the queue-node",
+                 verdict->claimants, names.text);
+    else if (verdict->claimants > 1)
+        snprintf(
+            error, size,
+            "ERR %zu of the queue nodes %s have a store of their own: empty the data-dir of all "
+            "but one",
+            verdict->claimants, names.text);
+    else if (verdict->objector && verdict->offered.id == 0)
+        snprintf(
+            error, size,
+            "ERR the queue nodes %s are empty, but the cluster has had the store " STORE_ID_FORMAT
+            ": give them back their data-dir, or run fanbus --recover-store on one to go on "
+            "without it",
+            names.text, verdict->objector->remembered.id);
+    else if (verdict->objector)
+        snprintf(error, size,
+                 "ERR the queue node %s has the store " STORE_ID_FORMAT
+                 ", but the cluster has had " STORE_ID_FORMAT
+                 ": give it back its data-dir, or run fanbus --recover-store there to go on with "
+                 "this one",
+                 verdict->owner ? quote(slice_of(verdict->owner->name)).text : names.text,
+                 verdict->offered.id, verdict->objector->remembered.id);
+    else
+        explain_pause(verdict, own->queue_nodes, error, size);
+    return error[0] == 'E';
+}
