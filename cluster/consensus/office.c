@@ -5,6 +5,11 @@
 #include "cluster/consensus/apply.h"
 #include "cluster/consensus/peers.h"
 
+/* Copies may answer and yet take no entries, because they are full or need a refill. That needs
+ * committed records, so the machine must not stay ahead, and its clients must hear of the outage.
+ */
+#define STALL_US SECOND_US
+
 void office_end(struct consensus *consensus)
 {
     struct office *office = &consensus->office;
@@ -20,7 +25,9 @@ void office_check(struct consensus *consensus)
 {
     bool is_leader = adapter_leader(consensus->adapter) == consensus->wal.id;
     uint64_t term = is_leader ? consensus->wal.term : 0;
-    if (term == consensus->office.term)
+    bool is_stalled = consensus->office.proposals.count > 0 &&
+                      consensus->now_us > consensus->office.advanced_us + STALL_US;
+    if (term == consensus->office.term && !is_stalled)
         return;
     office_end(consensus);
     consensus->office.term = term;
@@ -30,6 +37,8 @@ void office_check(struct consensus *consensus)
 void office_on_proposal(struct consensus *consensus, uint64_t number, struct blob *changes)
 {
     struct office *office = &consensus->office;
+    if (office->proposals.count == 0)
+        office->advanced_us = consensus->now_us;
     office->last_proposal = number;
     *(struct proposal *)ring_push(&office->proposals) =
         (struct proposal){.number = number, .changes = changes ? blob_ref(changes) : NULL};
@@ -149,12 +158,16 @@ void office_confirm(struct consensus *consensus)
 {
     struct office *office = &consensus->office;
     uint64_t before = office->confirmed_proposal;
+    if (office->committed != adapter_committed(consensus->adapter))
+        office->advanced_us = consensus->now_us;
+    office->committed = adapter_committed(consensus->adapter);
     for (; office->submitted_count > 0; office->submitted_count--) {
         const struct proposal *oldest = ring_at(&office->proposals, 0);
         if (oldest->index > consensus->applied.index ||
             (oldest->probe != 0 && !peers_have_answered(consensus, oldest->probe)))
             break;
         office->confirmed_proposal = oldest->number;
+        office->advanced_us = consensus->now_us;
         ring_pop(&office->proposals);
     }
     if (office->is_serving && consensus->wal.error == 0 &&

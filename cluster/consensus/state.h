@@ -49,6 +49,8 @@ struct office {
     uint64_t last_proposal;
     uint64_t confirmed_proposal;
     uint64_t confirmed_index;
+    uint64_t committed;
+    uint64_t advanced_us; /* when its proposals last got further */
 };
 
 /* This copy while it fetches another's records. */

@@ -220,12 +220,19 @@ static int end_refill(void *context, bool is_complete)
     return result;
 }
 
+/* A job of the largest size goes into the log again when it is popped, with its reply. */
+static size_t margin(void *context)
+{
+    struct folder *folder = context;
+    int64_t taken = wal_file_disk(&folder->log_file).size(&folder->log_file);
+    size_t needed = LOG_MARGIN + 2 * folder->settings->max_message_size;
+    return needed - MIN(needed, (size_t)MAX(taken, 0));
+}
+
 struct replica_folder folder_functions(struct folder *folder)
 {
-    /* A job of the largest size goes into the log again when it is popped, with its reply. */
-    size_t margin = LOG_MARGIN + 2 * folder->settings->max_message_size;
-    return (struct replica_folder){folder,    margin,      REFILL_PIECE_SIZE,
-                                   open_main, open_refill, end_refill};
+    return (struct replica_folder){folder,      REFILL_PIECE_SIZE, open_main,
+                                   open_refill, end_refill,        margin};
 }
 
 int folder_recover(const struct settings *settings, struct log *log)

@@ -30,12 +30,13 @@ struct input {
 void replica_tell_status(struct replica *replica)
 {
     const struct keyspace *keyspace = replica->server.keyspace;
+    const struct replica_folder *folder = &replica->options.folder;
     replica->status.epoch = replica->server.epoch;
     if (keyspace)
         replica->status.store = keyspace->summary.identity;
     if (keyspace && replica->options.is_replicated)
         replica->status.capacity = MAX(1, store_space_capacity(records_space(keyspace->records),
-                                                               replica->options.folder.margin) /
+                                                               folder->margin(folder->context)) /
                                               MIB * MIB);
     replica->options.on_status(replica->options.context, &replica->status);
 }

@@ -29,7 +29,6 @@ struct store_view {
 /* Where the copy lies. A function that fails logs the cause. */
 struct replica_folder {
     void *context;
-    size_t margin;     /* that the store leaves on the disk, for the log */
     size_t piece_size; /* of the records that are read for a refill at once */
     /* On failure, returns NULL and appends a sentence to `error`. */
     struct keyspace *(*open)(void *context, struct buffer *error);
@@ -37,6 +36,8 @@ struct replica_folder {
     struct records *(*open_refill)(void *context);
     /* With both closed: the refill takes the other's place, or goes. */
     int (*end_refill)(void *context, bool is_complete);
+    /* What the store must leave on the disk, for the log to grow. */
+    size_t (*margin)(void *context);
 };
 
 struct replica_options {

@@ -80,10 +80,15 @@ def new_cluster(program, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def shared_cluster(program, tmp_path_factory):
-    # A busy machine may stall a node, and these tests want exact counts all the same.
+def module_clusters(program, tmp_path_factory):
     with Clusters(program, tmp_path_factory) as clusters:
-        yield clusters(3, member_timeout="20s", queue_node="node-1")
+        yield clusters
+
+
+@pytest.fixture(scope="module")
+def shared_cluster(module_clusters):
+    # A busy machine may stall a node, and these tests want exact counts all the same.
+    return module_clusters(3, member_timeout="20s", queue_node="node-1")
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.copies import cut_off
 from harness.marks import needs_root
 from harness.network import BUS_PORT, Network
 from harness.streams import Stream
@@ -23,12 +24,6 @@ def start_three(network, **flags):
     return nodes
 
 
-def isolate(network, node):
-    others = ", ".join(other.host for other in network.cluster if other is not node)
-    network.hosts[node].drop("input", f"ip saddr {{ {others} }}")
-    network.hosts[node].drop("output", f"ip daddr {{ {others} }}")
-
-
 def wait_for_members(network, counts):
     wait_until(lambda: [node.members() for node in network.cluster] == counts,
                f"the nodes have {counts} members")
@@ -48,7 +43,7 @@ def test_both_sides_of_a_partition_serve_and_get_everything_once_it_heals(networ
     a, b, c = nodes = start_three(network)
 
     with Traffic(nodes) as traffic:
-        isolate(network, c)
+        cut_off(network, c)
         wait_for_members(network, [2, 2, 1])
         traffic.flow(1000)
         assert [node.call("PUBSUB", "NUMSUB", "traffic")[1] for node in nodes] == [2, 2, 1]
@@ -81,7 +76,7 @@ def test_a_partition_that_outlasts_the_log_disconnects_only_those_who_missed_som
     publisher = stream.publisher(a)
     publisher.publish(10)
 
-    isolate(network, c)
+    cut_off(network, c)
     publisher.publish(8000)
     heal(network, c)
 

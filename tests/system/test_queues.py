@@ -7,14 +7,23 @@ import time
 import pytest
 import redis
 
+from harness.copies import THREE, folder_of, wait_for_leader
 from harness.queues import (QUEUE_NODE, block, contents, empty_queues, is_error, pipeline,
                             wait_for_blocked)
 from harness.resp import OK, PONG, QUEUED, Error, Null, Simple, encode
 from harness.waiting import DEADLINE_S, wait_until
 
 
+@pytest.fixture(scope="module", params=[QUEUE_NODE, THREE], ids=["one-copy", "three-copies"])
+def shared_cluster(module_clusters, request):
+    cluster = module_clusters(3, member_timeout="20s", queue_node=request.param)
+    leader = wait_for_leader(cluster)
+    cluster.nodes.sort(key=lambda node: node is not leader)
+    return cluster
+
+
 @pytest.fixture
-def cluster(cluster):
+def cluster(cluster, shared_cluster):
     yield cluster
     for node in cluster:
         node.close_connections()
@@ -27,12 +36,13 @@ def node(cluster, request):
     return cluster[request.param]
 
 
-def test_lists_are_the_same_from_every_node_and_stored_on_one(cluster):
+def test_lists_are_the_same_from_every_node_and_stored_on_the_queue_nodes(cluster):
+    names = [node.name for node in cluster]
     assert [node.call("RPUSH", "jobs", node.name) for node in cluster] == [1, 2, 3]
 
-    assert [contents(node, "jobs") for node in cluster] == [["node-1", "node-2", "node-3"]] * 3
-    assert [node.name for node in cluster if (node.directory / "fanbus-data").exists()] == [
-        QUEUE_NODE]
+    assert [contents(node, "jobs") for node in cluster] == [names] * 3
+    assert {node.name for node in cluster if folder_of(node).exists()} == set(
+        cluster.flags["queue_node"].split(","))
 
 
 def test_each_database_has_its_own_lists_and_waiters(node):

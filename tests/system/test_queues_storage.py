@@ -8,6 +8,7 @@ import stat
 import pytest
 
 from harness.companions import find_program
+from harness.copies import folder_of, recover_store
 from harness.process import REPOSITORY, output_of, run
 from harness.queues import QUEUE_NODE, block, contents, is_error, pipeline
 from harness.resp import OK
@@ -24,10 +25,6 @@ def nodes(new_cluster):
 def started(node):
     node.start()
     return node
-
-
-def store_of(node):
-    return node.directory / "fanbus-data"
 
 
 def lmdb_tool(name, *arguments):
@@ -48,11 +45,6 @@ def refusal_to_start(program, node, directory):
     return result.stderr
 
 
-def recover_store(program, node):
-    output_of(program.path, "--recover-store", "--data-dir", store_of(node),
-              cwd=node.directory.parent)
-
-
 def trace_with(nodes, trace, *options, **settings):
     """Returns a node that will run under strace, where LeakSanitizer cannot work."""
     return nodes.new_node(env={"ASAN_OPTIONS": "detect_leaks=0"}, prefix=[
@@ -62,15 +54,15 @@ def trace_with(nodes, trace, *options, **settings):
 def test_a_single_node_needs_no_setting_and_makes_its_store_on_first_use(nodes):
     node = started(nodes.new_node())
     assert node.call("PUBLISH", "news", "x") == 0
-    assert not store_of(node).exists()
+    assert not folder_of(node).exists()
 
     assert node.call("RPUSH", "jobs", "a", "b") == 2
     assert node.call("LPOP", "jobs") == "a"
     node.kill()
 
     assert contents(started(node), "jobs") == ["b"]
-    assert sorted(os.listdir(store_of(node))) == ["data.mdb", "lock.mdb", "redo.dat"]
-    assert stat.S_IMODE(store_of(node).stat().st_mode) == 0o700
+    assert sorted(os.listdir(folder_of(node))) == ["data.mdb", "lock.mdb", "redo.dat"]
+    assert stat.S_IMODE(folder_of(node).stat().st_mode) == 0o700
 
 
 @pytest.mark.parametrize("between", [[], [["PUBLISH", "news", "x"]]], ids=["alone", "publishes"])
@@ -163,7 +155,7 @@ def test_publishing_goes_on_while_a_sync_hangs(nodes, tmp_path):
 @pytest.mark.parametrize("setting", ["--data-dir=parent/store", "--queue-node=lone"])
 def test_a_folder_that_cannot_be_written_is_found_at_the_start(nodes, program, setting):
     node = nodes.new_node()
-    store_of(node).write_text("in the way")
+    folder_of(node).write_text("in the way")
 
     result = run(program.path, "--port", node.port, "--node-name=lone", setting, cwd=node.directory)
 
@@ -173,12 +165,12 @@ def test_a_folder_that_cannot_be_written_is_found_at_the_start(nodes, program, s
 
 def test_a_node_that_was_not_asked_for_queues_says_why_they_fail_until_they_can_work(nodes):
     node = nodes.new_node()
-    store_of(node).write_text("in the way")
+    folder_of(node).write_text("in the way")
     started(node).wait_for_log("queues will not work")
 
     assert is_error(node.call("RPUSH", "jobs", "x"), "fanbus-data", "Not a directory")
 
-    store_of(node).unlink()
+    folder_of(node).unlink()
     wait_until(lambda: node.call("RPUSH", "jobs", "x") == 1, "it tries again")
 
 
@@ -256,7 +248,7 @@ def test_a_store_is_locked_against_a_second_node(nodes, program):
     first.call("RPUSH", "jobs", "a")
 
     first.freeze()  # or its own checkpoint could change the file
-    assert "in use by another process" in refusal_to_start(program, second, store_of(first))
+    assert "in use by another process" in refusal_to_start(program, second, folder_of(first))
     first.thaw()
     assert first.call("RPUSH", "jobs", "b") == 2
 
@@ -268,17 +260,17 @@ def test_a_damaged_store_stops_the_node_and_is_left_untouched(nodes, program, da
     node = started(nodes.new_node())
     node.call("RPUSH", "jobs", "precious")
     node.stop()
-    data = store_of(node) / "data.mdb"
+    data = folder_of(node) / "data.mdb"
 
     data.write_bytes(damage(data.read_bytes()))
 
     assert re.search("fanbus-data.*is damaged.*left untouched",
-                     refusal_to_start(program, node, store_of(node)))
+                     refusal_to_start(program, node, folder_of(node)))
 
 
 def load_store(node, dump):
-    store_of(node).mkdir()
-    lmdb_tool("mdb_load", "-f", dump, store_of(node))
+    folder_of(node).mkdir()
+    lmdb_tool("mdb_load", "-f", dump, folder_of(node))
 
 
 def test_a_newer_store_stops_the_node_and_is_left_untouched(nodes, program, tmp_path):
@@ -287,13 +279,13 @@ def test_a_newer_store_stops_the_node_and_is_left_untouched(nodes, program, tmp_
                     f" {b'fanbus'.hex()}\n 03000000{'00' * 8}\nDATA=END\n")
     load_store(node, dump)
 
-    assert "newer release" in refusal_to_start(program, node, store_of(node))
+    assert "newer release" in refusal_to_start(program, node, folder_of(node))
 
 
 def test_the_fixture_of_version_1_opens(nodes):
     node = nodes.new_node()
-    store_of(node).mkdir()
-    shutil.copy(REPOSITORY / "tests/unit/store_version_1.mdb", store_of(node) / "data.mdb")
+    folder_of(node).mkdir()
+    shutil.copy(REPOSITORY / "tests/unit/store_version_1.mdb", folder_of(node) / "data.mdb")
 
     names = started(node).call("SCAN", 0, "COUNT", 100)[1]
 
@@ -304,13 +296,13 @@ def test_a_backup_of_a_running_node_serves_on_another_once_it_is_recovered(nodes
     node, heir = started(nodes.new_node()), nodes.new_node()
     node.call("RPUSH", "jobs", "a")
     node.call("RPUSH", "jobs", JOB)
-    store_of(heir).mkdir()
-    wait_for_checkpoint(store_of(node))
+    folder_of(heir).mkdir()
+    wait_for_checkpoint(folder_of(node))
 
-    lmdb_tool("mdb_copy", "-c", store_of(node), store_of(heir))
+    lmdb_tool("mdb_copy", "-c", folder_of(node), folder_of(heir))
 
     assert node.call("RPUSH", "jobs", "later") == 3
-    assert "--recover-store" in refusal_to_start(program, heir, store_of(heir))
+    assert "--recover-store" in refusal_to_start(program, heir, folder_of(heir))
     recover_store(program, heir)
     assert started(heir).call("RPUSH", "jobs", "b") == 3
     assert contents(heir, "jobs") == ["a", JOB, "b"]
@@ -324,7 +316,7 @@ def test_the_store_moves_to_a_new_node_of_the_same_name(new_cluster):
     new = cluster.new_node(node_name=QUEUE_NODE)
 
     old.stop()
-    store_of(old).rename(store_of(new))
+    folder_of(old).rename(folder_of(new))
     new.seed_with([other])
     new.start()
 
@@ -338,7 +330,7 @@ def test_an_empty_folder_is_not_served_in_the_place_of_the_store(new_cluster, pr
     cluster = owner, other, third = new_cluster(3, queue_node=QUEUE_NODE)
     assert other.call("RPUSH", "jobs", "a") == 1
     owner.stop()
-    kept = store_of(owner).rename(owner.directory / "kept")
+    kept = folder_of(owner).rename(owner.directory / "kept")
     owner.start()
     # What the cluster remembers outlasts a rolling restart.
     for node in other, third:
@@ -352,8 +344,8 @@ def test_an_empty_folder_is_not_served_in_the_place_of_the_store(new_cluster, pr
     if remedy == "recover":
         recover_store(program, owner)
     else:
-        shutil.rmtree(store_of(owner))
-        kept.rename(store_of(owner))
+        shutil.rmtree(folder_of(owner))
+        kept.rename(folder_of(owner))
     owner.start()
 
     expected = [] if remedy == "recover" else ["a"]

@@ -2,8 +2,11 @@
 
 import shutil
 from pathlib import Path
+from typing import Sequence
 
-from .cluster import Cluster, Node
+from .cluster import Cluster, Node, Program
+from .network import Network
+from .process import output_of
 from .waiting import wait_until
 
 
@@ -50,3 +53,19 @@ def wait_until_whole(cluster: Cluster, expected: str = THREE) -> Node:
             and int(copy["lag"]) < 32 for copy in seen.values())
         return leader if is_whole else None
     return wait_until(find, f"the copies are {expected}")
+
+
+def followers_of(cluster: Cluster, leader: Node) -> list[Node]:
+    return [node for node in cluster.running() if node is not leader]
+
+
+def recover_store(program: Program, node: Node) -> None:
+    output_of(program.path, "--recover-store", "--data-dir", folder_of(node),
+              cwd=node.directory.parent)
+
+
+def cut_off(network: Network, node: Node, hooks: Sequence[str] = ("input", "output")) -> None:
+    """Drops what the node hears from the others, what it says to them, or both."""
+    others = ", ".join(other.host for other in network.cluster if other is not node)
+    for hook in hooks:
+        network.hosts[node].drop(hook, f"ip {'saddr' if hook == 'input' else 'daddr'} {{ {others} }}")
