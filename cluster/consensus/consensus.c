@@ -240,6 +240,7 @@ uint64_t consensus_advance(struct consensus *consensus, uint64_t now_us)
         run_raft(consensus, is_tick);
     lifecycle_advance(consensus);
     report_status(consensus);
-    return consensus->adapter ? MIN(consensus->tick_us, adapter_deadline_us(consensus->adapter))
-                              : consensus->tick_us;
+    uint64_t next_us = peers_send_held(consensus);
+    next_us = MIN(next_us, consensus->tick_us);
+    return consensus->adapter ? MIN(next_us, adapter_deadline_us(consensus->adapter)) : next_us;
 }

@@ -100,6 +100,7 @@ static void submit_proposals(struct consensus *consensus)
 {
     struct office *office = &consensus->office;
     bool needs_probe = false;
+    peers_choose_majority(consensus);
     for (struct proposal *next; (next = ring_at(&office->proposals, office->submitted_count));) {
         bool has_only_read = !next->changes;
         while (next->changes && submit_entry(consensus, next))

@@ -3,6 +3,7 @@
 #include "common/memory.h"
 
 #define LIVE_US (5 * ADAPTER_HEARTBEAT_US)
+#define HOLD_US (8 * MILLISECOND_US)
 
 void pull_clear(struct pull *pull)
 {
@@ -18,12 +19,16 @@ void peers_replace(struct consensus *consensus, const struct roster *roster)
         struct peer *known = peers_find(consensus, roster->entries[i].peer);
         if (known) {
             peers[i] = *known;
-            known->pull = (struct pull){0};
+            *known = (struct peer){0};
         }
         peers[i].is = roster->entries[i];
     }
-    for (size_t i = 0; i < consensus->peer_count; i++)
-        pull_clear(&consensus->peers[i].pull);
+    for (struct peer *gone = consensus->peers; consensus->peer_count > 0;
+         gone++, consensus->peer_count--) {
+        pull_clear(&gone->pull);
+        while (gone->held_count > 0)
+            blob_unref(gone->held[--gone->held_count]);
+    }
     free(consensus->peers);
     consensus->peers = peers;
     consensus->peer_count = roster->count;
@@ -53,6 +58,51 @@ bool peers_has_room(const struct consensus *consensus, const struct peer *peer)
     return peer->sent_size < peer->acknowledged_size + window_size(consensus);
 }
 
+static void send_held(struct consensus *consensus, struct peer *peer)
+{
+    for (size_t i = 0; i < peer->held_count; i++) {
+        /* A vote, or an entry that is acknowledged, may not be on the disk. */
+        if (consensus->wal.error == 0)
+            consensus->options.send(consensus->options.context, peer->is.peer, peer->held[i]);
+        blob_unref(peer->held[i]);
+    }
+    peer->held_count = 0;
+}
+
+uint64_t peers_send_held(struct consensus *consensus)
+{
+    uint64_t next_us = UINT64_MAX;
+    for (size_t i = 0; i < consensus->peer_count; i++) {
+        struct peer *peer = &consensus->peers[i];
+        if (!peer->is_deferred || consensus->now_us >= peer->held_us + HOLD_US)
+            send_held(consensus, peer);
+        if (peer->held_count > 0)
+            next_us = MIN(next_us, peer->held_us + HOLD_US);
+    }
+    return next_us;
+}
+
+/* Zero for one that is of no use to a majority. Between equals, the choice stays as it is. */
+static uint64_t rank_of(const struct consensus *consensus, const struct peer *peer)
+{
+    uint64_t id = peer->is.copy.id;
+    bool counts = configuration_has_voter(adapter_configuration(consensus->adapter), id) &&
+                  peers_is_live(consensus, id);
+    return counts ? 1 + 2 * adapter_match(consensus->adapter, id) + !peer->is_deferred : 0;
+}
+
+void peers_choose_majority(struct consensus *consensus)
+{
+    size_t needed = configuration_count_voters(adapter_configuration(consensus->adapter)) / 2;
+    for (size_t i = 0; i < consensus->peer_count; i++) {
+        uint64_t rank = rank_of(consensus, &consensus->peers[i]);
+        size_t better = 0;
+        for (size_t other = 0; other < consensus->peer_count; other++)
+            better += rank_of(consensus, &consensus->peers[other]) + (other < i) > rank;
+        consensus->peers[i].is_deferred = better >= needed;
+    }
+}
+
 void peers_send(struct consensus *consensus, struct peer *peer, struct consensus_message *message,
                 size_t count)
 {
@@ -76,11 +126,13 @@ void peers_send(struct consensus *consensus, struct peer *peer, struct consensus
     for (size_t i = 1; i <= count; i++)
         entry_encode(wal_read(wal, message->index + i), &bytes);
 
-    struct blob *blob = blob_from_buffer(&bytes);
-    /* A vote, or an entry that is acknowledged, may not be on the disk. */
-    if (wal->error == 0)
-        consensus->options.send(consensus->options.context, peer->is.peer, blob);
-    blob_unref(blob);
+    if (peer->held_count == 0)
+        peer->held_us = consensus->now_us;
+    peer->held[peer->held_count++] = blob_from_buffer(&bytes);
+    /* More than one entry is for a copy that is catching up. */
+    bool can_wait = peer->is_deferred && (count == 1 || message->type == CONSENSUS_PING);
+    if (!can_wait || peer->held_count == PEER_MAX_HELD)
+        send_held(consensus, peer);
 }
 
 void peers_on_message(struct consensus *consensus, struct peer *peer,

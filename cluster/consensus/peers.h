@@ -13,6 +13,12 @@ struct peer *peers_find_copy(const struct consensus *consensus, uint64_t id);
 void peers_send(struct consensus *consensus, struct peer *peer, struct consensus_message *message,
                 size_t count);
 
+/* For a leader: defers all but the followers that make the quickest majority. */
+void peers_choose_majority(struct consensus *consensus);
+
+/* Sends what has been held for long enough, and returns when more will have been. */
+uint64_t peers_send_held(struct consensus *consensus);
+
 bool peers_has_room(const struct consensus *consensus, const struct peer *peer);
 
 void peers_on_message(struct consensus *consensus, struct peer *peer,

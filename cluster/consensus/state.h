@@ -4,6 +4,8 @@
 #include "cluster/consensus/adapter.h"
 #include "cluster/consensus/consensus.h"
 
+#define PEER_MAX_HELD (ADAPTER_MAX_ENTRIES_IN_FLIGHT / 2)
+
 /* Another copy's request for records. */
 struct pull {
     enum {
@@ -29,6 +31,13 @@ struct peer {
     uint64_t their_probe;
     uint64_t echoed_probe; /* the last of ours that it has answered in our term */
     struct pull pull;
+
+    /* A commit needs only a majority. The others get their entries a few at a time, which spares
+     * each a frame both ways and a sync for most commits. */
+    bool is_deferred;
+    size_t held_count;
+    struct blob *held[PEER_MAX_HELD];
+    uint64_t held_us;
 };
 
 struct proposal {

@@ -9,8 +9,8 @@
 /* How far a backup can be behind. */
 #define CHECKPOINT_US (100 * MILLISECOND_US)
 #define CHECKPOINT_SIZE (16 * MIB)
-/* One is being replicated while the next is gathered. */
-#define MAX_UNCONFIRMED 2
+/* With fewer requests than this, a commit's fixed cost is more than running them early saves. */
+#define RUN_AHEAD_SIZE (64 * KIB)
 
 /* After a failed commit of the only copy. If the next fails too, a request may be the cause, so the
  * pause is long enough for sessions to give theirs up. */
@@ -143,6 +143,7 @@ static void open_at_first_use(struct replica *replica)
 
 void replica_on_message(struct replica *replica, uint64_t peer, struct blob *message)
 {
+    replica->inbox_size += message->bytes.size;
     *(struct input *)ring_push(&replica->inbox) =
         (struct input){peer, blob_ref(message), PEER_PRESENT};
 }
@@ -155,6 +156,7 @@ void replica_on_peer(struct replica *replica, uint64_t peer, enum peer_state sta
 static void take_inputs(struct replica *replica, uint64_t wall_us)
 {
     struct server *server = &replica->server;
+    replica->inbox_size = 0;
     for (struct input *input; (input = ring_at(&replica->inbox, 0)); ring_pop(&replica->inbox)) {
         if (input->message && !server->keyspace && server->epoch != 0 && replica->retry_us == 0)
             open_at_first_use(replica);
@@ -220,7 +222,8 @@ uint64_t replica_advance(struct replica *replica, uint64_t now_us, uint64_t wall
     if (replica->retry_us != 0 && now_us >= replica->retry_us)
         retry(replica);
     bool is_due = is_checkpoint_due(replica);
-    if (server_count_unconfirmed(server) >= (is_due ? 1 : MAX_UNCONFIRMED))
+    bool may_run_ahead = !is_due && replica->inbox_size >= RUN_AHEAD_SIZE;
+    if (server_count_unconfirmed(server) > (may_run_ahead ? 1 : 0))
         return UINT64_MAX;
     if (is_due)
         checkpoint(replica);

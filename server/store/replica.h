@@ -59,6 +59,7 @@ struct replica {
     struct replica_status status;
     uint64_t now_us;
     struct ring inbox; /* what the server has not taken yet */
+    size_t inbox_size;
 
     bool should_serve; /* as the only copy */
     uint64_t retry_us; /* after its failure */
