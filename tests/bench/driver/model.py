@@ -33,6 +33,8 @@ class Setup:
     redis_flags: tuple[str, ...] = ()
     nodes_without_clients: int = 0
     """Counted from the first."""
+    replicated: bool = False
+    """Each node has a copy. Redis's last node is then the primary of the others."""
     for_peers: "Setup | None" = None
     """What the peers run instead, if only fanbus has this set-up."""
 

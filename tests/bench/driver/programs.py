@@ -71,10 +71,15 @@ class Fanbus(Program):
             peers = ",".join(f"{HOST}:{peer.bus_port}" for peer in nodes)
             words += ["--cluster-port", str(node.bus_port), "--peers", peers,
                       "--node-name", f"node{node.index}"]
+        if setup.replicated:
+            words += ["--queue-node", ",".join(f"node{peer.index}" for peer in nodes)]
         return words
 
     def is_ready(self, node: Node, members: int) -> bool:
-        return f"fanbus_members:{members}\r" in node.ask("INFO")
+        info = node.ask("INFO")
+        return f"fanbus_members:{members}\r" in info and (
+            "fanbus_store_copies:0" in info or info.count("voter=1") == members
+            and info.count("state=following") == members - 1 and "fanbus_store_available:1" in info)
 
 
 class Redis(Program):
@@ -86,11 +91,17 @@ class Redis(Program):
                  *setup.redis_flags]
         if setup.tls:
             words += [*node.tls_arguments(), "--tls-auth-clients", "no"]
-        if len(nodes) > 1:
+        if setup.replicated and node is not nodes[-1]:
+            words += ["--replicaof", HOST, str(nodes[-1].port)]
+        elif setup.replicated:
+            words += ["--repl-diskless-sync-delay", "0"]
+        elif len(nodes) > 1:
             words += ["--cluster-enabled", "yes", "--cluster-port", str(node.bus_port)]
         return words
 
     def join(self, node: Node, nodes: list[Node]) -> None:
+        if "cluster_enabled:0" in node.ask("INFO cluster"):
+            return
         first, end = (REDIS_SLOTS * i // len(nodes) for i in (node.index, node.index + 1))
         node.ask(f"CLUSTER ADDSLOTSRANGE {first} {end - 1}")
         node.ask(f"CLUSTER SET-CONFIG-EPOCH {node.index + 1}")
@@ -98,9 +109,12 @@ class Redis(Program):
             node.ask(f"CLUSTER MEET {HOST} {peer.port} {peer.bus_port}")
 
     def is_ready(self, node: Node, members: int) -> bool:
-        if members == 1:
-            return "PONG" in node.ask("PING")
-        return "cluster_state:ok" in node.ask("CLUSTER INFO")
+        info = node.ask("INFO")
+        if "cluster_enabled:1" in info:
+            return "cluster_state:ok" in node.ask("CLUSTER INFO")
+        if "role:slave" in info:
+            return "master_link_status:up" in info and "aof_rewrite_in_progress:0" in info
+        return info.count("state=online") == members - 1
 
 
 class Nats(Program):

@@ -13,6 +13,7 @@ REDIS = Contender("Redis", "redis")
 EVERYONE = (FANBUS, REDIS, Contender("Valkey", "valkey"), Contender("NATS", "nats"))
 WORKERS = (Contender("2 workers", "fanbus", ("--threads", "2")),
            Contender("1 worker", "fanbus", ("--threads", "1")))
+WAITING = (FANBUS, replace(REDIS, load=options(after="WAIT 1 0")))
 RESUMING = (Contender("resumable", "fanbus", load=options(resumable=True)),
             Contender("plain", "fanbus"))
 
@@ -30,6 +31,10 @@ DURABLE = Setup("durable", "one node, every write synced", fanbus_flags=("--data
 FORWARDED = Setup("forwarded", "through two other nodes, beside one Redis", nodes=3,
                   fanbus_flags=(*DURABLE.fanbus_flags, "--queue-node", "node0"),
                   nodes_without_clients=1, for_peers=DURABLE)
+REPLICAS = replace(DURABLE, name="replicas", title="a primary and two replicas", nodes=3,
+                   replicated=True, nodes_without_clients=2)
+COPIES = replace(DURABLE, name="copies", title="three copies, beside Redis with two replicas",
+                 nodes=3, replicated=True, for_peers=REPLICAS)
 
 DELIVERIES = Figure("rate", "deliveries/s", higher_is_better=True)
 PERCENTILES = (Figure("p50_us", "p50 µs"), Figure("p99_us", "p99 µs"),
@@ -114,6 +119,9 @@ QUEUES = (
     Case("push-pipelined", PUSHES + options(pipeline=32), per_second("pushes")),
     Case("push-and-pop", PUSHES + options(workers=50, worker_command="BRPOP jobs 0"),
          per_second("jobs")),
+    Case("one-client", PUSHES + options(clients=1), per_second("pushes")),
+)
+BESIDE_QUEUES = (
     Case("publish-alone", STEADY, PERCENTILES[:2]),
     # One client keeps the disk busy, and fifty the core as well.
     Case("publish-beside-syncs", STEADY, PERCENTILES[:2],
@@ -201,8 +209,13 @@ SUITES = {
         "what it costs if every subscriber is resumable",
         tuple(Table(setup, (FAN_OUT, ROOMS), RESUMING) for setup in (ONE, THREE, LOCAL))),
     "queues": Suite(
-        "lists from 50 clients, on the disk of the build folder; Redis has appendfsync always",
-        tuple(Table(setup, QUEUES, (FANBUS, REDIS)) for setup in (DURABLE, FORWARDED))),
+        "lists, on the disk of the build folder; Redis has appendfsync always",
+        (Table(DURABLE, QUEUES, (FANBUS, REDIS), has_mean=True),
+         Table(COPIES, QUEUES, WAITING, has_mean=True),
+         Table(FORWARDED, QUEUES, (FANBUS, REDIS)))),
+    "beside-queues": Suite(
+        "publish-to-receive time while lists keep the disk or the core busy",
+        (Table(DURABLE, BESIDE_QUEUES, (FANBUS, REDIS)),)),
     "backlog": Suite("a queue that is short, and one of ten million jobs",
                      (Table(DURABLE, BACKLOGS, (FANBUS, REDIS)),)),
     "tls": Suite("fan-out over TLS", (Table(TLS, (FAN_OUT,), (FANBUS, REDIS)),)),

@@ -69,6 +69,8 @@ static void prepare_pipeline(struct run *run)
     run->step_size = run->pipeline.bytes.size;
     for (size_t step = 1; step < options->pipeline; step++)
         add_step(&run->pipeline, options);
+    if (options->after)
+        add_command(&run->pipeline, options->after, options->size);
 
     run->blanks = memory_new_zeroed(run->step_size / STAMP_DIGITS + 1, sizeof(size_t));
     for (size_t offset = 0; offset + STAMP_DIGITS <= run->step_size; offset++) {
@@ -111,16 +113,19 @@ static void start_workers(struct run *run)
     const struct options *options = run->loop->options;
     struct request request = {0};
     add_command(&request, options->worker_command, options->size);
+    if (options->after)
+        add_command(&request, options->after, options->size);
     workers_start(&run->workers, &request);
     buffer_fini(&request.bytes);
 }
 
 static void await_end(struct run *run)
 {
-    while (run->loop->replies_due > run->workers.count || workers_backlog(&run->workers) > 0)
+    size_t due_at_rest = run->workers.count * (run->loop->options->after ? 2 : 1);
+    while (run->loop->replies_due > due_at_rest || workers_backlog(&run->workers) > 0)
         if (!loop_turn(run->loop, NEVER))
             errx(EXIT_FAILURE, "%zu replies and %" PRIu64 " jobs are lost",
-                 run->loop->replies_due - run->workers.count, workers_backlog(&run->workers));
+                 run->loop->replies_due - due_at_rest, workers_backlog(&run->workers));
 }
 
 void commands_run(struct loop *loop, struct meter *meter, mode_callback *on_done)

@@ -60,6 +60,8 @@ static const struct definition definitions[] = {
     {"workers", FIELD(workers), NUMBER, "commands: connections that take each step's @ once", 0,
      10000},
     {"worker-command", FIELD(worker_command), TEXT, .help = "commands: how, as BRPOP jobs 0"},
+    {"after", FIELD(after), TEXT,
+     .help = "commands: follows each pipeline and each pop, as WAIT 1 0"},
 };
 
 static const struct options defaults = {

@@ -40,6 +40,7 @@ struct options {
     size_t steps;
     size_t workers;
     const char *worker_command;
+    const char *after;
 };
 
 /* Exits after --help or a mistake. The result points into `arguments`. */

@@ -30,16 +30,19 @@ static void take_job(struct workers *workers, const char *job)
 static void on_input(struct connection *connection, struct slice *input)
 {
     struct worker *worker = CONTAINER_OF(connection, struct worker, connection);
-    size_t before = input->size;
+    if (connection->replies_due == connection->request.replies) {
+        size_t before = input->size;
+        connection_take_some_replies(connection, input, 1);
+        if (connection->replies_due == connection->request.replies)
+            return;
+        size_t job_size = connection->loop->options->size + strlen("\r\n");
+        if (before - input->size < job_size)
+            errx(EXIT_FAILURE, "a job is damaged");
+        take_job(worker->workers, input->data - job_size);
+    }
     connection_take_replies(connection, input);
-    if (connection->replies_due > 0)
-        return;
-
-    size_t job_size = connection->loop->options->size + strlen("\r\n");
-    if (before - input->size < job_size)
-        errx(EXIT_FAILURE, "a job is damaged");
-    take_job(worker->workers, input->data - job_size);
-    connection_send(connection);
+    if (connection->replies_due == 0)
+        connection_send(connection);
 }
 
 void workers_init(struct workers *workers, struct loop *loop, const struct meter *meter)
