@@ -11,12 +11,14 @@ struct hop {
     void (*run)(const struct hop *hop);
     struct machine_event with; /* but for its type, any hop's arguments */
     int state;
+    bool is_clients; /* its data, which then counts towards their memory */
 };
 
 static size_t size_of(const struct hop *hop)
 {
     const struct blob *data = hop->with.data;
-    return data && data->bytes.size >= BUDGET_SMALL_SIZE && hop->wiring->options.server.budget
+    return hop->is_clients && data->bytes.size >= BUDGET_SMALL_SIZE &&
+                   hop->wiring->options.server.budget
                ? data->bytes.size
                : 0;
 }
@@ -109,9 +111,10 @@ static void run_server_message(const struct hop *hop)
 
 static void to_server(void *wiring, uint64_t peer, struct blob *message)
 {
-    post_from_tracker(
-        wiring, THREAD_REPLICA,
-        (struct hop){.run = run_server_message, .with = {.number = peer, .data = message}});
+    post_from_tracker(wiring, THREAD_REPLICA,
+                      (struct hop){.run = run_server_message,
+                                   .is_clients = true,
+                                   .with = {.number = peer, .data = message}});
 }
 
 static void run_set_open(const struct hop *hop)
@@ -167,7 +170,9 @@ static void run_from_server(const struct hop *hop)
 static void from_server(void *wiring, uint64_t peer, struct blob *message)
 {
     post(wiring, THREAD_TRACKER,
-         (struct hop){.run = run_from_server, .with = {.number = peer, .data = message}});
+         (struct hop){.run = run_from_server,
+                      .is_clients = true,
+                      .with = {.number = peer, .data = message}});
 }
 
 static void run_replica_status(const struct hop *hop)

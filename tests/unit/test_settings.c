@@ -527,6 +527,17 @@ static void test_a_mistake_in_the_users_is_named_without_its_value(void **state)
                    "needs a cluster-spare-secret of at least 16");
 }
 
+static void test_queue_nodes_are_a_set_of_one_three_or_five(void **state)
+{
+    assert_int_equal(load_yaml(*state, SLICE("cluster-port: 7379\nqueue-node: [c, a, b]\n")), 0);
+    assert_says(*state, "\nqueue-node=a,b,c\n");
+    assert_int_equal(load(*state, FLAGS("--peers=x", "--queue-node=e, d,c b,a"), NO_VARIABLES), 0);
+    assert_says(*state, "\nqueue-node=a,b,c,d,e\n");
+    assert_refused(*state, FLAGS("--peers=x", "--queue-node=a,b"), "one, three or five names");
+    assert_refused(*state, FLAGS("--peers=x", "--queue-node=a,b,c,d,e,f,g"), "one, three or five");
+    assert_refused(*state, FLAGS("--peers=x", "--queue-node=a,b,a"), "a name is there twice");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -548,6 +559,7 @@ int main(void)
         cmocka_unit_test(test_bus_on_loopback_needs_a_secret_if_clients_need_credentials),
         cmocka_unit_test(test_users_are_read_with_their_passwords_and_rights),
         cmocka_unit_test(test_a_mistake_in_the_users_is_named_without_its_value),
+        cmocka_unit_test(test_queue_nodes_are_a_set_of_one_three_or_five),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
