@@ -36,7 +36,7 @@ static bool has_own_log(struct folder *folder)
         wal_file_open(&folder->log_file, settings->data_dir) == 0)
         wal_open(&wal, &disk);
     wal_close(&wal);
-    wal_file_close(&folder->log_file);
+    synced_file_close(&folder->log_file);
     return strcmp(wal.name, settings->node_name) == 0;
 }
 
@@ -52,7 +52,7 @@ void folder_init(struct folder *folder, const struct settings *settings, struct 
 
 void folder_fini(struct folder *folder)
 {
-    wal_file_close(&folder->log_file);
+    synced_file_close(&folder->log_file);
     free(folder->refill_path);
 }
 

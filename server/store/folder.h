@@ -11,7 +11,7 @@ struct folder {
     /* This node is one of several queue nodes, or has been and still has its copy. */
     bool is_replicated;
     char *refill_path;
-    struct wal_file log_file;
+    struct synced_file log_file;
 };
 
 void folder_init(struct folder *folder, const struct settings *settings, struct log *log);

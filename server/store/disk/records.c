@@ -114,7 +114,7 @@ int records_open(struct records **records, const struct records_options *options
     if (fd < 0)
         return fd;
     struct records *opened = NEW(struct records);
-    *opened = (struct records){.directory_fd = fd, .redo.fd = -1, .holds_freed_pages = true};
+    *opened = (struct records){.directory_fd = fd, .redo.file.fd = -1, .holds_freed_pages = true};
     int result = open_files(opened, options, error);
     if (result < 0)
         records_close(opened);
@@ -436,16 +436,9 @@ uint64_t records_work(const struct records *records)
     return records->work;
 }
 
-/* Not fstat(): once a file's times have been read, its next write must update them on disk. */
-static bool is_removed(int fd)
-{
-    struct statx status;
-    return statx(fd, "", AT_EMPTY_PATH, STATX_NLINK, &status) == 0 && status.stx_nlink == 0;
-}
-
 bool records_are_removed(const struct records *records)
 {
-    return is_removed(records->space.fd) || is_removed(records->redo.fd);
+    return file_is_removed(records->space.fd) || file_is_removed(records->redo.file.fd);
 }
 
 struct store_space *records_space(struct records *records)

@@ -1,14 +1,12 @@
 #include "server/store/disk/redo.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "common/codec.h"
 
-#define BLOCK_SIZE (4 * KIB)
+#define BLOCK_SIZE SYNCED_FILE_BLOCK_SIZE
 #define FILE_SIZE (4 * MIB)
 /* For a larger commit, writing it twice costs more than LMDB's second sync. */
 #define MAX_ENTRY_SIZE (256 * KIB)
@@ -51,7 +49,7 @@ static int read_file(const struct redo *redo, size_t most, struct buffer *file)
     ssize_t size = 1;
     while (file->size < most && size > 0) {
         size_t wanted = most - file->size;
-        size = pread(redo->fd, buffer_reserve(file, wanted), wanted, (off_t)file->size);
+        size = pread(redo->file.fd, buffer_reserve(file, wanted), wanted, (off_t)file->size);
         file->size += (size_t)MAX(size, 0);
     }
     return size < 0 ? -errno : 0;
@@ -74,11 +72,11 @@ static int find_entries(struct redo *redo, struct slice file)
 int redo_open(struct redo *redo, int directory_fd, uint64_t generation)
 {
     *redo = (struct redo){.generation = generation};
-    redo->fd = openat(directory_fd, REDO_FILE, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (redo->fd < 0)
-        return -errno;
+    int result = synced_file_open(&redo->file, directory_fd, REDO_FILE);
+    if (result < 0)
+        return result;
     struct buffer file = {0};
-    int result = read_file(redo, FILE_SIZE, &file);
+    result = read_file(redo, FILE_SIZE, &file);
     if (result == 0)
         result = find_entries(redo, buffer_slice(&file));
     redo->capacity = roundup(file.size, BLOCK_SIZE);
@@ -95,19 +93,18 @@ void redo_grow(struct redo *redo)
 {
     static const char zeros[BLOCK_SIZE];
     while (redo->capacity < FILE_SIZE &&
-           pwrite(redo->fd, zeros, BLOCK_SIZE, (off_t)redo->capacity) == BLOCK_SIZE)
+           pwrite(redo->file.fd, zeros, BLOCK_SIZE, (off_t)redo->capacity) == BLOCK_SIZE)
         redo->capacity += BLOCK_SIZE;
 }
 
 int redo_sync(const struct redo *redo, int directory_fd)
 {
-    return fsync(redo->fd) == 0 && fsync(directory_fd) == 0 ? 0 : -errno;
+    return fsync(redo->file.fd) == 0 && fsync(directory_fd) == 0 ? 0 : -errno;
 }
 
 void redo_close(struct redo *redo)
 {
-    if (redo->fd >= 0)
-        close(redo->fd);
+    synced_file_close(&redo->file);
     buffer_fini(&redo->entry);
 }
 
@@ -129,14 +126,6 @@ bool redo_can_append(const struct redo *redo)
            redo->size + redo->entry.size <= redo->capacity;
 }
 
-static int write_entry(const struct redo *redo)
-{
-    ssize_t written = pwrite(redo->fd, redo->entry.data, redo->entry.size, (off_t)redo->size);
-    if (written >= 0 && (size_t)written < redo->entry.size)
-        return -ENOSPC;
-    return written >= 0 && fdatasync(redo->fd) == 0 ? 0 : -errno;
-}
-
 int redo_append(struct redo *redo)
 {
     struct buffer *entry = &redo->entry;
@@ -144,7 +133,9 @@ int redo_append(struct redo *redo)
     put_integer(at, entry->size - HEAD_SIZE, sizeof(uint32_t));
     put_integer(entry->data, checksum(buffer_slice(entry), redo->size), CHECKSUM_SIZE);
 
-    int result = write_entry(redo);
+    int result = synced_file_write(&redo->file, redo->size, buffer_slice(entry));
+    if (result == 0)
+        result = synced_file_sync(&redo->file);
     if (result == 0)
         redo->size += roundup(entry->size, BLOCK_SIZE);
     else

@@ -9,12 +9,13 @@
  * them all, and the file is overwritten and never grows. */
 #pragma once
 
+#include "common/synced_file.h"
 #include "server/store/disk/change.h"
 
 #define REDO_FILE "redo.dat"
 
 struct redo {
-    int fd;
+    struct synced_file file;
     size_t capacity;
     uint64_t generation;
     size_t size;         /* of that generation's entries */
