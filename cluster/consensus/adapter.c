@@ -383,30 +383,55 @@ static void receive_append_result(struct adapter *adapter, const struct consensu
             (struct step){0});
 }
 
-static void receive_election(struct adapter *adapter, const struct consensus_message *message)
+/* NULL unless this copy is a standby, as far as it knows. */
+static struct raft_server *find_own_standby(const struct adapter *adapter)
 {
-    bool is_pre_vote = message->flags & CONSENSUS_PRE_VOTE;
-    struct raft_message converted = {
-        .type = RAFT_TIMEOUT_NOW,
-        .timeout_now = {0, message->term, message->index, message->log_term}};
-    if (message->type == CONSENSUS_VOTE) {
-        converted.type = RAFT_REQUEST_VOTE;
-        converted.request_vote = (struct raft_request_vote){2,
-                                                            message->term,
-                                                            message->from,
-                                                            message->index,
-                                                            message->log_term,
-                                                            message->flags & CONSENSUS_DISRUPTS,
-                                                            is_pre_vote};
-    } else if (message->type == CONSENSUS_VOTE_RESULT) {
-        /* Guard 5: the library reads a candidate's fields of a union, in any state. */
-        if (raft_state(&adapter->raft) != RAFT_CANDIDATE)
-            return;
-        converted.type = RAFT_REQUEST_VOTE_RESULT;
-        converted.request_vote_result = (struct raft_request_vote_result){
-            2, message->term, message->flags & CONSENSUS_GRANTED, is_pre_vote, 0, 0};
-    }
-    receive(adapter, message->from, converted, (struct step){0});
+    const struct raft_configuration *configuration = &adapter->raft.configuration;
+    for (unsigned i = 0; i < configuration->n; i++)
+        if (configuration->servers[i].id == adapter->wal->id &&
+            configuration->servers[i].role != RAFT_VOTER)
+            return &configuration->servers[i];
+    return NULL;
+}
+
+static void receive_vote(struct adapter *adapter, const struct consensus_message *message)
+{
+    struct raft_request_vote vote = {2,
+                                     message->term,
+                                     message->from,
+                                     message->index,
+                                     message->log_term,
+                                     message->flags & CONSENSUS_DISRUPTS,
+                                     message->flags & CONSENSUS_PRE_VOTE};
+    /* Guard 11: a copy that has not heard of its promotion would refuse, and might be needed for
+     * ever. In Raft it is for the candidate to know whose votes count. */
+    struct raft_server *standby = find_own_standby(adapter);
+    if (standby)
+        standby->role = RAFT_VOTER;
+    receive(adapter, message->from, (struct raft_message){RAFT_REQUEST_VOTE, .request_vote = vote},
+            (struct step){0});
+    if (standby)
+        standby->role = RAFT_STANDBY;
+}
+
+static void receive_vote_result(struct adapter *adapter, const struct consensus_message *message)
+{
+    struct raft_request_vote_result result = {.version = 2,
+                                              .term = message->term,
+                                              .vote_granted = message->flags & CONSENSUS_GRANTED,
+                                              .pre_vote = message->flags & CONSENSUS_PRE_VOTE};
+    /* Guard 5: the library reads a candidate's fields of a union, in any state. */
+    if (raft_state(&adapter->raft) == RAFT_CANDIDATE)
+        receive(adapter, message->from,
+                (struct raft_message){RAFT_REQUEST_VOTE_RESULT, .request_vote_result = result},
+                (struct step){0});
+}
+
+static void receive_timeout_now(struct adapter *adapter, const struct consensus_message *message)
+{
+    struct raft_timeout_now order = {0, message->term, message->index, message->log_term};
+    receive(adapter, message->from, (struct raft_message){RAFT_TIMEOUT_NOW, .timeout_now = order},
+            (struct step){0});
 }
 
 void adapter_receive(struct adapter *adapter, const struct consensus_message *message)
@@ -425,9 +450,13 @@ void adapter_receive(struct adapter *adapter, const struct consensus_message *me
         receive_append_result(adapter, message);
         break;
     case CONSENSUS_VOTE:
+        receive_vote(adapter, message);
+        break;
     case CONSENSUS_VOTE_RESULT:
+        receive_vote_result(adapter, message);
+        break;
     case CONSENSUS_TIMEOUT_NOW:
-        receive_election(adapter, message);
+        receive_timeout_now(adapter, message);
         break;
     default:
         break;
@@ -462,7 +491,7 @@ bool adapter_submit(struct adapter *adapter, enum entry_kind kind, struct slice 
     return false;
 }
 
-/* Guard 11: a copy that has not heard of its promotion refuses to vote. So the voters that stay,
+/* Also guard 11: a copy that has not heard of its promotion never stands. So the voters that stay,
  * and have the last change, must be a majority before and after. The leader must be among them. */
 static bool keeps_majority(const struct adapter *adapter, const struct configuration *next)
 {
