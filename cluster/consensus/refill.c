@@ -4,7 +4,8 @@
 #include "cluster/consensus/peers.h"
 
 #define RETRY_US (500 * MILLISECOND_US)
-/* The group may have ended with its founder, and another cannot be founded meanwhile. */
+/* The group may have ended with its founder, and another cannot be founded meanwhile. Or the source
+ * has restarted, and cannot learn how far it had committed until this copy makes a majority. */
 #define PATIENCE_US (10 * SECOND_US)
 
 struct peer *refill_find_source(const struct consensus *consensus)
@@ -57,10 +58,15 @@ bool refill_advance(struct consensus *consensus)
     if (!refill->cursor && !needs_entries(refill))
         return true;
     struct peer *source = refill_find_source(consensus);
-    if (!source && consensus->now_us > refill->answered_us + PATIENCE_US)
+    if (consensus->untaken_size >= window_size(consensus)) {
+        refill->answered_us = consensus->now_us;
+        return false;
+    }
+    if (consensus->now_us > refill->answered_us + PATIENCE_US) {
         refill_abandon(consensus);
-    if (!source || consensus->untaken_size >= window_size(consensus) ||
-        (refill->asked_us != 0 && consensus->now_us < refill->asked_us + RETRY_US))
+        return false;
+    }
+    if (!source || (refill->asked_us != 0 && consensus->now_us < refill->asked_us + RETRY_US))
         return false;
     struct consensus_message request = {.type = CONSENSUS_PULL_CHANGES,
                                         .index = refill->next,
