@@ -93,6 +93,8 @@ static bool can_take(struct consensus *consensus, struct slice entries)
 {
     struct wal *wal = &consensus->wal;
     bool is_full = !wal_reserve(wal, ADAPTER_MAX_ENTRIES_IN_FLIGHT, entries.size);
+    if (wal->error != 0)
+        return false;
     if (is_full && !consensus->is_full)
         log_error(consensus->options.log, "this copy of the store falls behind: its disk is full");
     consensus->is_full = is_full;

@@ -148,7 +148,12 @@ bool wal_reserve(struct wal *wal, size_t count, size_t size)
     size_t half = wal->disk.segment_size / 2;
     size_t needed = size + count * WAL_RECORD_OVERHEAD + half;
     size_t slots = wal->slots.count + howmany(needed - MIN(needed, room_in_segment(wal)), half);
-    return slots <= wal->slot_count || (wal->error == 0 && set_slot_count(wal, slots) == 0);
+    if (slots > wal->slot_count && wal->error == 0) {
+        int result = set_slot_count(wal, slots);
+        if (result != -ENOSPC && result != -EDQUOT && result != -EFBIG)
+            wal_fail(wal, result);
+    }
+    return slots <= wal->slot_count;
 }
 
 void wal_append(struct wal *wal, uint64_t index, struct entry entry)
