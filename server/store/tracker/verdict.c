@@ -34,10 +34,28 @@ static void find_owner(struct verdict *verdict, const struct node_status *status
     }
 }
 
+/* While there are two of one name, either may be a process that has died. */
+static bool are_all_founders(const struct list *statuses, const char *names)
+{
+    for (struct slice rest = slice_of(names); rest.size > 0;) {
+        struct slice name = names_take(&rest);
+        size_t count = 0, founders = 0;
+        LIST_FOR_EACH (link, statuses) {
+            const struct node_status *status = node_status_of(link);
+            if (!status->is_present || !slice_equal(name, slice_of(status->name)))
+                continue;
+            count++;
+            founders += status->copy.state == COPY_EMPTY || status->copy.state == COPY_LONE;
+        }
+        if (count != 1 || founders != 1)
+            return false;
+    }
+    return names[0];
+}
+
 struct verdict verdict_judge(const struct list *statuses, const struct node_status *own)
 {
     struct verdict verdict = {.has_heard_all = true, .is_agreed = true};
-    size_t founders = 0;
     LIST_FOR_EACH (link, statuses) {
         const struct node_status *status = node_status_of(link);
         if (!status->is_present)
@@ -46,15 +64,13 @@ struct verdict verdict_judge(const struct list *statuses, const struct node_stat
         verdict.is_any_ready |= status != own && status->is_ready;
         verdict.is_agreed &= (status->copy.state == COPY_NONE && !node_status_is_lone(status)) ||
                              strcmp(status->queue_nodes, own->queue_nodes) == 0;
-        founders += (status->copy.state == COPY_EMPTY || status->copy.state == COPY_LONE) &&
-                    names_has(own->queue_nodes, status->name);
         if (status->copy.group != 0)
             verdict.member = status;
         if (rules_out(status, own) || rules_out(own, status))
             verdict.dissenter = status;
     }
-    verdict.can_found = !verdict.member && verdict.is_agreed && founders > 0 &&
-                        founders == names_count(own->queue_nodes);
+    verdict.can_found =
+        !verdict.member && verdict.is_agreed && are_all_founders(statuses, own->queue_nodes);
     LIST_FOR_EACH (link, statuses)
         if (node_status_of(link)->is_present)
             find_owner(&verdict, node_status_of(link));
