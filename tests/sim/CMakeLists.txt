@@ -17,6 +17,8 @@ foreach(source ${tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+add_subdirectory(store)
+
 if(FANBUS_SANITIZE)
   # Its runs take several times as long as the others'.
   set_tests_properties(sim_resume_random PROPERTIES ENVIRONMENT SIM_RUNS=50)

@@ -1,0 +1,8 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+
+# Objects, not an archive, so that the stand-ins always take the place of the real records and log.
+add_library(sim_store_tests OBJECT ${sources})
+target_link_libraries(sim_store_tests PUBLIC fanbus_commands PkgConfig::cmocka)
+add_executable(sim_store)
+target_link_libraries(sim_store sim_store_tests)
+add_test(NAME sim_store COMMAND sim_store)
