@@ -14,6 +14,7 @@ struct adapter {
     struct log_position snapshot;
     struct configuration latest;
     uint64_t now_us;
+    uint64_t led_us; /* when a leader was last heard */
     uint64_t commit;
     uint64_t stored;
 };
@@ -335,6 +336,8 @@ static void receive_some_entries(struct adapter *adapter, struct consensus_messa
     struct raft_entry converted[ADAPTER_MAX_ENTRIES_IN_FLIGHT];
     size_t count = take_entries(&message->data, entries);
     bool is_stale = message->term < adapter->wal->term;
+    if (!is_stale)
+        adapter->led_us = adapter->now_us;
     convert_entries(entries, count, converted);
 
     /* Guard 10: a new configuration proves the one before it committed. Unless the library is told,
@@ -403,11 +406,15 @@ static void receive_vote(struct adapter *adapter, const struct consensus_message
                                      message->log_term,
                                      message->flags & CONSENSUS_DISRUPTS,
                                      message->flags & CONSENSUS_PRE_VOTE};
-    /* Guard 11: a copy that has not heard of its promotion would refuse, and might be needed for
-     * ever. In Raft it is for the candidate to know whose votes count. */
+    /* Guard 11: a copy that has not heard of its promotion would refuse, as a standby and
+     * because a standby never forgets its leader. It is for the candidate to know whose votes
+     * count. */
     struct raft_server *standby = find_own_standby(adapter);
-    if (standby)
+    if (standby) {
         standby->role = RAFT_VOTER;
+        vote.disrupt_leader |=
+            adapter->now_us > adapter->led_us + adapter->raft.election_timeout * MILLISECOND_US;
+    }
     receive(adapter, message->from, (struct raft_message){RAFT_REQUEST_VOTE, .request_vote = vote},
             (struct step){0});
     if (standby)
