@@ -7,7 +7,6 @@
 #define STEP_US (50 * MILLISECOND_US)
 /* A copy rests for 5 s after a failure, and waits for 10 s for a founder that has gone. */
 #define RECOVERY_US (30 * SECOND_US)
-#define AMPLE_LOG_SIZE (256 * KIB)
 
 static host_set pick_some(struct world *world, host_set from, unsigned count)
 {
@@ -99,13 +98,19 @@ static void await_equal_copies(struct world *world)
     }
 }
 
+/* A refill fetches one piece in each round trip, and starts again if it falls behind by more than
+ * the log holds. */
+static bool can_refill_under_load(const struct climate *climate)
+{
+    return climate->max_log_size >= 256 * KIB &&
+           climate->turn_us + climate->latency_us <= 3 * MILLISECOND_US;
+}
+
 void scenario_recover(struct cluster_operator *keeper)
 {
     struct world *world = keeper->world;
     faults_heal(world);
-    /* A refill starts again whenever more than the log holds is written while it fetches a piece.
-     */
-    if (world->climate.max_log_size < AMPLE_LOG_SIZE)
+    if (!can_refill_under_load(&world->climate))
         clients_set_workload(world->clients, WORKLOAD_NONE);
     await_membership(keeper);
     clients_set_workload(world->clients, WORKLOAD_SURVEY);
