@@ -49,13 +49,10 @@ bool office_is_between_proposals(const struct consensus *consensus)
     return consensus->office.is_serving && consensus->office.submitted_size == 0;
 }
 
-/* The barrier voids any parts that an earlier leader has left without their end. */
 static void take_office(struct consensus *consensus)
 {
     struct office *office = &consensus->office;
-    if (!office->has_barrier)
-        office->has_barrier = adapter_submit(consensus->adapter, ENTRY_BARRIER, SLICE(""));
-    if (!office->has_barrier || consensus->applied.index < wal_last(&consensus->wal))
+    if (consensus->applied.index < wal_last(&consensus->wal))
         return;
     office->is_serving = true;
     office->confirmed_index = consensus->applied.index;
@@ -147,7 +144,11 @@ static bool should_hand_over(const struct consensus *consensus)
 void office_submit(struct consensus *consensus)
 {
     struct office *office = &consensus->office;
-    if (office->term == 0 || (should_hand_over(consensus) && hand_over(consensus)))
+    /* The barrier voids any parts that an earlier leader has left without their end. It also
+     * replaces what an heir has beyond our log, with which that would refuse to stand. */
+    if (office->term != 0 && !office->has_barrier)
+        office->has_barrier = adapter_submit(consensus->adapter, ENTRY_BARRIER, SLICE(""));
+    if (!office->has_barrier || (should_hand_over(consensus) && hand_over(consensus)))
         return;
     if (office->is_serving)
         submit_proposals(consensus);
