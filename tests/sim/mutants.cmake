@@ -1,6 +1,7 @@
 # Each mutant is a random simulation linked with one source broken in one place.
 # Its test passes if the checker then reports a broken promise of the expected kind.
-# `folder` and `simulation` are those set last. A sixth argument is the seed to search from.
+# `folder`, `simulation`, `harness` and `failure` are those set last.
+# A sixth argument is the seed to search from.
 function(add_mutant name promise file original broken)
   set(source ${PROJECT_SOURCE_DIR}/${folder}/${file})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
@@ -14,21 +15,25 @@ function(add_mutant name promise file original broken)
 
   # The copy defines all that the original does, so the linker leaves the original in its archive.
   add_executable(mutant_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
-  target_compile_options(mutant_${name} PRIVATE -w)
-  target_link_libraries(mutant_${name} sim_${simulation}_tests simulation)
+  target_compile_options(mutant_${name} PRIVATE -w -O0 -g0)
+  target_link_options(mutant_${name} PRIVATE -s)
+  target_link_libraries(mutant_${name} sim_${simulation}_tests ${harness})
   set_target_properties(mutant_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} EXPORT_COMPILE_COMMANDS OFF)
   set(seed 1)
   if(ARGC GREATER 5)
     set(seed ${ARGV5})
   endif()
+  string(REPLACE PROMISE "${promise}" pattern "${failure}")
   add_test(NAME sim_catches_${name} COMMAND mutant_${name})
   set_tests_properties(sim_catches_${name} PROPERTIES
-    ENVIRONMENT "TEST_SEED=${seed};SIM_RUNS=2000" PASS_REGULAR_EXPRESSION ", (${promise}): .*To replay")
+    ENVIRONMENT "TEST_SEED=${seed};SIM_RUNS=2000" PASS_REGULAR_EXPRESSION "${pattern}")
 endfunction()
 
 set(folder cluster)
 set(simulation random)
+set(harness simulation)
+set(failure ", (PROMISE): .*To replay")
 add_mutant(early_reply "count|order" send_log.c
   "cleared = MIN(cleared, MAX(progress->acked, progress->waits_from));" ";")
 add_mutant(answer_counted_twice count progress.c
@@ -99,3 +104,50 @@ add_mutant(no_doubt gap offers.c "drawbacks & (DRAWBACK_DOUBT | DRAWBACK_BEHIND)
 add_mutant(short_window "afresh|silence" holder.c
   "heard_us + options->window_us +" "heard_us + options->window_us / 16 +")
 add_mutant(endless_window bounds holder.c "expire(holder, session);" "return false;")
+
+set(folder server/store)
+set(simulation store)
+set(harness "")
+add_mutant(forgetful_founder "once|loss|order" tracker/verdict.c
+  "verdict.objector = node_status_of(link);" ";")
+
+set(folder cluster/consensus)
+add_mutant(guard_1 durability adapter.c "if (!step->is_stale) {" "if (true) {")
+add_mutant(guard_2 "durability|check" adapter.c
+  "wal->term && message.index < adapter->snapshot.index" "wal->term && message.index == 0")
+add_mutant(unprobed_read order office.c "has_only_read ? consensus->probe + 1 : 0" "0")
+add_mutant(unsynced_entries durability adapter.c " || wal_sync(adapter->wal) < 0" "")
+add_mutant(unsynced_vote vote adapter.c "wal_sync(adapter->wal);" "")
+add_mutant(id_without_log "vote|durability" lifecycle.c "wal_renew(wal, consensus_draw(consensus),"
+  "const struct copy *own = configuration_find_name(&stored->configuration, consensus->options.name);
+  wal_renew(wal, own ? own->id : consensus_draw(consensus),")
+add_mutant(id_without_records "vote|durability" lifecycle.c
+  "wal_renew(wal, consensus_draw(consensus),"
+  "wal_renew(wal, wal->id ? wal->id : consensus_draw(consensus),")
+add_mutant(uncommitted_records copies refill_source.c
+  "pull->after_proposal <= consensus->office.confirmed_proposal" "true")
+add_mutant(records_alone copies refill.c "return refill->next != 0 &&" "return false &&")
+add_mutant(endless_parts "copies|once|reply" apply.c
+  "wal_find(wal, end)->kind == ENTRY_CHANGES"
+  "(end > *next || wal_find(wal, end)->kind == ENTRY_CHANGES)")
+
+# Here the promise is the name of the story that must fail. Guard 8 has no mutant, since guard 11
+# refuses the same changes: one voter that stays is no majority of the two that there were.
+set(simulation guards)
+set(failure "FAILED  . test_(PROMISE)")
+add_mutant(guard_3 late_refusal adapter.c "if (result.rejected > 0 &&" "if (false &&")
+add_mutant(guard_4 longer_log adapter.c
+  "if (result->pre_vote && !result->vote_granted)" "if (false)")
+add_mutant(guard_5 late_answer adapter.c
+  "if (raft_state(&adapter->raft) == RAFT_CANDIDATE)" "if (true)")
+add_mutant(guard_6 deaf_heir adapter.c " && step->event.type != RAFT_TIMEOUT" "")
+add_mutant(guard_7 commit_index adapter.c "while (adapter->commit <"
+  "adapter->commit = MIN(adapter->commit, raft_commit_index(&adapter->raft));
+  while (adapter->commit <")
+add_mutant(guard_9 change_behind adapter.c "entries[count].kind != ENTRY_CONFIGURATION" "true")
+add_mutant(guard_10 rollback adapter.c "commit_configuration(adapter, message->index);" ";")
+add_mutant(guard_11_role copy_votes adapter.c "standby->role = RAFT_VOTER;" "")
+add_mutant(guard_11_leader copy_votes adapter.c "vote.disrupt_leader |=" "")
+add_mutant(guard_11_majority change_waits adapter.c " || !keeps_majority(adapter, next)" "")
+add_mutant(guard_12 new_leader adapter.c
+  "term_at(adapter, adapter->commit) != adapter->wal->term ||" "")

@@ -95,10 +95,14 @@ static void on_lost(struct store_request *request)
                    host->name);
 }
 
-static enum request_type choose_request(struct clients *clients)
+static enum request_type choose_request(const struct sim_client *client)
 {
-    if (clients->workload == WORKLOAD_SURVEY)
-        return REQUEST_SURVEY;
+    struct clients *clients = client->clients;
+    if (clients->workload != WORKLOAD_MIXED)
+        return clients->workload == WORKLOAD_PUSH ? REQUEST_PUSH : REQUEST_SURVEY;
+    if (clients->world->climate.readers & client->host->bit)
+        return (enum request_type)DICE_PICK(&clients->world->dice, REQUEST_PEEK, REQUEST_COUNT,
+                                            REQUEST_MEASURE);
     return (enum request_type)DICE_PICK(&clients->world->dice, REQUEST_PUSH, REQUEST_PUSH,
                                         REQUEST_PUSH, REQUEST_PUSH, REQUEST_POP, REQUEST_WAIT,
                                         REQUEST_WAIT, REQUEST_PEEK, REQUEST_COUNT, REQUEST_MEASURE);
@@ -112,7 +116,7 @@ static void send_request(struct sim_client *client)
     struct clients *clients = client->clients;
     struct world *world = clients->world;
     struct sim_request *request = &client->request;
-    request->type = choose_request(clients);
+    request->type = choose_request(client);
     request->queue = request->type == REQUEST_SURVEY
                          ? (unsigned)(client - clients->each) % QUEUE_COUNT
                          : (unsigned)world_random(world, QUEUE_COUNT);
@@ -134,8 +138,8 @@ static void on_task(struct task *task)
     if (client->is_busy) {
         client->request.flags &= ~(unsigned)REQUEST_MAY_BLOCK;
         session_cancel(&client->host->process->session, &client->in_session);
-    } else if (clients->workload == WORKLOAD_MIXED || (clients->workload == WORKLOAD_SURVEY &&
-                                                       client->served_us <= clients->workload_us)) {
+    } else if (clients->workload == WORKLOAD_MIXED ||
+               (clients->workload != WORKLOAD_NONE && client->served_us <= clients->workload_us)) {
         send_request(client);
     }
 }

@@ -6,7 +6,9 @@
 enum workload {
     WORKLOAD_NONE,
     WORKLOAD_MIXED,
-    WORKLOAD_SURVEY, /* each reads its queue's ledger once, and then rests */
+    /* In these, each client rests once it has had one reply. */
+    WORKLOAD_PUSH,
+    WORKLOAD_SURVEY, /* of a whole ledger */
 };
 
 struct clients *clients_new(struct world *world);

@@ -7,18 +7,12 @@
 /* `hosts` are all that take part. */
 typedef void fault(struct host *victim, host_set hosts);
 
-struct host *faults_find_leader(struct world *world)
+static struct host *find_leader(struct world *world)
 {
     FOR_EACH_HOST (host, world, ALL_HOSTS)
         if (host->process && process_copy(host->process)->state == COPY_LEADING)
             return host;
     return NULL;
-}
-
-void faults_cut_power(struct host *host)
-{
-    process_kill(host);
-    memory_file_lose_power(&host->log_file);
 }
 
 void faults_isolate(struct world *world, host_set hosts)
@@ -42,8 +36,11 @@ static void stop_one(struct host *victim, host_set hosts UNUSED)
 static void black_out(struct host *victim, host_set hosts)
 {
     struct world *world = victim->world;
-    FOR_EACH_HOST (host, world, world_chance(world, 25) ? hosts : victim->bit)
-        faults_cut_power(host);
+    host_set dark = world_chance(world, 25) ? hosts : victim->bit;
+    FOR_EACH_HOST (host, world, dark) {
+        process_kill(host);
+        memory_file_lose_power(&host->log_file);
+    }
 }
 
 static void break_disk(struct host *victim, host_set hosts UNUSED)
@@ -110,7 +107,7 @@ static void cut_one_way(struct host *victim, host_set hosts)
         host->unreachable |= victim->bit;
 }
 
-static void mend_host(struct host *victim, host_set hosts)
+static void free_disks(struct host *victim, host_set hosts)
 {
     FOR_EACH_HOST (host, victim->world, hosts)
         host->log_file.is_full = false;
@@ -121,7 +118,7 @@ void faults_strike(struct world *world, host_set hosts)
     static fault *const faults[] = {kill_one,     stop_one,     black_out,    break_disk,
                                     break_disk,   fill_disk,    freeze,       stall_thread,
                                     stall_thread, partition,    partition,    cut_one_way,
-                                    mend_network, mend_network, mend_network, mend_host};
+                                    mend_network, mend_network, mend_network, free_disks};
     FOR_EACH_HOST (host, world, hosts) {
         if (host->process || !world_chance(world, 60))
             continue;
@@ -130,7 +127,7 @@ void faults_strike(struct world *world, host_set hosts)
         if (world_chance(world, 20))
             break_disk(host, hosts);
     }
-    struct host *leader = world_chance(world, 40) ? faults_find_leader(world) : NULL;
+    struct host *leader = world_chance(world, 40) ? find_leader(world) : NULL;
     struct host *victim = leader ? leader : world_pick(world, hosts);
     faults[world_random(world, COUNT_OF(faults))](victim, hosts);
 }

@@ -3,12 +3,6 @@
 
 #include "tests/sim/store/world.h"
 
-/* NULL if no running copy takes itself for the leader. */
-struct host *faults_find_leader(struct world *world);
-
-/* Kills the process, and tears what it has not synced. */
-void faults_cut_power(struct host *host);
-
 /* Both ways, between `hosts` and all others. */
 void faults_isolate(struct world *world, host_set hosts);
 

@@ -198,7 +198,6 @@ static struct process *process_new(struct host *host)
     struct process *process = NEW(struct process);
     process->host = host;
     process->named = world->named;
-    process->started_us = world->now_us;
     process->has_had_full_disk = host->log_file.is_full;
     char *end = process->queue_nodes;
     FOR_EACH_HOST (named, world, world->named)

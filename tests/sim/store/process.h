@@ -32,7 +32,6 @@ struct process {
     bool has_had_full_disk;
 
     struct timer join_timer;
-    uint64_t started_us;
     struct timer stop_timer;
     uint64_t stop_deadline_us; /* not zero while it stops in good order */
     bool is_dead;              /* nothing that it does counts any more */

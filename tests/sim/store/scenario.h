@@ -1,10 +1,7 @@
-/* The random run. */
+/* The random run: some seconds of faults and operations, after which the store must recover wholly,
+ * with all that it was given. */
 #pragma once
 
-#include "tests/sim/store/operator.h"
+#include "tests/sim/store/world.h"
 
 void scenario_run(struct world *world);
-
-/* Ends all faults, and fails the run unless the store then recovers wholly, with all it was given.
- */
-void scenario_recover(struct cluster_operator *keeper);

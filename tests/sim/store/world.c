@@ -21,6 +21,7 @@ static struct climate draw_climate(struct dice *dice)
     climate.latency_us = DICE_PICK(dice, 200, 2000, 20000);
     climate.notice_us = DICE_PICK(dice, 100, 500, 2000) * MILLISECOND_US;
     climate.think_us = DICE_PICK(dice, 200, 600, 1500) * MILLISECOND_US;
+    climate.readers = dice_chance(dice, 40) ? (host_set)dice_below(dice, ALL_HOSTS) : 0;
     climate.runs_ahead = dice_chance(dice, 50);
     if (dice_chance(dice, 60)) {
         climate.drop_percent = DICE_PICK(dice, 0, 2, 15);

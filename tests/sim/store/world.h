@@ -45,6 +45,7 @@ struct climate {
     uint64_t latency_us;
     uint64_t notice_us; /* until a node finds a peer absent */
     uint64_t think_us;  /* between a client's commands */
+    host_set readers;   /* whose clients never write, and so get answers while writes wait */
     bool runs_ahead;    /* the leader, as it does under a heavy load */
 
     /* For consensus's lane. With none of them, it is as reliable as the other. */

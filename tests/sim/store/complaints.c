@@ -1,7 +1,8 @@
-/* Takes the place of common/log.c. A node's log is its process, and an error in it needs a cause
- * that the run has brought about. */
+/* Takes the place of common/log.c and common/base.c. A node's log is its process, and an error in
+ * it needs a cause that the run has brought about. */
 #include <errno.h>
 #include <stdarg.h>
+#include <stdlib.h>
 
 #include "tests/sim/store/process.h"
 
@@ -28,4 +29,10 @@ void log_write(struct log *log, enum log_level level, const char *format, ...)
     host_trace(host, "logs: %s", line);
     if (level == LOG_ERROR && !has_cause(process, line))
         world_fail(host->world, "error: %s logs: %s", host->name, line);
+}
+
+void check_failed(const char *file, int line, const char *condition)
+{
+    fprintf(stderr, "At %s:%d, check: %s\n", file, line, condition);
+    abort();
 }
