@@ -82,10 +82,72 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps being given wrong passwords."
 
+      # Only the leader reports the size. This goes on counting through an election.
       - alert: FanbusQueueStoreFilling
-        expr: fanbus_queue_store_bytes / fanbus_max_queue_store_bytes > 0.8
+        expr: >-
+          max by (job) (last_over_time(fanbus_queue_store_bytes[2m])
+          / last_over_time(fanbus_max_queue_store_bytes[2m])) > 0.8
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "The queue store on {{ $labels.instance }} is nearly full."
+          summary: "The queue store of {{ $labels.job }} is nearly full."
           description: A full store refuses pushes.
+
+      - alert: FanbusStoreDiskFilling
+        expr: >-
+          fanbus_store_disk_free_bytes < on (job) group_left ()
+          (max by (job) (last_over_time(fanbus_queue_store_bytes[2m])) + 256 * 2^20)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The disk of {{ $labels.instance }} has too little room for a refill."
+          description: If it fills up further, every node refuses pushes.
+
+      - alert: FanbusStoreUnavailable
+        expr: fanbus_store_available == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} refuses list commands."
+          description: >-
+            Most often it cannot reach a majority of the store's copies. The reply to a list command
+            names the cause.
+
+      # A node that is cut off takes all others for away, so only those with a leader are asked.
+      - alert: FanbusStoreCopyAway
+        expr: >-
+          max by (job, copy) (fanbus_store_copy_state{state="away"}
+          and on (job, instance) fanbus_store_available == 1) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The store's copy on {{ $labels.copy }} is out of reach."
+          description: Queues stop unless a majority of the copies is left.
+
+      - alert: FanbusStoreCopyFailed
+        expr: max by (job, copy) (max_over_time(fanbus_store_copy_state{state="failed"}[2m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The store's copy on {{ $labels.copy }} cannot write to its disk."
+          description: The disk is full, or has failed. The node's log says which.
+
+      - alert: FanbusStoreCopyUnsound
+        expr: >-
+          min by (job, copy) (fanbus_store_copy_sound
+          and on (job, instance) fanbus_store_available == 1) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The store's copy on {{ $labels.copy }} does not count towards a majority."
+          description: It may be stuck in a refill, or hold another store. See the node's log.
+
+      # With no leader every lag reads as zero, which must not start the count again.
+      - alert: FanbusStoreCopyLagging
+        expr: >-
+          max by (job, copy) (max_over_time(fanbus_store_copy_lag_entries[1m])
+          and on (job, instance, copy) fanbus_store_copy_sound == 1) > 1000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The store's copy on {{ $labels.copy }} is far behind the leader."
+          description: Its disk or its network is too slow for the traffic.

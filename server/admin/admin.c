@@ -74,7 +74,7 @@ static void serve_status(struct admin *admin, struct http_response *response)
     struct blob *findings = admin->is_ready ? single_flight_ask(&admin->query.single_flight) : NULL;
     if (findings) {
         response->content_type = "application/json";
-        status_write(&response->body, admin->options.node, findings->bytes);
+        status_write(&response->body, admin->options.node, admin->options.store, findings->bytes);
     } else {
         http_say(response, HTTP_UNAVAILABLE,
                  admin->is_ready ? "a member is slow to answer" : why_unready(admin));

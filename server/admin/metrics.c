@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <sys/statvfs.h>
 
 #include "common/clock.h"
 #include "common/memory.h"
@@ -179,6 +180,58 @@ static void write_queues(struct buffer *out, struct store *store)
     free(view);
 }
 
+/* Leaves the labels open. */
+static void begin_copy(struct buffer *out, const char *name, const char *copy)
+{
+    buffer_printf(out, "fanbus_%s{", name);
+    add_label(out, "copy", copy);
+}
+
+static void write_copies(struct buffer *out, const struct store_health *health)
+{
+    declare(out, "store_copy_state", "1 for the state in which this node sees a copy.");
+    for (size_t i = 0; i < health->count; i++) {
+        for (struct copy_health each = {0}; each.state < COPY_STATE_COUNT; each.state++) {
+            begin_copy(out, "store_copy_state", health->copies[i].name);
+            buffer_printf(out, ",state=\"%s\"} %d\n", copy_health_state(&each),
+                          health->copies[i].state == each.state);
+        }
+    }
+    declare(out, "store_copy_sound", "Whether a copy counts towards a majority.");
+    for (size_t i = 0; i < health->count; i++) {
+        begin_copy(out, "store_copy_sound", health->copies[i].name);
+        buffer_printf(out, "} %d\n", copy_health_is_sound(&health->copies[i]));
+    }
+    declare(out, "store_copy_lag_entries", "Entries of the leader's log that a copy lacks.");
+    for (size_t i = 0; i < health->count; i++) {
+        begin_copy(out, "store_copy_lag_entries", health->copies[i].name);
+        buffer_printf(out, "} %" PRIu64 "\n", health->copies[i].lag);
+    }
+}
+
+/* Pushes are refused while a disk still has some room, and its copy looks well. */
+static void write_disk(struct buffer *out, const struct settings *settings)
+{
+    struct statvfs disk;
+    if (names_has(settings->queue_node, settings->node_name) &&
+        statvfs(settings->data_dir, &disk) == 0)
+        add_number(out, "store_disk_free_bytes", (uint64_t)disk.f_bavail * disk.f_frsize,
+                   "Room left on the disk that holds this node's copy.");
+}
+
+static void write_store(struct buffer *out, const struct store_health *health)
+{
+    add_number(out, "store_available", health->is_available,
+               "Whether this node has a leader to send list commands to.");
+    declare(out, "store_leader", "1 for the copy that this node takes for the leader.");
+    if (health->is_available) {
+        begin_copy(out, "store_leader", health->leader);
+        buffer_append(out, SLICE("} 1\n"));
+    }
+    if (health->count > 0)
+        write_copies(out, health);
+}
+
 void metrics_write(struct buffer *out, const struct node_info *node, struct store *store,
                    bool is_ready)
 {
@@ -186,8 +239,15 @@ void metrics_write(struct buffer *out, const struct node_info *node, struct stor
     write_clients(out, node);
     write_stats(out, node->stats);
     write_latency(out, node->stats);
-    if (store)
+    if (store) {
         write_queues(out, store);
+        struct store_health *health = store_health(store);
+        if (health->is_wanted) {
+            write_store(out, health);
+            write_disk(out, node->settings);
+        }
+        free(health);
+    }
 
     struct membership_view *view = membership_view(node->membership);
     drop_former_selves(view);

@@ -108,7 +108,33 @@ static void add_topics(json_t *status, struct slice records, struct slice counts
     json_object_set_new(status, "topics", topics);
 }
 
-void status_write(struct buffer *out, const struct node_info *node, struct slice findings)
+static json_t *describe_store(const struct store_health *health)
+{
+    json_t *copies = json_array();
+    for (size_t i = 0; i < health->count; i++) {
+        const struct copy_health *copy = &health->copies[i];
+        json_t *object = json_pack("{so ss sb sb}", "name", json_of_text(slice_of(copy->name)),
+                                   "state", copy_health_state(copy), "voter", copy->is_voter,
+                                   "sound", copy_health_is_sound(copy));
+        json_set_number(object, "lag_entries", copy->lag);
+        json_array_append_new(copies, object);
+    }
+    return json_pack("{so sb so so}", "id", json_sprintf(STORE_ID_FORMAT, health->store_id),
+                     "available", health->is_available, "leader",
+                     health->is_available ? json_of_text(slice_of(health->leader)) : json_null(),
+                     "copies", copies);
+}
+
+static void add_store(json_t *status, struct store *store)
+{
+    struct store_health *health = store_health(store);
+    if (health->is_wanted)
+        json_object_set_new(status, "store", describe_store(health));
+    free(health);
+}
+
+void status_write(struct buffer *out, const struct node_info *node, struct store *store,
+                  struct slice findings)
 {
     struct decoder in = {.rest = findings};
     struct slice summaries = decode_bytes(&in);
@@ -119,5 +145,6 @@ void status_write(struct buffer *out, const struct node_info *node, struct slice
     add_summaries(status, summaries);
     add_members(status, node);
     add_topics(status, records, counts);
+    add_store(status, store);
     json_finish(status, out);
 }

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from harness.companions import find_program
+from harness.copies import THREE, wait_until_whole
 from harness.process import REPOSITORY, output_of
 from harness.waiting import wait_until
 from harness.web import fetch, metrics, with_http
@@ -36,6 +37,34 @@ WELL_AND_TROUBLED = {
     'fanbus_refusals_total{reason="auth"}': ("0+1x20", "0+100x20"),
     "fanbus_queue_store_bytes": ("70x20", "90x20"),
     "fanbus_max_queue_store_bytes": ("100x20", "100x20"),
+    "fanbus_store_disk_free_bytes": ("1e9x20", "2e8x20"),
+    "fanbus_store_available": ("1x20", "0x20"),
+}
+
+# What a node with a leader says of a copy that is well, and of others.
+COPIES = {
+    'fanbus_store_copy_state{copy="well",state="away"}': "0x17 1x2",
+    'fanbus_store_copy_state{copy="well",state="failed"}': "0x20",
+    'fanbus_store_copy_sound{copy="well"}': "1x17 0x2",
+    'fanbus_store_copy_lag_entries{copy="well"}': "50x20",
+    'fanbus_store_copy_state{copy="gone",state="away"}': "1x20",
+    'fanbus_store_copy_sound{copy="gone"}': "0x20",
+    'fanbus_store_copy_lag_entries{copy="gone"}': "5000x20",
+    'fanbus_store_copy_state{copy="full",state="failed"}': "0x18 1 0",
+    'fanbus_store_copy_sound{copy="slow"}': "1x20",
+    'fanbus_store_copy_lag_entries{copy="slow"}': "5000x20",
+}
+# A node that is cut off is wrong about the others.
+COPIES_SEEN_BY_THE_TROUBLED = {
+    'fanbus_store_copy_state{copy="well",state="away"}': "1x20",
+    'fanbus_store_copy_sound{copy="well"}': "0x20",
+}
+ALERTS_OF_THE_STORE = {
+    "FanbusQueueStoreFilling": "",
+    "FanbusStoreCopyAway": 'copy="gone"',
+    "FanbusStoreCopyUnsound": 'copy="gone"',
+    "FanbusStoreCopyFailed": 'copy="full"',
+    "FanbusStoreCopyLagging": 'copy="slow"',
 }
 
 
@@ -62,7 +91,8 @@ def names_in(text):
 
 
 def test_metrics_pass_promtool_whatever_the_nodes_are_called(new_cluster, tmp_path):
-    node = with_http(new_cluster(0, node_name='a"b\\n'), 3)[0]
+    node = with_http(new_cluster(0, node_name='a"b\\n', queue_node='c"d,e\\,f}'), 3)[0]
+    assert metrics(node)[r'fanbus_store_copy_state{copy="c\"d",state="away"}'] == 1
     assert len([series for series in metrics(node) if "member_backlog" in series]) == 2
     (tmp_path / "metrics").write_text(fetch(node, "/metrics").text)
     output_of("sh", "-c", '"$0" check metrics <metrics', find_program("promtool", "prometheus"),
@@ -126,17 +156,19 @@ def test_the_queue_node_counts_queues_and_jobs_and_names_none(cluster):
     assert "fanbus_queue_jobs" not in metrics(b)
 
 
-def test_alerts_dashboard_and_docs_use_the_real_names(cluster):
-    cluster[0].call("LPUSH", "jobs", "x")
-    wait_until(lambda: "fanbus_queues" in metrics(cluster[0]), "the store is open")
-    series = " ".join(metrics(cluster[0]))
+def test_alerts_dashboard_and_docs_use_the_real_names(new_cluster):
+    leader = wait_until_whole(with_http(new_cluster(0, queue_node=THREE), 3))
+    leader.call("LPUSH", "jobs", "x")
+    wait_until(lambda: "fanbus_queues" in metrics(leader), "the store is open")
+    series = " ".join(metrics(leader))
     queries = ALERTS.read_text() + DASHBOARD.read_text()
     assert names_in(queries) <= names_in(series)
     reasons = {word for words in re.findall(r'reason=~?"(.*?)"', queries)
                for word in words.split("|")}
     assert reasons and reasons <= set(re.findall(r'reason="(\w+)"', series))
+    assert set(re.findall(r'state="\w+"', queries)) <= set(re.findall(r'state="\w+"', series))
 
-    declared = re.findall(r"^# TYPE (\w+)", fetch(cluster[0], "/metrics").text, re.MULTILINE)
+    declared = re.findall(r"^# TYPE (\w+)", fetch(leader, "/metrics").text, re.MULTILINE)
     assert names_in((REPOSITORY / "docs/monitoring.md").read_text()) == set(declared)
 
 
@@ -147,21 +179,39 @@ def test_the_dashboard_has_valid_queries(tmp_path):
     assert f"{len(rules)} rules found" in promtool("check", "rules", tmp_path / "rules")
 
 
-def test_every_alert_fires_for_a_troubled_node_and_none_for_a_well_one(tmp_path):
-    inputs = []
-    for series, courses in WELL_AND_TROUBLED.items():
-        name, _, labels = series.removesuffix("}").partition("{")
-        inputs += [{"series": f'{name}{{job="fanbus",instance="{node}",{labels}}}',
-                    "values": course}
-                   for node, course in zip(("well", "troubled"), courses)]
+def scraped(node, series, course):
+    name, _, labels = series.removesuffix("}").partition("{")
+    return {"series": f'{name}{{job="fanbus",instance="{node}",{labels}}}', "values": course}
+
+
+def assert_firing(tmp_path, inputs, alerts):
+    """`alerts` gives, by name, the labels of each that fires after twenty minutes."""
     firing = {
-        "expr": 'count by (alertname, instance) (ALERTS{alertstate="firing"})',
+        "expr": 'count by (alertname, instance, copy) (ALERTS{alertstate="firing"})',
         "eval_time": "20m",
-        "exp_samples": [{"labels": f'{{alertname="{rule["alert"]}",instance="troubled"}}',
-                         "value": 1}
-                        for rule in alert_rules()],
+        "exp_samples": [{"labels": f'{{alertname="{name}",{labels}}}', "value": 1}
+                        for name, labels in alerts.items()],
     }
     (tmp_path / "cases").write_text(yaml.dump({
         "rule_files": [str(ALERTS)],
         "tests": [{"interval": "1m", "input_series": inputs, "promql_expr_test": [firing]}]}))
     promtool("test", "rules", tmp_path / "cases")
+
+
+def test_every_alert_fires_for_a_troubled_node_and_none_for_a_well_one(tmp_path):
+    inputs = [scraped(node, series, course) for series, courses in WELL_AND_TROUBLED.items()
+              for node, course in zip(("well", "troubled"), courses)]
+    inputs += [scraped("well", *each) for each in COPIES.items()]
+    inputs += [scraped("troubled", *each) for each in COPIES_SEEN_BY_THE_TROUBLED.items()]
+    assert_firing(tmp_path, inputs, {
+        rule["alert"]: ALERTS_OF_THE_STORE.get(rule["alert"], 'instance="troubled"')
+        for rule in alert_rules()})
+
+
+@pytest.mark.parametrize("size, alerts", [(70, {}), (90, {"FanbusQueueStoreFilling": ""})])
+def test_the_store_is_measured_once_while_its_leader_moves(tmp_path, size, alerts):
+    inputs = [scraped(node, series, course.format(value))
+              for node, course in (("a", "{}x16 stale"), ("b", "_x18 {}x2"))
+              for series, value in (("fanbus_queue_store_bytes", size),
+                                    ("fanbus_max_queue_store_bytes", 100))]
+    assert_firing(tmp_path, inputs, alerts)

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from harness.ports import reserve_port
 from harness.process import REPOSITORY
 from harness.resuming import break_off, named
 from harness.waiting import wait_until
@@ -122,6 +123,41 @@ def test_the_page_shows_a_node_that_is_down_and_outlives_its_own(cluster, page):
     assert "out of date" in page.texts("#trouble")[0]
     a.start()
     wait_until(lambda: page.evaluate("document.getElementById('trouble').hidden"), "it is back")
+
+
+@pytest.mark.browser
+def test_the_page_shows_the_copies_through_to_a_lost_majority(new_cluster, page):
+    names = [MARKUP, "b", "c"]
+    cluster = new_cluster(0, queue_node=",".join(names))
+    nodes = {name: cluster.new_node(node_name=name) for name in names}
+    onlooker = cluster.new_node(http_port=reserve_port())
+    cluster.start()
+    onlooker.call("LPUSH", "jobs", "x")
+    page.open(onlooker, width=360)
+    page.wait_for("#store-health", "3 of 3 copies sound")
+    assert page.texts("#copies .name") == names and page.texts("main img") == []
+    assert page.evaluate("document.body.scrollWidth") <= 360
+
+    leader = names[page.texts("#copies .badge").index("leading")]
+    nodes.pop(leader).kill()
+    page.wait_for("#store-health", "2 of 3 copies sound")
+    assert sorted(page.texts("#copies .badge")) == ["away", "following", "leading"]
+    onlooker.call("LPUSH", "jobs", "y")
+    page.wait_for("#queues td", "2")
+
+    nodes.popitem()[1].kill()
+    page.wait_for("#store-health", "No majority: 1 of 3 copies sound")
+    assert page.texts("#copies .note") == ["List commands wait, or are refused."]
+    assert page.browser.get_log("browser") == []
+
+
+@pytest.mark.browser
+def test_the_page_shows_a_store_of_one_copy(cluster, page):
+    page.open(cluster[0])
+    page.wait_for("#copies .note", "The only copy is on node-2.")
+    assert page.evaluate("document.getElementById('store-health').offsetWidth") == 0
+    cluster[1].stop()
+    page.wait_for("#store-health", "Queues unavailable")
 
 
 @pytest.mark.browser

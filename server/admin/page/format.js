@@ -15,6 +15,8 @@ export const amount = (value) => scaled(value, 1000, ["", "k", "M", "G"]);
 export const bytes = (value) => scaled(value, 1024, [" B", " KiB", " MiB", " GiB", " TiB"]);
 export const latency = (us) => scaled(us, 1000, [" µs", " ms", " s"]);
 
+export const byName = (a, b) => a.name.localeCompare(b.name, "en", { numeric: true });
+
 export function age(us) {
   const seconds = us / 1e6;
   const units = [[86400, "d"], [3600, "h"], [60, "min"]];

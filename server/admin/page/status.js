@@ -2,9 +2,9 @@
 /* global AbortSignal, URL, document, fetch, location, performance, setTimeout */
 
 import { SPAN_MS, chart } from "./chart.js";
-import { amount, bytes, count, figure } from "./format.js";
+import { amount, byName, bytes, count, figure } from "./format.js";
 import {
-  absentTable, nodeTable, queueTable, resumeTable, slowTable, topicTable,
+  absentTable, copyTable, nodeTable, queueTable, resumeTable, slowTable, topicTable,
 } from "./tables.js";
 
 const POLL_MS = 1000;
@@ -42,10 +42,14 @@ function record(nodes) {
     history.push({ time, ...mapRates((key) => sum(nodes, (node) => node.rates?.[key])) });
 }
 
-function showHealth(text, tone) {
-  part("health").className = `badge ${tone}`;
+function showBadge(id, text, tone) {
+  part(id).className = `badge ${tone}`;
   // A screen reader announces every write.
-  if (part("health").textContent !== text) part("health").textContent = text;
+  if (part(id).textContent !== text) part(id).textContent = text;
+}
+
+function showHealth(text, tone) {
+  showBadge("health", text, tone);
   document.title = `fanbus: ${text}`;
 }
 
@@ -58,13 +62,24 @@ function showMembership(nodes) {
   else showHealth(nodes.length === 1 ? "1 node" : `${nodes.length} nodes in step`, "good");
 }
 
-function showTotals(nodes, store) {
+// A store of one copy lists none, and is mentioned only when it is in trouble.
+function showStoreHealth({ available, copies } = { available: true, copies: [] }) {
+  const sound = copies.filter((copy) => copy.sound).length;
+  const tally = `${sound} of ${copies.length} copies sound`;
+  part("store-health").hidden = available && copies.length === 0;
+  if (available) showBadge("store-health", tally, sound === copies.length ? "good" : "warning");
+  else if (copies.length > 0 && 2 * sound <= copies.length)
+    showBadge("store-health", `No majority: ${tally}`, "bad");
+  else showBadge("store-health", "Queues unavailable", "bad");
+}
+
+function showTotals(nodes, queues) {
   const total = (key) => count(sum(nodes, (node) => node.stats?.[key]));
   part("totals").replaceChildren(
     figure("Clients", count(sum(nodes, (node) => node.clients))),
     figure("Subscribers", total("subscribers")),
     figure("Subscriptions", total("subscriptions")),
-    figure("Jobs waiting", store ? count(store.jobs) : "–"),
+    figure("Jobs waiting", queues ? count(queues.jobs) : "–"),
     figure("Clients cut off", total("disconnects_total")),
     figure("Memory", bytes(sum(nodes, (node) => node.memory_bytes))),
   );
@@ -75,18 +90,21 @@ function showTable(id, table) {
   if (!table.isEqualNode(part(id).firstChild)) part(id).replaceChildren(table);
 }
 
-function show({ self, nodes, topics, slow_subscribers }) {
-  nodes.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
-  const store = nodes.find((node) => node.queues)?.queues;
+function show({ self, nodes, topics, slow_subscribers, store }) {
+  nodes.sort(byName);
+  // A former leader reports queues too, until it learns that it has been replaced.
+  const queues = nodes.find((node) => node.queues && node.name === store?.leader)?.queues;
   record(nodes);
   showMembership(nodes);
-  showTotals(nodes, store);
+  showStoreHealth(store);
+  showTotals(nodes, queues);
   part("viewpoint").textContent = `Seen from ${nodes.find(({ id }) => id === self).name}`;
   part("charts").replaceChildren(...CHARTS.map((definition) => chart(definition, history)));
   showTable("nodes", nodeTable(nodes, self));
   showTable("topics", topicTable(topics));
   showTable("slow", slowTable(slow_subscribers));
-  showTable("queues", queueTable(store));
+  showTable("copies", copyTable(store));
+  showTable("queues", queueTable(queues));
   const holders = nodes.filter((node) => node.resume).sort((a, b) => b.uptime_us - a.uptime_us);
   showTable("absent", absentTable(holders[0]));
   showTable("resumes", resumeTable(holders));

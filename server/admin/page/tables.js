@@ -1,8 +1,9 @@
 // The page's tables. A column is a title, classes, and a function from a row to its cell.
 
-import { age, amount, bytes, count, element, latency, name } from "./format.js";
+import { age, amount, byName, bytes, count, element, latency, name } from "./format.js";
 
 const STATE_TONES = { "in step": "good", "catching up": "warning", lagging: "bad" };
+const COPY_TONES = { leading: "good", following: "good", away: "bad", failed: "bad" };
 const OUTCOMES = [
   ["exact", "After a drain", "exact", "good"],
   ["overlap", "After a break", "with repeats", "good"],
@@ -72,7 +73,24 @@ export function slowTable(subscribers) {
   return table(subscribers, columns, "Every subscriber is keeping up.");
 }
 
-// `store` is missing when no node that answered holds one.
+// `store` is missing when the cluster has no queue-node.
+export function copyTable(store) {
+  if (!store) return element("p", "note", "No queue-node is set.");
+  const badge = ({ state }) => element("span", `badge ${COPY_TONES[state] ?? "warning"}`, state);
+  const columns = [
+    ["Node", "", (copy) => [name(copy.name), remark(!copy.voter && "no vote")]],
+    ["State", "left", badge],
+    ["Entries behind", "", (copy) => (store.available ? count(copy.lag_entries) : "–")],
+  ];
+  const copies = [...store.copies].sort(byName);
+  const parts = copies.length > 0 ? [table(copies, columns)] : [];
+  if (!store.available) parts.push(element("p", "note", "List commands wait, or are refused."));
+  else if (copies.length === 0)
+    parts.push(element("p", "note", "The only copy is on ", name(store.leader), "."));
+  return element("div", "", ...parts);
+}
+
+// `store` is missing when its leader is not among the nodes that answered.
 export function queueTable(store) {
   const queues = store?.longest ?? [];
   const columns = [
@@ -81,7 +99,7 @@ export function queueTable(store) {
     ["Jobs", "", (queue) => count(queue.length)],
   ];
   if (queues.length === 0)
-    return element("p", "note", store ? "No job is waiting." : "No node in reach holds queues.");
+    return element("p", "note", store ? "No job is waiting." : "No node in reach serves queues.");
   const use = `The store takes ${bytes(store.store_bytes)} of ${bytes(store.max_store_bytes)}.`;
   return element("div", "", table(queues, columns), element("p", "note", use));
 }
