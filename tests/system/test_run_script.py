@@ -51,4 +51,20 @@ def test_an_argument_replaces_the_value_that_the_script_gives(script):
     script.wait_for_log("redis-cli -p 6381 subscribe news")
     with Connection(LOOPBACK, 6380) as client:
         assert as_dict(client.call("CONFIG", "GET", "log-level", "queue-node")) == {
-            "log-level": "error", "queue-node": "node-6379"}
+            "log-level": "error", "queue-node": "node-6379,node-6380,node-6381"}
+
+
+@pytest.mark.parametrize("arguments, folder", [([], "build/fanbus-data"),
+                                               (["--data-dir", "mine/"], "mine")])
+def test_the_queues_of_one_copy_become_those_of_three(script, tmp_path, arguments, folder):
+    (tmp_path / folder).mkdir()
+    shutil.copy(REPOSITORY / "tests/unit/store_version_1.mdb", tmp_path / folder / "data.mdb")
+    script.command += arguments
+
+    script.start()
+
+    script.wait_for_log("Three nodes are running")
+    with Connection(LOOPBACK, 6381) as client:
+        assert client.call("SCAN", 0, "COUNT", 100)[1]
+    assert all((tmp_path / f"{folder}{ending}/log.dat").exists()
+               for ending in ("", "-6380", "-6381"))
