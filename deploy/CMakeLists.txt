@@ -14,14 +14,21 @@ install(TARGETS fanbus)
 install(FILES ${manual}.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES fanbus.yaml ../CHANGELOG.md TYPE DOC)
 
-# The program contains NNG, whose licence asks for its notice in every copy. It goes into the same
-# file as ours, because that is the only document that Debian's slim images keep.
+# The program contains NNG and libraft, whose licences ask for their notices in every copy. They go
+# into the same file as ours, because that is the only document that Debian's slim images keep.
 find_file(NNG_NOTICE share/doc/libnng-dev/copyright PATHS ${NNG_INCLUDE_DIR}/.. NO_DEFAULT_PATH
           DOC "NNG's copyright notice and licence")
+find_file(RAFT_NOTICE share/doc/libraft-dev/copyright PATHS ${libraft_PREFIX} NO_DEFAULT_PATH
+          DOC "libraft's copyright notice and licence")
 file(READ ../LICENSE copyright)
 if(NNG_NOTICE)
   file(READ ${NNG_NOTICE} notice)
   string(APPEND copyright "\n\nfanbus contains NNG ${NNG_VERSION}, under these terms:\n\n${notice}")
+endif()
+if(RAFT_NOTICE)
+  file(READ ${RAFT_NOTICE} notice)
+  string(APPEND copyright
+         "\n\nfanbus contains libraft ${libraft_VERSION}, under these terms:\n\n${notice}")
 endif()
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/copyright "${copyright}")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../LICENSE)
@@ -33,6 +40,10 @@ install(FILES fanbus.yaml DESTINATION /etc/fanbus ${package_only})
 install(FILES debian/fanbus.service DESTINATION /lib/systemd/system ${package_only})
 if(NOT NNG_NOTICE)
   install(CODE [[message(FATAL_ERROR "A package needs -DNNG_NOTICE=<NNG's LICENSE.txt>")]]
+          ${package_only})
+endif()
+if(NOT RAFT_NOTICE)
+  install(CODE [[message(FATAL_ERROR "A package needs -DRAFT_NOTICE=<libraft's LICENSE>")]]
           ${package_only})
 endif()
 
