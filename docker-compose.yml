@@ -2,7 +2,7 @@
 #
 #   docker compose up
 #   redis-cli subscribe news
-#   docker compose up -d --no-recreate --scale node=4    # five nodes, counting queue-node
+#   docker compose up -d --no-recreate --scale node=2    # five nodes, counting the queue nodes
 
 name: fanbus
 
@@ -18,7 +18,7 @@ x-image: &image
 x-settings: &settings
   FANBUS_PEERS: nodes
   FANBUS_CLUSTER_SECRET_FILE: /run/fanbus/cluster-secret
-  FANBUS_QUEUE_NODE: queue-node
+  FANBUS_QUEUE_NODE: queue-node,queue-node-2,queue-node-3
   FANBUS_HTTP_PORT: 8379
   FANBUS_PASSWORD: ${FANBUS_PASSWORD:-}
 
@@ -66,12 +66,13 @@ services:
       - 127.0.0.1:6379:6379
       - 127.0.0.1:8379:8379
     networks: [default, cluster]
-    depends_on: [queue-node, node]
+    depends_on: [queue-node, queue-node-2, queue-node-3]
     healthcheck:
       <<: *healthcheck
       test: [CMD, busybox, wget, -Y, "off", -qO-, "http://127.0.0.1:8380/readyz"]
     restart: unless-stopped
 
+  # Each of these three holds a copy of the queues. A volume belongs to its node's name.
   queue-node:
     <<: *node
     environment:
@@ -81,10 +82,29 @@ services:
       - secret:/run/fanbus:ro
       - queues:/var/lib/fanbus
 
+  queue-node-2:
+    <<: *node
+    environment:
+      <<: *settings
+      FANBUS_NODE_NAME: queue-node-2
+    volumes:
+      - secret:/run/fanbus:ro
+      - queues-2:/var/lib/fanbus
+
+  queue-node-3:
+    <<: *node
+    environment:
+      <<: *settings
+      FANBUS_NODE_NAME: queue-node-3
+    volumes:
+      - secret:/run/fanbus:ro
+      - queues-3:/var/lib/fanbus
+
+  # Further nodes, which store nothing.
   node:
     <<: *node
     deploy:
-      replicas: 2
+      replicas: 0
     volumes:
       - secret:/run/fanbus:ro
 
@@ -116,4 +136,6 @@ networks:
 
 volumes:
   queues:
+  queues-2:
+  queues-3:
   secret:

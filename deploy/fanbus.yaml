@@ -11,8 +11,8 @@ port: 6379
 # peers: [10.0.0.1, 10.0.0.2, 10.0.0.3]
 # cluster-secret-file: /etc/fanbus/cluster-secret
 
-# In a cluster, the node that holds the work queues. A node is named after its host.
-# queue-node: host-1
+# In a cluster, the nodes that each hold a copy of the work queues. A node is named after its host.
+# queue-node: [host-1, host-2, host-3]
 
 # Health checks, metrics and the status page.
 # http-port: 8379

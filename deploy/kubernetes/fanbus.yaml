@@ -6,7 +6,7 @@ http-port: 8379
 log-format: json
 drain-time: 5s
 
-queue-node: fanbus-0
+queue-node: [fanbus-0, fanbus-1, fanbus-2]
 data-dir: /var/lib/fanbus/queues
 
 # These fit the volume and the memory limit in statefulset.yaml, so change them together.

@@ -48,8 +48,9 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 30
+          # An update waits until this pod's copy of the queues counts towards a majority again.
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz/store, port: http}
             periodSeconds: 2
             timeoutSeconds: 2
           # A Service cuts no connections, so a frozen pod's clients wait until this kills it.
@@ -91,5 +92,6 @@ spec:
         name: data
       spec:
         accessModes: [ReadWriteOnce]
+        # A refill keeps two stores of max-queue-size, beside the log: see docs/kubernetes.md.
         resources:
-          requests: {storage: 1Gi}
+          requests: {storage: 3Gi}

@@ -14,10 +14,12 @@ from harness.waiting import wait_until
 from rig.compose import Compose, is_healthy
 from rig.containers import address_of, inspect, podman
 from rig.docs import commands
-from rig.endpoint import Endpoint, assert_one_redis, wait_until_formed
+from rig.endpoint import Endpoint, assert_one_redis, wait_for_three_copies, wait_until_formed
+from rig.jobs import Jobs
 
 BALANCER = Endpoint("127.0.0.1")
-NODE_SERVICES = ("queue-node", "node")
+QUEUE_NODES = ("queue-node", "queue-node-2", "queue-node-3")
+NODE_SERVICES = (*QUEUE_NODES, "node")
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +61,12 @@ def wait_for_nodes(compose, count, password=None):
     wait_until_formed(nodes)
     balancer = Endpoint(BALANCER.host, password)
     wait_until(lambda: nodes_behind(balancer, count) == count, f"the balancer has {count} nodes")
+    wait_for_three_copies(balancer)
+
+
+def said_by(compose, script):
+    """The docs go by what is printed: with Podman, `compose run` may succeed after a failure."""
+    return compose.shell(f"({script}) 2>&1 || :")
 
 
 def cluster_secret(compose):
@@ -83,7 +91,7 @@ def test_only_loopback_is_published_and_nothing_runs_as_root(compose):
 
 
 def test_killed_node_cuts_only_its_own_clients_and_rejoins(compose):
-    victim = compose.containers("node")[0]
+    victim = compose.containers("queue-node-2")[0]
     with Endpoint(address_of(victim)).connect() as connection:
         doomed = node_behind(connection)
     stream = Stream()
@@ -111,10 +119,10 @@ def test_killed_node_cuts_only_its_own_clients_and_rejoins(compose):
 def test_scaling_needs_no_other_change(compose):
     with BALANCER.connect() as subscriber:
         subscriber.subscribe("news")
-        compose.up("--no-recreate", "--scale", "node=4")
+        compose.up("--no-recreate", "--scale", "node=2")
         wait_for_nodes(compose, 5)
         assert_one_redis([BALANCER] * 5)
-        compose.up("--no-recreate", "--scale", "node=2")
+        compose.up("--no-recreate", "--scale", "node=0")
         wait_for_nodes(compose, 3)
         assert BALANCER.call("PUBLISH", "news", "still here") == 1
         assert subscriber.read() == ["message", "news", "still here"]
@@ -147,6 +155,73 @@ def test_queues_and_secret_last_until_the_volumes_are_removed(compose):
     assert cluster_secret(compose) != secret
 
 
+def test_killing_the_leader_loses_no_job(compose):
+    (leader,) = compose.containers(BALANCER.info()["fanbus_store_leader"])
+    others = [Endpoint(address_of(node)) for node in compose.containers(*QUEUE_NODES)
+              if node != leader]
+    with Jobs(lambda: others, may_be_closed=False) as jobs:
+        jobs.wait_for_more()
+        podman("kill", leader)
+        jobs.wait_for_more()
+        podman("start", leader)
+        wait_for_nodes(compose, 3)
+    jobs.assert_each_is_there_once(BALANCER)
+
+
+def test_backup_is_restored_unless_it_is_damaged(compose):
+    # This node stays up, and remembers the store that is replaced.
+    compose.up("--no-recreate", "--scale", "node=1")
+    wait_for_nodes(compose, 4)
+    backup = compose.directory / "backup.mdb"
+    assert BALANCER.call("RPUSH", "jobs", "saved") == 1
+    wait_until(lambda: compose.shell(commands("compose.md", "mdb_copy"))
+               or b"saved" in backup.read_bytes(), "a backup has the job")
+    assert BALANCER.call("RPUSH", "jobs", "later") == 2
+
+    whole = backup.read_bytes()
+    for contents, outcome, finish, jobs in (
+            (whole[:-4096], "is damaged", "docker compose up -d", ["saved", "later"]),
+            (whole, "recovered queue store", commands("compose.md", "rm queue-node-2"), ["saved"])):
+        backup.write_bytes(contents)
+        assert outcome in said_by(compose, commands("compose.md", "<backup.mdb"))
+        compose.shell(finish.replace("up -d", "up -d --scale node=1"))
+        wait_for_nodes(compose, 4)
+        for node in compose.containers(*NODE_SERVICES):
+            assert Endpoint(address_of(node)).call("LRANGE", "jobs", 0, -1) == jobs
+
+
+def test_one_surviving_copy_is_recovered(compose):
+    assert BALANCER.call("RPUSH", "jobs", "kept") == 1
+    wait_until(lambda: compose.shell("docker compose exec -T queue-node-2 "
+                                     "sh -c 'mdb_copy -c fanbus-data | grep -ac kept || :'")
+               != "0\n", "that copy has the job")
+    compose("down")
+    podman("volume", "rm", "fanbus_queues", "fanbus_queues-3")
+    compose.up()
+    assert "with 1 keys" in said_by(compose, commands("compose.md", "queue-node-2 --recover-store"))
+    compose.shell(commands("compose.md", "rm queue-node -rf"))
+    wait_for_nodes(compose, 3)
+    assert BALANCER.call("LRANGE", "jobs", 0, -1) == ["kept"]
+
+
+def test_queues_of_one_copy_become_those_of_three(compose, tmp_path):
+    compose("down", "--volumes")
+    one_copy = tmp_path / "one-copy.yml"
+    one_copy.write_text(
+        "services: {queue-node: {environment: {FANBUS_QUEUE_NODE: queue-node}}}")
+    compose(f"--file={one_copy}", "up", "--detach", "--no-build", "queue-node")
+    alone = Endpoint(address_of(compose.containers("queue-node")[0]))
+    wait_until_formed([alone])
+    assert alone.call("RPUSH", "jobs", "kept") == 1
+    compose("down")
+
+    compose.up()
+    wait_for_nodes(compose, 3)
+    compose("stop", "queue-node")
+    (other,) = compose.containers("queue-node-3")
+    assert Endpoint(address_of(other)).call("LRANGE", "jobs", 0, -1) == ["kept"]
+
+
 def test_stopped_nodes_exit_cleanly_and_the_balancer_turns_unhealthy(compose):
     nodes = compose.containers(*NODE_SERVICES)
     (balancer,) = compose.containers("balancer")
@@ -177,7 +252,7 @@ def test_password_lasts_until_it_is_changed_or_removed(compose):
     wait_for_nodes(compose, 3, password)
     assert BALANCER.call("PING") == Error("NOAUTH Authentication required.")
 
-    for line in commands("compose.md", "--entrypoint rm").splitlines():
+    for line in commands("compose.md", "--entrypoint rm secret").splitlines():
         compose(*shlex.split(line.removeprefix("docker compose")))
     wait_for_nodes(compose, 3)
     assert_one_redis([BALANCER] * 3)

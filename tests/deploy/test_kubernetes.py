@@ -11,7 +11,8 @@ from harness.waiting import wait_until
 from rig.containers import PATIENCE_S
 from rig.control_plane import ControlPlane
 from rig.docs import commands
-from rig.endpoint import Endpoint, assert_one_redis, wait_until_formed
+from rig.endpoint import Endpoint, assert_one_redis, wait_for_three_copies, wait_until_formed
+from rig.jobs import Jobs
 from rig.kubelet import Kubelet
 
 
@@ -38,6 +39,21 @@ class Installation:
         wait_until_formed(nodes)
         return nodes
 
+    def follow(self, *blocks, pod="fanbus-0"):
+        """Runs those blocks of the docs in one shell."""
+        self.plane.shell(f"pod={pod}\n"
+                         + "".join(commands("kubernetes.md", block) for block in blocks))
+
+    def assert_queue(self, name, jobs):
+        nodes = self.wait_for_nodes(3)
+        wait_for_three_copies(nodes[0])
+        assert [node.call("LRANGE", name, 0, -1) for node in nodes] == [jobs] * 3
+
+    def wait_for_backup(self, pod, job):
+        backup = commands("kubernetes.md", "mdb_copy").replace("fanbus-0", pod)
+        wait_until(lambda: self.plane.shell(f"{backup}grep -ac {job} backup.mdb || :") != "0\n",
+                   "a backup has the job")
+
     def evict(self, name):
         self.plane.core("POST", f"pods/{name}/eviction", {
             "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}})
@@ -54,7 +70,7 @@ def installation(tmp_path_factory):
 
 @pytest.fixture
 def fanbus(installation):
-    installation.wait_for_nodes(3)
+    wait_for_three_copies(installation.wait_for_nodes(3)[0])
     return installation
 
 
@@ -91,9 +107,12 @@ def test_ready_pods_are_one_redis_all_through_a_rolling_update(fanbus):
         assert_one_redis(nodes)
         return rollout.done()
 
-    wait_until(check_until_done, "the update is over", PATIENCE_S)
+    with Jobs(fanbus.ready_nodes, may_be_closed=True) as jobs:
+        wait_until(check_until_done, "the update is over", PATIENCE_S)
+        jobs.wait_for_more()
     rollout.result()
     after = fanbus.wait_for_nodes(3)
+    jobs.assert_each_is_there_once(after[0])
     assert not set(before) & set(after)
     assert after[0].call("RPOP", "jobs") == "kept"
     made = sorted(datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
@@ -116,6 +135,7 @@ def test_scaling_up_and_down_disturbs_no_client_of_the_other_pods(fanbus):
     assert set(publisher.counts) == {2}
     for checker in checkers:
         checker.expect_all(publisher)
+        checker.connection.close()
 
 
 def test_only_one_pod_at_a_time_may_be_evicted(fanbus):
@@ -126,3 +146,42 @@ def test_only_one_pod_at_a_time_may_be_evicted(fanbus):
         fanbus.evict("fanbus-2")
     wait_until(lambda: len(fanbus.ready_nodes()) == 2, "the evicted pod has left the Service")
     assert_one_redis(fanbus.wait_for_nodes(3))
+
+
+def test_backup_is_restored(fanbus):
+    node = fanbus.ready_nodes()[0]
+    assert node.call("RPUSH", "restored", "saved") == 1
+    fanbus.wait_for_backup("fanbus-0", "saved")
+    assert node.call("RPUSH", "restored", "later") == 2
+    fanbus.follow("recovery-pod.yaml", "<backup.mdb", "delete pod fanbus-recovery")
+    fanbus.assert_queue("restored", ["saved"])
+
+
+def test_one_surviving_copy_is_recovered(fanbus):
+    assert fanbus.ready_nodes()[0].call("RPUSH", "recovered", "survivor") == 1
+    fanbus.wait_for_backup("fanbus-2", "survivor")
+    fanbus.follow("recovery-pod.yaml", "--data-dir queues", "delete pod fanbus-recovery",
+                  pod="fanbus-2")
+    fanbus.assert_queue("recovered", ["survivor"])
+
+
+def test_queues_of_one_copy_become_those_of_three_on_larger_volumes(fanbus):
+    fanbus.plane.shell("""
+        kubectl delete statefulset fanbus --cascade=foreground
+        kubectl delete pvc --all
+        cp -r deploy/kubernetes one-copy
+        sed -i 's/^queue-node:.*/queue-node: fanbus-0/; s/3Gi/1Gi/; s|/readyz/store|/readyz|' \\
+            one-copy/*
+        kubectl apply -k one-copy""")
+    node = fanbus.wait_for_nodes(3)[0]
+    assert node.call("RPUSH", "upgraded", "kept") == 1
+    assert node.info()["fanbus_store_copies"] == 0
+    with pytest.raises(AssertionError):
+        fanbus.follow("--wait=false")
+
+    fanbus.follow("--cascade=foreground")
+    fanbus.assert_queue("upgraded", ["kept"])
+    fanbus.follow("--wait=false")
+    fanbus.assert_queue("upgraded", ["kept"])
+    claims = fanbus.plane.core("GET", "persistentvolumeclaims")["items"]
+    assert [claim["spec"]["resources"]["requests"]["storage"] for claim in claims] == ["3Gi"] * 3

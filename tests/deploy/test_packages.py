@@ -11,7 +11,7 @@ from harness.resp import OK
 from harness.waiting import wait_until
 from rig.containers import PATIENCE_S, podman
 from rig.docs import commands
-from rig.endpoint import Endpoint, assert_one_redis, wait_until_formed
+from rig.endpoint import Endpoint, assert_one_redis, wait_for_three_copies, wait_until_formed
 
 # The addresses that docs/systemd.md uses.
 ADDRESSES = ["10.0.0.1", "10.0.0.2", "10.0.0.3"]
@@ -107,6 +107,12 @@ def test_service_is_confined_and_on_loopback(machine):
     assert machine("systemd-analyze verify fanbus.service 2>&1 --man=no") == ""
 
 
+def test_package_contains_libraft_and_its_notice(machine):
+    assert "raft" not in machine("dpkg-query -Wf '${Depends}' fanbus; ldd /usr/bin/fanbus")
+    notice = machine("cat /usr/share/doc/fanbus/copyright")
+    assert "fanbus contains libraft" in notice and "LGPL-3 with linking exception" in notice
+
+
 def test_service_returns_after_a_crash(machine):
     machine("systemctl kill --signal=KILL fanbus")
     wait_until(lambda: machine.service("NRestarts") == "1" and machine.ping(), "it is back")
@@ -140,6 +146,9 @@ def test_upgrade_obeys_a_policy_against_restarts(machine):
 def test_three_machines_form_a_cluster_as_the_docs_say(new_machine):
     machines = [new_machine(number) for number in range(3)]
     first = machines[0]
+    first("systemctl start fanbus")
+    wait_until(first.ping, "the node answers")
+    first("exec 3<>/dev/tcp/127.0.0.1/6379; echo LPUSH earlier kept >&3; read -r <&3")
     first(commands("systemd.md", "openssl rand"))
     for machine in machines:
         for path in ("/etc/fanbus/password", "/etc/fanbus/cluster-secret"):
@@ -152,8 +161,11 @@ def test_three_machines_form_a_cluster_as_the_docs_say(new_machine):
     assert_one_redis(nodes)
     assert [node.http_status("/readyz") for node in nodes] == [200] * 3
 
+    wait_for_three_copies(nodes[0])
     assert nodes[2].call("LPUSH", "jobs", "kept") == 1
-    first("systemctl restart fanbus")
+    first("systemctl stop fanbus")
+    assert nodes[1].call("RPOP", "earlier") == "kept"
+    first("systemctl start fanbus")
     wait_until_formed(nodes)
     assert nodes[1].call("RPOP", "jobs") == "kept"
 

@@ -33,6 +33,13 @@ class Compose(Process):
                          *arguments, cwd=REPOSITORY, timeout_s=PATIENCE_S,
                          env={"DOCKER_HOST": f"unix://{SOCKET}", **env})
 
+    def shell(self, script: str) -> str:
+        """Runs commands as a user would, but in a folder of the test's."""
+        docker = (f"docker() {{ docker-compose --file='{REPOSITORY}/docker-compose.yml' "
+                  '--env-file=/dev/null "${@:2}"; }\n')
+        return output_of("bash", "-ec", docker + script, cwd=self.directory, timeout_s=PATIENCE_S,
+                         env={"DOCKER_HOST": f"unix://{SOCKET}"})
+
     def up(self, *arguments: str, env: Mapping[str, str] = {}) -> None:
         self("up", "--detach", "--no-build", "--pull=never", *arguments, env=env)
 

@@ -16,7 +16,15 @@ from .containers import PATIENCE_S
 SERVER = "https://127.0.0.1:6443"
 NAMESPACE = "messaging"
 CONTROLLERS = ["statefulset", "endpointslice", "serviceaccount", "persistentvolume-binder",
-               "disruption"]
+               "persistentvolumeclaim-protection", "garbage-collector", "disruption"]
+# There is no kubelet for `kubectl exec [-i] POD -- COMMAND` to go through.
+KUBECTL = """kubectl() {
+    [[ $1 == exec ]] || { command kubectl "$@"; return; }
+    local options=()
+    [[ $2 != -i ]] || { options=(-i); shift; }
+    podman exec "${options[@]}" "$(podman ps --quiet --filter "label=pod=$2")" "${@:4}"
+}
+"""
 
 
 class ControlPlane(ExitStack):
@@ -30,6 +38,7 @@ class ControlPlane(ExitStack):
 
     def start(self) -> None:
         self._write_credentials()
+        (self._directory / "deploy").symlink_to(REPOSITORY / "deploy")
         self._start("etcd", "--listen-client-urls=http://127.0.0.1:2379",
                     "--advertise-client-urls=http://127.0.0.1:2379")
         self._start("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=.",
@@ -50,9 +59,9 @@ class ControlPlane(ExitStack):
             "pod-security.kubernetes.io/enforce": "restricted"}}})
 
     def shell(self, script: str) -> str:
-        """Runs commands as a user of the namespace would, from the top of the repository."""
-        return output_of("bash", "-euo", "pipefail", "-c", script, env=self.env, cwd=REPOSITORY,
-                         timeout_s=PATIENCE_S)
+        """Runs commands as a user of the namespace would, in a folder that has `deploy`."""
+        return output_of("bash", "-euo", "pipefail", "-c", KUBECTL + script, env=self.env,
+                         cwd=self._directory, timeout_s=PATIENCE_S)
 
     def request(self, method: str, path: str, body: object = None) -> Any:
         kind = "strategic-merge-patch+json" if method == "PATCH" else "json"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, Sequence
 
+from harness.copies import copies
 from harness.process import parse_info
 from harness.resp import OK, Connection
 from harness.waiting import wait_until
@@ -27,10 +28,13 @@ class Endpoint:
         with self.connect() as connection:
             return connection.call(*command)
 
+    def info(self) -> dict[str, int | str]:
+        return parse_info(self.call("INFO"))
+
     def members(self) -> int:
         """Returns 0 while nothing answers."""
         try:
-            return parse_info(self.call("INFO"))["fanbus_members"]
+            return self.info()["fanbus_members"]
         except (OSError, EOFError):
             return 0
 
@@ -47,6 +51,13 @@ class Endpoint:
 def wait_until_formed(nodes: Sequence[Endpoint]) -> None:
     wait_until(lambda: all(node.members() == len(nodes) for node in nodes),
                f"{len(nodes)} nodes have met")
+
+
+def wait_for_three_copies(node: Endpoint) -> None:
+    def are_sound() -> bool:
+        states = [copy["state"] for copy in copies(node).values() if copy["voter"] == "1"]
+        return sorted(states) == ["following", "following", "leading"]
+    wait_until(are_sound, "the store has three copies")
 
 
 def assert_one_redis(endpoints: Sequence[Endpoint]) -> None:

@@ -15,7 +15,7 @@ from .control_plane import NAMESPACE, ControlPlane
 from .pod import Pod
 
 HOSTS = 3
-VOLUMES = 5
+VOLUMES = 20  # one whose claim is deleted is not used again
 POD_NETWORK = ipaddress.ip_network("10.244.0.0/24")
 DNS_ADDRESS = "10.96.0.10"
 DOMAIN = f"{NAMESPACE}.svc.cluster.local"
@@ -68,7 +68,7 @@ class Kubelet(ExitStack):
         (self._directory / name).mkdir()
         self._plane.request("POST", "/api/v1/persistentvolumes", {
             "metadata": {"name": name},
-            "spec": {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"],
+            "spec": {"capacity": {"storage": "3Gi"}, "accessModes": ["ReadWriteOnce"],
                      "hostPath": {"path": str(self._directory / name)}}})
 
     def _follow(self) -> None:

@@ -1,6 +1,7 @@
 """One pod's life, as a kubelet would lead it: volumes, container, probes and termination."""
 
 import base64
+import json
 import os
 import threading
 import time
@@ -34,10 +35,11 @@ class Pod:
                 return
         assert self._container["image"].startswith("fanbus:")
         container = podman("run", "--detach", "--pull=never", f"--hostname={self.name}", *network,
-                           *mounts, *self._confinement(), "fanbus", *self._container["args"])
-        startup = self._container["startupProbe"]
-        wait_until(lambda: self._probe("startupProbe"), f"{self.name} has started",
-                   startup["periodSeconds"] * startup["failureThreshold"])
+                           f"--label=pod={self.name}", *mounts, *self._confinement(),
+                           *self._program())
+        if startup := self._container.get("startupProbe"):
+            wait_until(lambda: self._probe("startupProbe"), f"{self.name} has started",
+                       startup["periodSeconds"] * startup["failureThreshold"])
         was_ready = None
         while "deletionTimestamp" not in self.manifest["metadata"]:
             is_ready = self._probe("readinessProbe")
@@ -48,14 +50,24 @@ class Pod:
                 return
         self._terminate(container)
 
+    def _program(self) -> list[str]:
+        options = [f"--env={each['name']}={each['value']}"
+                   for each in self._container.get("env", [])]
+        if command := self._container.get("command"):
+            options.append(f"--entrypoint={json.dumps(command)}")
+        return [*options, "fanbus", *self._container.get("args", [])]
+
     def _terminate(self, container: str) -> None:
         deadline = time.monotonic() + self._spec["terminationGracePeriodSeconds"]
-        podman("exec", container, *self._container["lifecycle"]["preStop"]["exec"]["command"])
+        if lifecycle := self._container.get("lifecycle"):
+            podman("exec", container, *lifecycle["preStop"]["exec"]["command"])
         podman("stop", f"--time={int(deadline - time.monotonic())}", container)
         assert inspect(container)["State"]["ExitCode"] == 0, podman("logs", container)
         self._plane.core("DELETE", f"pods/{self.name}?gracePeriodSeconds=0")
 
     def _probe(self, kind: str) -> bool:
+        if kind not in self._container:
+            return True
         probe = self._container[kind]["httpGet"]
         ports = {port["name"]: port["containerPort"] for port in self._container["ports"]}
         return Endpoint(self.address).http_status(probe["path"], ports[probe["port"]]) == 200
