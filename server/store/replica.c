@@ -54,8 +54,11 @@ void replica_fail(struct replica *replica)
     replica->retry_us = replica->now_us + (is_again ? LATER_RETRY_US : FIRST_RETRY_US);
 }
 
-static void on_epoch(void *replica, uint64_t epoch UNUSED, bool has_failed)
+static void on_epoch(void *context, uint64_t epoch UNUSED, bool has_failed)
 {
+    struct replica *replica = context;
+    replica->view_us = 0;
+    replica->pass = (struct keyspace_pass){0};
     replica_tell_status(replica);
     if (has_failed)
         replica_fail(replica);
