@@ -98,9 +98,10 @@ static void watch_for_stray_copy(struct leader_tracker *tracker, const struct ve
 {
     const struct copy_status *own = &tracker->own.copy;
     const struct node_status *other = verdict->owner ? verdict->owner : verdict->member;
-    bool is_stray =
-        verdict->member && other->copy.group != own->group &&
-        (own->state == COPY_LONE || own->group != 0 || node_status_is_lone(&tracker->own));
+    /* Until one of two groups serves, the other may be that of a founder that has died. */
+    bool is_stray = verdict->member && other->copy.group != own->group &&
+                    (own->state == COPY_LONE || (own->group != 0 && verdict->owner) ||
+                     node_status_is_lone(&tracker->own));
     if (is_stray && !tracker->is_stray)
         log_error(tracker->log,
                   "this node's store is not the replicated one that %s has, and is not used. Empty "
