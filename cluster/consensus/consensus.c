@@ -122,10 +122,10 @@ static void on_raft_message(struct consensus *consensus, struct consensus_messag
                                 adapter_committed(adapter) >= message->number;
 }
 
-void consensus_on_message(struct consensus *consensus, uint64_t number, struct slice bytes,
+void consensus_on_message(struct consensus *consensus, uint64_t peer_number, struct slice bytes,
                           uint64_t now_us)
 {
-    struct peer *peer = peers_find(consensus, number);
+    struct peer *peer = peers_find(consensus, peer_number);
     struct consensus_message message;
     set_time(consensus, now_us);
     if (!peer || consensus->retry_us != 0 || consensus->wal.error != 0 ||

@@ -36,7 +36,7 @@ struct consensus *consensus_new(const struct consensus_options *options, struct 
 void consensus_free(struct consensus *consensus);
 
 void consensus_set_roster(struct consensus *consensus, const struct roster *roster);
-void consensus_on_message(struct consensus *consensus, uint64_t peer, struct slice message,
+void consensus_on_message(struct consensus *consensus, uint64_t peer_number, struct slice bytes,
                           uint64_t now_us);
 void consensus_from_machine(struct consensus *consensus, struct machine_event event,
                             uint64_t now_us);
