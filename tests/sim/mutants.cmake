@@ -15,7 +15,7 @@ function(add_mutant name promise file original broken)
 
   # The copy defines all that the original does, so the linker leaves the original in its archive.
   add_executable(mutant_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
-  target_compile_options(mutant_${name} PRIVATE -w -O0 -g0)
+  target_compile_options(mutant_${name} PRIVATE -w -g0 ${optimization})
   target_link_options(mutant_${name} PRIVATE -s)
   target_link_libraries(mutant_${name} sim_${simulation}_tests ${harness})
   set_target_properties(mutant_${name} PROPERTIES
@@ -108,6 +108,8 @@ add_mutant(endless_window bounds holder.c "expire(holder, session);" "return fal
 set(folder server/store)
 set(simulation store)
 set(harness "")
+# These are found so soon that compiling them takes longer.
+set(optimization -O0)
 add_mutant(forgetful_founder "once|loss|order" tracker/verdict.c
   "verdict.objector = node_status_of(link);" ";")
 
@@ -115,7 +117,7 @@ set(folder cluster/consensus)
 add_mutant(guard_1 durability adapter.c "if (!step->is_stale) {" "if (true) {")
 add_mutant(guard_2 "durability|check" adapter.c
   "wal->term && message.index < adapter->snapshot.index" "wal->term && message.index == 0")
-add_mutant(unprobed_read order office.c "has_only_read ? consensus->probe + 1 : 0" "0")
+add_mutant(unprobed_read order office.c "has_only_read ? consensus->probe + 1 : 0" "0" 232)
 add_mutant(unsynced_entries durability adapter.c " || wal_sync(adapter->wal) < 0" "")
 add_mutant(unsynced_vote vote adapter.c "wal_sync(adapter->wal);" "")
 add_mutant(id_without_log "vote|durability" lifecycle.c "wal_renew(wal, consensus_draw(consensus),"

@@ -10,5 +10,5 @@ void audit_free(struct audit *audit);
 /* The host sends this on consensus's lane. */
 void audit_message(struct host *host, struct slice bytes);
 
-/* Its copy claims to be at this position, with records of this digest. */
-void audit_position(struct host *host, struct slice position, uint64_t digest);
+/* Its copy claims to be at the position in `bytes`, with records of this digest. */
+void audit_position(struct host *host, struct slice bytes, uint64_t digest);

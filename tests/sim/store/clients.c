@@ -31,10 +31,12 @@ struct clients {
     struct sim_client each[HOST_COUNT * CLIENTS_PER_HOST];
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `client` is declared, not evaluated
 #define FOR_EACH_CLIENT(client, clients, hosts)                              \
     for (struct sim_client *client = (struct sim_client *)(clients)->each;   \
          (client) < (clients)->each + COUNT_OF((clients)->each); (client)++) \
         if ((hosts) & (client)->host->bit)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static struct sim_client *sender_of(struct store_request *request)
 {

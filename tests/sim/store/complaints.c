@@ -12,6 +12,10 @@ static bool has_cause(const struct process *process, const char *line)
         return process->has_had_disk_error;
     if (strstr(line, strerror(ENOSPC)) || strstr(line, "its disk is full"))
         return process->has_had_full_disk;
+    /* It may hear of a new store from one node, before it hears that the others have founded it. */
+    if (strstr(line, "are empty, but the cluster has had") &&
+        process->wiring.tracker.last_route_id == 0)
+        return true;
     return process->host->world->has_lost_store && strstr(line, "refusing list commands");
 }
 
