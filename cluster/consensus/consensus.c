@@ -107,6 +107,12 @@ static void on_raft_message(struct consensus *consensus, struct consensus_messag
 {
     struct adapter *adapter = consensus->adapter;
     bool is_append = message->type == CONSENSUS_APPEND;
+    /* No later leader can have replaced those entries, so the folder is from an earlier time. */
+    if (is_append && message->term >= consensus->wal.term &&
+        message->match > wal_last(&consensus->wal)) {
+        lifecycle_rejoin(consensus);
+        return;
+    }
     if (is_append && !can_take(consensus, message->data))
         message->data = SLICE("");
     adapter_receive(adapter, message);

@@ -27,6 +27,16 @@ void lifecycle_fail(struct consensus *consensus)
         consensus->retry_us = consensus->now_us + RETRY_US;
 }
 
+void lifecycle_rejoin(struct consensus *consensus)
+{
+    log_warning(consensus->options.log,
+                "the store's log has gone back in time, so this copy joins anew");
+    lifecycle_stop(consensus);
+    refill_abandon(consensus);
+    wal_renew(&consensus->wal, consensus_draw(consensus), consensus->options.name);
+    apply_order(consensus, MACHINE_REWIND, 0, NULL, NULL);
+}
+
 /* Whether the log is not that of the records. A copy that lacks either may have promised what it no
  * longer has, so it must never vote under the same id again. */
 static bool are_parted(const struct consensus *consensus)

@@ -9,6 +9,9 @@ void lifecycle_on_opened(struct consensus *consensus, struct machine_event opene
 /* Stops, as if it had crashed, and tries again after a while. */
 void lifecycle_fail(struct consensus *consensus);
 
+/* The log lacks entries that this copy has acknowledged. It starts again under a new id. */
+void lifecycle_rejoin(struct consensus *consensus);
+
 void lifecycle_advance(struct consensus *consensus);
 
 void lifecycle_stop(struct consensus *consensus);

@@ -7,7 +7,7 @@
 static const size_t fields[] = {
     FIELD(term),  FIELD(index),        FIELD(log_term),     FIELD(number),    FIELD(group),
     FIELD(from),  FIELD(to),           FIELD(current_term), FIELD(sent_size), FIELD(received_size),
-    FIELD(probe), FIELD(echoed_probe), FIELD(keep_from),
+    FIELD(probe), FIELD(echoed_probe), FIELD(match),        FIELD(keep_from),
 };
 
 /* The head is one item, so that a later release can add fields. */

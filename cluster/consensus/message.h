@@ -52,6 +52,7 @@ struct consensus_message {
     uint64_t received_size;
     uint64_t probe;
     uint64_t echoed_probe;
+    uint64_t match;     /* the last entry that a leader knows the receiver to have stored */
     uint64_t keep_from; /* the oldest entry that some copy still needs, if the leader says so */
 };
 

@@ -120,6 +120,7 @@ void peers_send(struct consensus *consensus, struct peer *peer, struct consensus
     message->received_size = peer->received_size;
     message->probe = consensus->probe;
     message->echoed_probe = peer->their_probe;
+    message->match = consensus->adapter ? adapter_match(consensus->adapter, message->to) : 0;
     message->keep_from = consensus->keep_from;
     struct buffer bytes = {0};
     consensus_message_encode(message, &bytes);

@@ -11,6 +11,8 @@
 #define REPLY_COPIES 2
 #define RUNS_FIRST (COMMAND_STORE | COMMAND_STORE_STATE)
 
+#define ABORTED "EXECABORT Transaction discarded because of: "
+
 struct exec {
     struct store_request request;
     struct pending_reply *head;
@@ -163,18 +165,18 @@ static struct exec *exec_of(struct store_request *request)
     return CONTAINER_OF(request, struct exec, request);
 }
 
-static void discard(struct exec *exec, struct slice error)
+static void discard(struct exec *exec, const char *prefix, struct slice error)
 {
     exec->client->database = exec->database;
-    reply_error(replies_begin(exec->head), "EXECABORT Transaction discarded because of: %.*s",
-                (int)error.size, error.data);
+    reply_error(replies_begin(exec->head), "%s%.*s", prefix, (int)error.size, error.data);
     finish(exec, exec->head);
 }
 
 static void refuse(struct exec *exec, const char *error)
 {
     client_count(exec->client, STAT_REFUSED_QUEUE, 1);
-    discard(exec, slice_of(error));
+    /* Clients try again after LOADING, but only if the reply begins with it. */
+    discard(exec, strstr(error, "LOADING") == error ? "" : ABORTED, slice_of(error));
 }
 
 static bool fill(struct store_request *request, struct wire_request *wire)
@@ -195,7 +197,7 @@ static void on_response(struct store_request *request, const struct wire_respons
     struct exec *exec = exec_of(request);
     store_worker_count(services_of(exec->client)->store, response->counts);
     if (response->flags & RESPONSE_REFUSED) {
-        discard(exec, decode_bytes(&(struct decoder){.rest = response->replies}));
+        discard(exec, ABORTED, decode_bytes(&(struct decoder){.rest = response->replies}));
         return;
     }
     exec->has_waited = true;

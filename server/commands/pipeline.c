@@ -253,7 +253,9 @@ static void on_outage(struct store_request *request, const struct outage *outage
     if (!client)
         return;
     if (is_at_blocking(pipeline)) {
-        if (outage->is_final || pipeline->is_expired || pipeline->is_abandoned)
+        /* One that a leader has had may have taken a job, which the next leader will tell. */
+        bool can_time_out = pipeline->is_expired && (request->number == 0 || outage->is_overdue);
+        if (outage->is_final || can_time_out || pipeline->is_abandoned)
             stop_blocking(pipeline, outage->is_final ? outage->error : NULL);
     } else if (request->number != 0) {
         if (outage->is_overdue) {

@@ -1,5 +1,6 @@
 #include "server/store/folder.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -45,9 +46,10 @@ void folder_init(struct folder *folder, const struct settings *settings, struct 
     struct buffer path = {0};
     buffer_printf(&path, "%s/refill%c", settings->data_dir, '\0');
     *folder = (struct folder){settings, log, .refill_path = path.data, .log_file.fd = -1};
-    folder->is_replicated =
-        settings->queue_node && names_count(settings->queue_node) > 1 &&
-        (names_has(settings->queue_node, settings->node_name) || has_own_log(folder));
+    const char *names = settings->queue_node ? settings->queue_node : "";
+    bool is_named = names_has(names, settings->node_name);
+    folder->is_replicated = is_named ? names_count(names) > 1 : names[0] && has_own_log(folder);
+    folder->is_unused = !is_named && !folder->is_replicated && store_exists(settings->data_dir);
 }
 
 void folder_fini(struct folder *folder)
@@ -235,12 +237,35 @@ struct replica_folder folder_functions(struct folder *folder)
                                    open_refill, end_refill,        margin};
 }
 
+static int is_file(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && strcmp(entry->d_name, "lost+found") != 0;
+}
+
+/* A slip in the path, or in a backup's name, must not replace the store with an empty one. */
+static bool is_store_or_empty(const struct folder *folder)
+{
+    if (store_exists(folder->settings->data_dir))
+        return true;
+    struct dirent **files = NULL;
+    int count = scandir(folder->settings->data_dir, &files, is_file, NULL);
+    if (count != 0)
+        folder_log_failure(folder, count < 0
+                                       ? slice_of(strerror(errno))
+                                       : SLICE("it has no data.mdb, and is not empty either"));
+    for (int i = 0; i < count; i++)
+        free(files[i]);
+    free(files);
+    return count == 0;
+}
+
 int folder_recover(const struct settings *settings, struct log *log)
 {
     struct folder folder;
     struct buffer error = {0};
     folder_init(&folder, settings, log);
-    struct keyspace *keyspace = open_store(&folder, true, &error);
+    struct keyspace *keyspace =
+        is_store_or_empty(&folder) ? open_store(&folder, true, &error) : NULL;
     int result = keyspace ? 0 : -EIO;
     buffer_fini(&error);
     keyspace_close(keyspace);

@@ -10,6 +10,7 @@ struct folder {
     struct log *log;
     /* This node is one of several queue nodes, or has been and still has its copy. */
     bool is_replicated;
+    bool is_unused; /* it holds a store, but this is no queue node */
     char *refill_path;
     struct synced_file log_file;
 };

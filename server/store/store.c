@@ -183,6 +183,7 @@ struct store *store_new(const struct store_options *options)
     wiring_init(&store->wiring, &(struct wiring_options){settings->node_name, settings->queue_node,
                                                          store->folder.is_replicated,
                                                          options->server, &store->host, store});
+    store->wiring.tracker.own.has_unused_store = store->folder.is_unused;
     for (enum store_thread part = THREAD_REPLICA; part < THREAD_COUNT; part++)
         disk_thread_init(&store->threads[part], &store->wiring, part);
     pthread_mutex_init(&store->view_lock, NULL);

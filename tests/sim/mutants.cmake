@@ -78,7 +78,7 @@ add_mutant(absent_waiter_woken absence blocked.c "if (!waiter->is_absent)" "if (
 add_mutant(immortal_waiter "bounds|loss|service" server_sessions.c
   "session_of(link)->peer == peer && state == PEER_GONE" "false")
 add_mutant(any_store identity tracker/verdict.c
-  "verdict.objector = node_status_of(link);" ";")
+  "verdict->objector = status;" ";")
 add_mutant(short_patience patience session.c ">= SESSION_PATIENCE_US" ">= SESSION_PATIENCE_US / 2")
 
 set(folder server/commands)
@@ -111,7 +111,7 @@ set(harness "")
 # These are found so soon that compiling them takes longer.
 set(optimization -O0)
 add_mutant(forgetful_founder "once|loss|order" tracker/verdict.c
-  "verdict.objector = node_status_of(link);" ";")
+  "verdict->objector = status;" ";")
 
 set(folder cluster/consensus)
 add_mutant(guard_1 durability adapter.c "if (!step->is_stale) {" "if (true) {")

@@ -111,7 +111,8 @@ def main() -> None:
     parser.add_argument("--refill-mib", type=int, default=2048, help="0 leaves the refill out")
     arguments = parser.parse_args()
 
-    print("| The node is | Leader, median | Leader, longest | Follower, longest |\n|---|--:|--:|--:|")
+    print("| The node is | Leader, median | Leader, longest | Follower, longest |\n"
+          "|---|--:|--:|--:|")
     for name, fault in FAULTS.items() if arguments.rounds else ():
         leader, follower = ([measure_pause(arguments.fanbus, fault, of_leader)
                              for _ in range(arguments.rounds)] for of_leader in (True, False))

@@ -73,6 +73,25 @@ def test_a_leader_that_thaws_gives_no_stale_read(three):
     assert reader.read() == 1
 
 
+@needs_root
+def test_a_blocking_pop_that_times_out_in_a_failover_gets_the_job_that_it_took(network):
+    leader = wait_until_whole(network.cluster)
+    node, other = followers_of(network.cluster, leader)
+    waiter = node.connect()
+    assert waiter.call("RPUSH", "jobs", "a") == 1
+    network.hosts[leader].drop("output", f"ip daddr {node.host}")
+
+    waiter.send("BLPOP", "jobs", 0.001)
+    wait_until(lambda: other.call("LLEN", "jobs") == 0, "the job is taken")
+    other.freeze()
+    leader.kill()
+    network.hosts[leader].heal()
+    wait_until(lambda: node.info()["fanbus_store_available"] == 0, "the outage is noticed")
+    other.thaw()
+
+    assert waiter.read() == ["jobs", "a"]
+
+
 def test_every_disk_can_be_lost_in_turn(three):
     assert three[0].call("RPUSH", "jobs", "a", JOB, JOB, "z") == 4
 
@@ -138,12 +157,14 @@ def test_without_a_majority_commands_wait_once_and_messages_go_on(three):
     wait_until(lambda: survivor.info()["fanbus_store_available"] == 0, "the outage is noticed")
 
     assert client.call("BLPOP", "jobs", 0.1) == Null.ARRAY
-    assert is_error(client.call("RPUSH", "jobs", "lost"), "LOADING", "majority", "nothing was applied")
+    assert is_error(client.call("RPUSH", "jobs", "lost"), "majority", "nothing was applied")
     with sooner_than(5):
         for _ in range(20):
             assert is_error(client.call("RPUSH", "jobs", "lost"), "LOADING")
             assert client.call("PUBLISH", "news", "x") == 1
     assert len(reader.pending()) == 20
+    refusal = pipeline(client, ["MULTI"], ["RPUSH", "jobs", "lost"], ["EXEC"])[-1]
+    assert refusal.text.startswith("LOADING")
 
     other.start()
     wait_for_leader(three, survivor)
@@ -161,7 +182,7 @@ def test_empty_copies_are_not_served_in_the_place_of_a_store_that_is_remembered(
         node.start()
 
     for node in cluster:
-        wait_until(lambda: is_error(node.call("LLEN", "jobs"), "are empty, but the cluster has had"),
+        wait_until(lambda: is_error(node.call("LLEN", "jobs"), "empty, but the cluster has had"),
                    f"{node.name} refuses")
 
 

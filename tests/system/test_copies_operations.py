@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from harness.companions import find_program
-from harness.copies import (THREE, folder_of, followers_of, names, recover_store, wait_until_whole,
-                            wipe)
+from harness.copies import (THREE, copies, folder_of, followers_of, names, recover_store,
+                            wait_until_whole, wipe)
 from harness.ledger import Ledger
 from harness.process import REPOSITORY, output_of, run
 from harness.queues import contents, is_error
@@ -146,7 +146,7 @@ def test_two_stores_are_not_merged_into_one(new_cluster):
 
     cluster.start()
 
-    wait_until(lambda: is_error(cluster[0].call("LLEN", "jobs"), "2 of the queue nodes", "of their own"),
+    wait_until(lambda: is_error(cluster[0].call("LLEN", "jobs"), "have a store of their own"),
                "the cause is named")
 
 
@@ -160,3 +160,91 @@ def test_a_copy_is_not_opened_under_another_name(new_cluster, program):
                  "--node-name", "node-2", "--queue-node", THREE, cwd=node.directory)
 
     assert result.returncode == 1 and 'it is the copy of "node-1"' in result.stderr
+
+
+def test_an_empty_store_is_not_founded_beside_one_that_the_names_leave_out(new_cluster):
+    cluster = new_cluster(0)
+    for _ in range(3):
+        cluster.new_node(queue_node=THREE)
+    former = cluster.new_node()
+    former.start()
+    assert former.call("RPUSH", "jobs", "a") == 1
+    former.stop()
+    former.flags["queue_node"] = THREE
+    former.seed_with(cluster.nodes)
+    former.start()
+
+    for node in cluster[:3]:
+        node.seed_with(cluster.nodes)
+        node.start()
+
+    wait_until(lambda: is_error(cluster[0].call("LLEN", "jobs"), '"node-4" has a store'),
+               "the cause is named")
+
+
+def test_after_a_recovery_the_old_store_is_named_and_not_served(new_cluster, program):
+    cluster = kept, *forgotten = new_cluster(3, queue_node=THREE)
+    wait_until_whole(cluster)
+    kept.stop()
+    recover_store(program, kept)
+
+    kept.start()
+
+    for node in cluster:
+        wait_until(lambda: is_error(node.call("LLEN", "jobs"), 'recovered on "node-1", but'),
+                   f"{node.name} refuses")
+    for node in forgotten:
+        wipe(node)
+        node.start()
+    wait_until_whole(cluster)
+
+
+@pytest.mark.parametrize("folder, complaint", [("typo", "No such file"), (".", "no data.mdb")])
+def test_a_slip_in_the_path_recovers_no_empty_store(program, tmp_path, folder, complaint):
+    (tmp_path / "backup.mdb").touch()
+
+    result = run(program.path, "--recover-store", "--data-dir", folder, cwd=tmp_path)
+
+    assert result.returncode == 1 and complaint in result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["backup.mdb"]
+
+
+def test_two_nodes_from_one_folder_both_stay_out(new_cluster):
+    cluster = original, other, _ = new_cluster(3, queue_node=THREE)
+    wait_until_whole(cluster)
+    original.stop()
+    clone = cluster.new_node(node_name=original.name)
+    shutil.copytree(folder_of(original), folder_of(clone))
+    clone.seed_with(cluster.nodes)
+
+    for node in original, clone:
+        node.start()
+
+    for node in original, clone:
+        node.wait_for_log("neither takes part")
+    wait_until(lambda: copies(other)[original.name]["state"] == "failed", "the others see that")
+    assert clone.call("RPUSH", "jobs", "a") == 1
+
+
+def test_a_folder_from_an_earlier_time_joins_anew(new_cluster, tmp_path):
+    cluster = new_cluster(3, queue_node=THREE)
+    leader = wait_until_whole(cluster)
+    node, other = followers_of(cluster, leader)
+    node.stop()
+    snapshot = shutil.copytree(folder_of(node), tmp_path / "snapshot")
+    node.start()
+    wait_until_whole(cluster)
+    other.stop()
+    assert leader.call("RPUSH", "jobs", "a") == 1
+    other.start()
+    leader = wait_until_whole(cluster)
+
+    wipe(node)
+    snapshot.rename(folder_of(node))
+    node.start()
+
+    node.wait_for_log("gone back in time")
+    leader.wait_for_log("promoting")
+    wait_until_whole(cluster)
+    leader.kill()
+    assert contents(node, "jobs") == ["a"]

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from harness.queues import AWAY, QUEUE_NODE, block, contents, is_error, pipeline, wait_for_blocked
-from harness.resp import OK, QUEUED, Error, Null, encode
+from harness.resp import OK, QUEUED, Null, encode
 from harness.waiting import sooner_than, wait_until
 
 PATIENCE_S = 5
@@ -66,8 +66,7 @@ def test_commands_wait_for_a_queue_node_that_is_away_and_then_apply_nothing(clus
     assert other.call("PUBLISH", "news", "meanwhile") == 1
     assert pusher.read_many(2) == [AWAY, AWAY]
     assert time.monotonic() - started >= PATIENCE_S - 0.1
-    assert transaction.read_many(4) == [
-        OK, QUEUED, QUEUED, Error("EXECABORT Transaction discarded because of: " + AWAY.text)]
+    assert transaction.read_many(4) == [OK, QUEUED, QUEUED, AWAY]
     assert reader.pending() == [["message", "news", "meanwhile"]]
     # The wait is from the start of the outage, not for each command.
     with sooner_than(4 * PATIENCE_S):

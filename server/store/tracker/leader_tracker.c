@@ -69,7 +69,8 @@ static void tell_roster(struct leader_tracker *tracker, const struct verdict *ve
     uint64_t capacity = tracker->own.capacity;
     LIST_FOR_EACH (link, &tracker->statuses) {
         const struct node_status *status = node_status_of(link);
-        if (status == &tracker->own || !status->is_present || status->copy.state == COPY_NONE)
+        if (status == &tracker->own || !status->is_present || status->copy.state == COPY_NONE ||
+            tracker->is_cloned)
             continue;
         struct roster_entry *entry = &roster->entries[roster->count++];
         *entry = (struct roster_entry){.peer = status->peer, .copy = status->copy};
@@ -99,7 +100,7 @@ static void watch_for_stray_copy(struct leader_tracker *tracker, const struct ve
     const struct copy_status *own = &tracker->own.copy;
     const struct node_status *other = verdict->owner ? verdict->owner : verdict->member;
     /* Until one of two groups serves, the other may be that of a founder that has died. */
-    bool is_stray = verdict->member && other->copy.group != own->group &&
+    bool is_stray = verdict->member && !verdict->recovered && other->copy.group != own->group &&
                     (own->state == COPY_LONE || (own->group != 0 && verdict->owner) ||
                      node_status_is_lone(&tracker->own));
     if (is_stray && !tracker->is_stray)
@@ -108,6 +109,21 @@ static void watch_for_stray_copy(struct leader_tracker *tracker, const struct ve
                   "the data-dir of whichever nodes have the wrong one",
                   quote(slice_of(other->name)).text);
     tracker->is_stray = is_stray;
+}
+
+/* Two with one id could each vote, and so make two leaders. */
+static void watch_for_twin(struct leader_tracker *tracker, const struct node_status *twin)
+{
+    bool is_clone = twin && twin->copy.id == tracker->own.copy.id;
+    if (is_clone && !tracker->is_cloned)
+        log_error(tracker->log, "another node runs from a copy of this node's data-dir, so neither "
+                                "takes part in the store. Remove one, and restart the other");
+    else if (twin && !tracker->has_twin)
+        log_error(tracker->log, "another queue node has this node's node-name. Remove one");
+    tracker->has_twin = twin != NULL;
+    tracker->is_cloned |= is_clone;
+    if (tracker->is_cloned)
+        tracker->own.copy.state = COPY_FAILED;
 }
 
 /* A copy that is not yet wanted by all cannot become a voter, so waiting would end a roll-out. With
@@ -173,6 +189,7 @@ static void update(struct leader_tracker *tracker)
     tracker->handlers->on_route(tracker->context, route);
     update_server(tracker, &verdict, is_stopped);
     watch_for_stray_copy(tracker, &verdict);
+    watch_for_twin(tracker, verdict.twin);
     if (tracker->own.copy.state != COPY_NONE)
         tell_roster(tracker, &verdict, is_stopped);
     tell_health(tracker, &verdict);

@@ -37,6 +37,8 @@ struct leader_tracker {
     bool is_serving;
     bool is_open;
     bool is_stray; /* its copy is not of the store that the others have */
+    bool has_twin;
+    bool is_cloned; /* another process has had its copy's id, so it takes no part any more */
     char failure[REPLICA_FAILURE_SIZE];
 
     struct route route;

@@ -12,6 +12,7 @@ void node_status_encode(const struct node_status *status, struct buffer *out)
     store_identity_encode(status->remembered, out);
     encode_u64(out, status->capacity);
     encode_u8(out, status->is_ready);
+    encode_u8(out, status->has_unused_store);
     copy_status_encode(&status->copy, out);
 }
 
@@ -32,5 +33,6 @@ void node_status_decode(struct node_status *status, uint64_t epoch, struct slice
     status->remembered = store_identity_decode(&in);
     status->capacity = decode_u64(&in);
     status->is_ready = decode_u8(&in);
+    status->has_unused_store = decode_u8(&in);
     copy_status_decode(&status->copy, &in);
 }

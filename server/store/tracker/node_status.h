@@ -21,6 +21,7 @@ struct node_status {
     struct store_identity remembered;
     uint64_t capacity; /* of its copy, in bytes; zero if that is not known */
     bool is_ready;
+    bool has_unused_store; /* in its data-dir, though it is no queue node */
     struct copy_status copy;
 };
 

@@ -53,6 +53,33 @@ static bool are_all_founders(const struct list *statuses, const char *names)
     return names[0];
 }
 
+static bool has_lost_majority(const struct list *statuses, const struct node_status *member)
+{
+    const struct configuration *configuration = &member->copy.configuration;
+    size_t lost = 0;
+    LIST_FOR_EACH (link, statuses) {
+        const struct node_status *status = node_status_of(link);
+        const struct copy *copy = configuration_find_name(configuration, status->name);
+        lost += status->is_present && copy && copy->is_voter && status->copy.id != 0 &&
+                status->copy.id != copy->id;
+    }
+    return 2 * lost >= configuration_count_voters(configuration);
+}
+
+static void find_objections(struct verdict *verdict, const struct node_status *status)
+{
+    const struct node_status *member = verdict->member;
+    if ((verdict->owner || verdict->can_found) &&
+        !store_identity_follows(verdict->offered, status->remembered))
+        verdict->objector = status;
+    if (verdict->can_found && verdict->offered.id == 0 && status->has_unused_store)
+        verdict->left_out = status;
+    if (member && member->store.id != 0 && status->store.id != member->store.id &&
+        (status->copy.state == COPY_LONE || node_status_is_lone(status)) &&
+        store_identity_follows(status->store, member->store))
+        verdict->recovered = status;
+}
+
 struct verdict verdict_judge(const struct list *statuses, const struct node_status *own)
 {
     struct verdict verdict = {.has_heard_all = true, .is_agreed = true};
@@ -66,6 +93,8 @@ struct verdict verdict_judge(const struct list *statuses, const struct node_stat
                              strcmp(status->queue_nodes, own->queue_nodes) == 0;
         if (status->copy.group != 0)
             verdict.member = status;
+        if (status != own && status->copy.id != 0 && strcmp(status->name, own->name) == 0)
+            verdict.twin = status;
         if (rules_out(status, own) || rules_out(own, status))
             verdict.dissenter = status;
     }
@@ -75,9 +104,9 @@ struct verdict verdict_judge(const struct list *statuses, const struct node_stat
         if (node_status_of(link)->is_present)
             find_owner(&verdict, node_status_of(link));
     LIST_FOR_EACH (link, statuses)
-        if ((verdict.owner || verdict.can_found) && node_status_of(link)->is_present &&
-            !store_identity_follows(verdict.offered, node_status_of(link)->remembered))
-            verdict.objector = node_status_of(link);
+        if (node_status_of(link)->is_present)
+            find_objections(&verdict, node_status_of(link));
+    verdict.has_lost_majority = verdict.member && has_lost_majority(statuses, verdict.member);
     return verdict;
 }
 
@@ -87,6 +116,11 @@ static void explain_pause(const struct verdict *verdict, const char *names, char
     struct quoted quoted = quote(slice_of(names));
     if (names_count(names) == 1 && !verdict->member)
         snprintf(error, size, "LOADING the queue node %s is not available", quoted.text);
+    else if (verdict->has_lost_majority)
+        snprintf(error, size,
+                 "LOADING too many of %s have lost their copy of the store: give them back their "
+                 "data-dir, or run fanbus --recover-store on the one that is left",
+                 quoted.text);
     else if (verdict->member)
         snprintf(error, size, "LOADING the store has no leader, which takes a majority of %s",
                  quoted.text);
@@ -115,6 +149,17 @@ bool verdict_explain(const struct verdict *verdict, const struct node_status *ow
             "ERR %zu of the queue nodes %s have a store of their own: empty the data-dir of all "
             "but one",
             verdict->claimants, names.text);
+    else if (verdict->recovered)
+        snprintf(error, size,
+                 "ERR the store has been recovered on %s, but %s still has the old one: empty the "
+                 "data-dir there",
+                 quote(slice_of(verdict->recovered->name)).text,
+                 quote(slice_of(verdict->member->name)).text);
+    else if (verdict->left_out)
+        snprintf(error, size,
+                 "ERR the queue nodes %s are empty, but %s has a store in its data-dir: name it in "
+                 "queue-node, or remove that store",
+                 names.text, quote(slice_of(verdict->left_out->name)).text);
     else if (verdict->objector && verdict->offered.id == 0)
         snprintf(
             error, size,

@@ -11,6 +11,11 @@ struct verdict {
     /* It remembers another store than `offered`, which is served or is about to be. */
     const struct node_status *objector;
     struct store_identity offered;
+    const struct node_status
+        *left_out; /* it has a store, and an empty one is about to be founded */
+    const struct node_status *recovered; /* it has the store that is to replace that of `member` */
+    const struct node_status *twin;      /* it runs a copy under this node's name */
+    bool has_lost_majority;              /* so many voters have lost their disks */
     size_t claimants;      /* to be the only queue node, or to bring the store to a founding */
     bool has_rival_stores; /* among those */
     bool has_heard_all;

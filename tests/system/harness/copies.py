@@ -68,4 +68,5 @@ def cut_off(network: Network, node: Node, hooks: Sequence[str] = ("input", "outp
     """Drops what the node hears from the others, what it says to them, or both."""
     others = ", ".join(other.host for other in network.cluster if other is not node)
     for hook in hooks:
-        network.hosts[node].drop(hook, f"ip {'saddr' if hook == 'input' else 'daddr'} {{ {others} }}")
+        end = "saddr" if hook == "input" else "daddr"
+        network.hosts[node].drop(hook, f"ip {end} {{ {others} }}")

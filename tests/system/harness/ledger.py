@@ -61,30 +61,37 @@ class Ledger:
 
     def _call(self, node: Node, connection: Connection, value: str | None) -> None:
         sent_s, reply = time.monotonic(), None
+        command = ["RPUSH", self.name, value] if value else ["LLEN", self.name]
         try:
-            reply = connection.call(*(["RPUSH", self.name, value] if value else ["LLEN", self.name]))
+            reply = connection.call(*command)
         finally:
             self.operations[node].append(Operation(value, sent_s, time.monotonic(), reply))
 
     def wait_for_progress(self, nodes: Iterable[Node] | None = None) -> None:
         """Waits until the client of each node, by default of all, has had some more answers."""
         starts = {node: len(self.operations[node]) for node in nodes or self.operations}
-        wait_until(lambda: all(sum(isinstance(each.reply, int) for each in self.operations[node][start:])
-                               >= 10 for node, start in starts.items()), "the clients are served")
+
+        def is_served(node: Node) -> bool:
+            recent = self.operations[node][starts[node]:]
+            return sum(isinstance(each.reply, int) for each in recent) >= 10
+
+        wait_until(lambda: all(map(is_served, starts)), "the clients are served")
+
+    def _everything(self) -> list[Operation]:
+        return list(itertools.chain(*self.operations.values()))
 
     def longest_pause_s(self) -> float:
-        return max(each.answered_s - each.sent_s for each in itertools.chain(*self.operations.values()))
+        return max(each.answered_s - each.sent_s for each in self._everything())
 
     def assert_undisturbed(self) -> None:
-        assert [each for each in itertools.chain(*self.operations.values())
-                if not isinstance(each.reply, int)] == []
+        assert [each for each in self._everything() if not isinstance(each.reply, int)] == []
 
     def assert_linearizable(self, node: Node) -> None:
         """Holds every reply against the list that `node` gives."""
         final = contents(node, self.name)
         places = {value: place for place, value in enumerate(final, 1)}
         assert len(places) == len(final), "a push was applied twice"
-        everything = list(itertools.chain(*self.operations.values()))
+        everything = self._everything()
         answered = sorted((each for each in everything if isinstance(each.reply, int)),
                           key=lambda each: each.answered_s)
         times = [each.answered_s for each in answered]
@@ -92,7 +99,8 @@ class Ledger:
         sent_s = {each.value: each.sent_s for each in everything}
         for each in everything:
             if isinstance(each.reply, Error):
-                assert is_error(each.reply, "nothing was applied") and each.value not in places, each
+                assert is_error(each.reply, "nothing was applied"), each
+                assert each.value not in places, each
             elif each.reply is not None:
                 known = longest[bisect.bisect_left(times, each.sent_s)]
                 if each.value:
