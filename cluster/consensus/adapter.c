@@ -448,10 +448,14 @@ void adapter_receive(struct adapter *adapter, const struct consensus_message *me
         receive_entries(adapter, *message);
         break;
     case CONSENSUS_LOG_START:
-        /* As a heartbeat from the very start, whose answer says how far our snapshot goes. */
-        receive_entries(adapter, (struct consensus_message){.term = message->term,
-                                                            .from = message->from,
-                                                            .data = SLICE("")});
+        /* As a heartbeat that is sure to match, so that the leader learns how far we have got. That
+         * is what adapter_needs_refill() goes by. */
+        receive_entries(adapter,
+                        (struct consensus_message){.term = message->term,
+                                                   .index = adapter->commit,
+                                                   .log_term = term_at(adapter, adapter->commit),
+                                                   .from = message->from,
+                                                   .data = SLICE("")});
         break;
     case CONSENSUS_APPEND_RESULT:
         receive_append_result(adapter, message);

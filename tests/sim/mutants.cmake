@@ -116,7 +116,7 @@ add_mutant(forgetful_founder "once|loss|order" tracker/verdict.c
 set(folder cluster/consensus)
 add_mutant(guard_1 durability adapter.c "if (!step->is_stale) {" "if (true) {")
 add_mutant(guard_2 "durability|check" adapter.c
-  "wal->term && message.index < adapter->snapshot.index" "wal->term && message.index == 0")
+  "if (message.term >= adapter->wal->term &&" "if (false &&")
 add_mutant(unprobed_read order office.c "has_only_read ? consensus->probe + 1 : 0" "0" 232)
 add_mutant(unsynced_entries durability adapter.c " || wal_sync(adapter->wal) < 0" "")
 add_mutant(unsynced_vote vote adapter.c "wal_sync(adapter->wal);" "")
