@@ -236,6 +236,10 @@ static void run_raft(struct consensus *consensus, bool is_tick)
     apply(consensus, false);
     if (is_tick && consensus->wal.error == 0)
         compact(consensus);
+    /* With no leader no entry comes that would show it, and a copy that is full refills no other.
+     */
+    if (is_tick && consensus->is_full && consensus->leader == 0)
+        consensus->is_full = !wal_reserve(&consensus->wal, ADAPTER_MAX_ENTRIES_IN_FLIGHT, 0);
 }
 
 uint64_t consensus_advance(struct consensus *consensus, uint64_t now_us)
