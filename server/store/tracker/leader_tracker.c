@@ -145,7 +145,7 @@ static void tell_health(struct leader_tracker *tracker, const struct verdict *ve
                                   .is_available = tracker->route.state == ROUTE_READY,
                                   .is_ready = tracker->own.is_ready,
                                   .store_id = tracker->own.remembered.id};
-    if (health.is_available)
+    if (health.is_available && verdict->owner)
         memcpy(health.leader, verdict->owner->name, sizeof(health.leader));
     store_health_find_copies(&health, &tracker->statuses, &tracker->own, verdict);
     tracker->handlers->on_health(tracker->context, &health);
