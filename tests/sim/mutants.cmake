@@ -117,8 +117,9 @@ set(folder cluster/consensus)
 add_mutant(guard_1 durability adapter.c "if (!step->is_stale) {" "if (true) {")
 add_mutant(guard_2 "durability|check" adapter.c
   "if (message.term >= adapter->wal->term &&" "if (false &&")
-add_mutant(unprobed_read order office.c "has_only_read ? consensus->probe + 1 : 0" "0" 232)
-add_mutant(unsynced_entries durability adapter.c " || wal_sync(adapter->wal) < 0" "")
+add_mutant(unprobed_read order office.c "has_only_read ? consensus->probe + 1 : 0" "0")
+add_mutant(unsynced_entries "durability|copies|loss|membership" adapter.c
+  " || wal_sync(adapter->wal) < 0" "")
 add_mutant(unsynced_vote vote adapter.c "wal_sync(adapter->wal);" "")
 add_mutant(id_without_log "vote|durability" lifecycle.c "wal_renew(wal, consensus_draw(consensus),"
   "const struct copy *own = configuration_find_name(&stored->configuration, consensus->options.name);

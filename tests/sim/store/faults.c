@@ -7,7 +7,7 @@
 /* `hosts` are all that take part. */
 typedef void fault(struct host *victim, host_set hosts);
 
-static struct host *find_leader(struct world *world)
+struct host *faults_find_leader(struct world *world)
 {
     FOR_EACH_HOST (host, world, ALL_HOSTS)
         if (host->process && process_copy(host->process)->state == COPY_LEADING)
@@ -127,7 +127,7 @@ void faults_strike(struct world *world, host_set hosts)
         if (world_chance(world, 20))
             break_disk(host, hosts);
     }
-    struct host *leader = world_chance(world, 40) ? find_leader(world) : NULL;
+    struct host *leader = world_chance(world, 40) ? faults_find_leader(world) : NULL;
     struct host *victim = leader ? leader : world_pick(world, hosts);
     faults[world_random(world, COUNT_OF(faults))](victim, hosts);
 }

@@ -3,6 +3,9 @@
 
 #include "tests/sim/store/world.h"
 
+/* NULL if no running copy takes itself for the leader. */
+struct host *faults_find_leader(struct world *world);
+
 /* Both ways, between `hosts` and all others. */
 void faults_isolate(struct world *world, host_set hosts);
 

@@ -35,6 +35,22 @@ static unsigned choose_parts(struct world *world)
                                FOLDER_LOG | FOLDER_RECORDS, FOLDER_LOG | FOLDER_RECORDS);
 }
 
+/* Its own clients go on reading, while the others elect another and write. */
+static void cut_off_leader(struct world *world)
+{
+    struct climate usual = world->climate;
+    struct host *leader = faults_find_leader(world);
+    if (!leader)
+        return;
+    world->climate.readers = leader->bit;
+    world->climate.think_us = world->climate.notice_us = 100 * MILLISECOND_US;
+    clients_set_workload(world->clients, WORKLOAD_MIXED);
+    world_run_for(world, 200 * MILLISECOND_US);
+    faults_isolate(world, leader->bit);
+    world_run_for(world, SECOND_US);
+    world->climate = usual;
+}
+
 static void make_trouble(struct cluster_operator *admin)
 {
     struct world *world = admin->world;
@@ -179,6 +195,10 @@ void scenario_run(struct world *world)
     if (world_chance(world, 30))
         serve_with_majority(&admin);
     recover(&admin);
+    if (world_chance(world, 10)) {
+        cut_off_leader(world);
+        recover(&admin);
+    }
     if (world_chance(world, 10))
         lose_majority(&admin);
 }
