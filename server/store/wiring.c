@@ -17,7 +17,7 @@ struct hop {
 static size_t size_of(const struct hop *hop)
 {
     const struct blob *data = hop->with.data;
-    return hop->is_clients && data->bytes.size >= BUDGET_SMALL_SIZE &&
+    return hop->is_clients && data && data->bytes.size >= BUDGET_SMALL_SIZE &&
                    hop->wiring->options.server.budget
                ? data->bytes.size
                : 0;
