@@ -37,6 +37,14 @@ static inline bool slice_equal(struct slice a, struct slice b)
     return memcmp(a.data + last, b.data + last, SLICE_COMPARED_BLOCK) == 0;
 }
 
+/* Negative, zero or positive as `a` comes before `b`, is equal to it, or comes after. */
+static inline int slice_compare(struct slice a, struct slice b)
+{
+    size_t shared = a.size < b.size ? a.size : b.size;
+    int order = shared > 0 ? memcmp(a.data, b.data, shared) : 0;
+    return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
+}
+
 /* Returns the end of the copy. */
 static inline char *slice_copy(char *to, struct slice bytes)
 {
@@ -75,6 +83,9 @@ static inline bool slice_is_word(struct slice slice, const char *word)
 /* Reads a whole decimal integer in its one plain spelling: no '+', spaces or leading zeros.
  * Returns -EINVAL otherwise. */
 int slice_to_integer(struct slice slice, int64_t *value);
+
+/* Reads decimal digits and nothing else, or returns -EINVAL. */
+int slice_to_unsigned(struct slice slice, uint64_t *value);
 
 /* A terminated copy, to be freed by the caller. */
 char *slice_to_string(struct slice slice);

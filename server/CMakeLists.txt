@@ -5,7 +5,7 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
 
 add_layer(server/stats ON common)
-add_layer(server/resp ON common)
+add_layer(server/resp ON common WITH m)
 add_layer(server/auth ON common WITH PkgConfig::crypt)
 add_layer(server/net ON stats WITH PkgConfig::ssl)
 add_layer(server/settings ON auth net WITH PkgConfig::yaml m)

@@ -108,9 +108,9 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} refuses list commands."
+          summary: "{{ $labels.instance }} refuses commands of the store."
           description: >-
-            Most often it cannot reach a majority of the store's copies. The reply to a list command
+            Most often it cannot reach a majority of the store's copies. The reply to such a command
             names the cause.
 
       # A node that is cut off takes all others for away, so only those with a leader are asked.

@@ -62,11 +62,21 @@ static void serve_store_readiness(struct admin *admin, struct http_response *res
     free(health);
 }
 
-static void serve_metrics(struct admin *admin, struct http_response *response)
+static void write_metrics(struct admin *admin, bool has_names, struct http_response *response)
 {
     response->content_type = METRICS_CONTENT_TYPE;
     metrics_write(&response->body, admin->options.node,
-                  admin->has_started ? admin->options.store : NULL, admin->is_ready);
+                  admin->has_started ? admin->options.store : NULL, admin->is_ready, has_names);
+}
+
+static void serve_metrics(struct admin *admin, struct http_response *response)
+{
+    write_metrics(admin, !access_needs_credentials(admin->auth.access), response);
+}
+
+static void serve_admins_metrics(struct admin *admin, struct http_response *response)
+{
+    write_metrics(admin, true, response);
 }
 
 static void serve_status(struct admin *admin, struct http_response *response)
@@ -99,17 +109,20 @@ static void serve(void *context, const struct http_request *request, struct http
         const char *path;
         void (*serve)(struct admin *admin, struct http_response *response);
         bool needs_admin;
+        bool is_by_choice; /* it takes the place of the one before, if credentials are given */
     } routes[] = {
-        {"/healthz", serve_health, false},
-        {"/readyz", serve_readiness, false},
-        {"/readyz/store", serve_store_readiness, false},
-        {"/metrics", serve_metrics, false},
-        {"/status.json", serve_status, true},
+        {"/healthz", serve_health, false, false},
+        {"/readyz", serve_readiness, false, false},
+        {"/readyz/store", serve_store_readiness, false, false},
+        {"/metrics", serve_metrics, false, false},
+        {"/metrics", serve_admins_metrics, true, true},
+        {"/status.json", serve_status, true, false},
     };
     struct admin *admin = context;
     const struct route *route = NULL;
     for (size_t i = 0; i < COUNT_OF(routes); i++)
-        if (strcmp(request->path, routes[i].path) == 0)
+        if (strcmp(request->path, routes[i].path) == 0 &&
+            (!routes[i].is_by_choice || request->user))
             route = &routes[i];
 
     if (!http_auth_admits(&admin->auth, request, !route || route->needs_admin, response))

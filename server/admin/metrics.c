@@ -165,16 +165,54 @@ static void write_members(struct buffer *out, const struct membership_view *view
     }
 }
 
-static void write_queues(struct buffer *out, struct store *store)
+/* Other bytes than printable ASCII become %XX, so that no two names make the same series. */
+static void add_name_label(struct buffer *out, const char *label, struct slice name)
+{
+    buffer_printf(out, ",%s=\"", label);
+    for (size_t i = 0; i < name.size; i++) {
+        unsigned char byte = (unsigned char)name.data[i];
+        buffer_printf(out, isprint(byte) && !strchr("\"\\%", byte) ? "%c" : "%%%02X", byte);
+    }
+    buffer_append(out, SLICE("\""));
+}
+
+/* `offset` is that of a number in struct stream_stats. */
+static void write_streams(struct buffer *out, struct slice streams, bool are_groups, size_t offset,
+                          const char *name, const char *help)
+{
+    struct stream_stats each;
+    declare(out, name, help);
+    while (stream_stats_next(&streams, &each)) {
+        if (each.is_group != are_groups)
+            continue;
+        buffer_printf(out, "fanbus_%s{database=\"%u\"", name, each.database);
+        add_name_label(out, "stream", each.stream);
+        if (are_groups)
+            add_name_label(out, "group", each.group);
+        buffer_printf(out, "} %" PRIu64 "\n", *(const uint64_t *)((const char *)&each + offset));
+    }
+}
+
+static void write_queues(struct buffer *out, struct store *store, bool has_names)
 {
     struct store_view *view = store_view(store);
     if (!view)
         return;
+    struct slice streams = has_names ? store_view_streams(view) : SLICE("");
     add_number(out, "queues", view->keys.lists, "Queues that hold a job.");
     add_number(out, "queue_jobs", view->keys.jobs, "Jobs in all queues.");
     add_number(out, "queue_longest_jobs", view->keys.count > 0 ? view->keys.longest[0].length : 0,
                "Jobs in the longest queue.");
-    add_number(out, "queue_waiters", view->waiters, "Blocking pops that wait, from every node.");
+    add_number(out, "queue_waiters", view->waiters, "Blocking reads that wait, from every node.");
+    add_number(out, "streams", view->keys.streams, "Streams in the store.");
+    add_number(out, "stream_entries", view->keys.entries, "Entries in all streams.");
+    write_streams(out, streams, false, offsetof(struct stream_stats, length), "stream_length",
+                  "Entries in a stream.");
+    write_streams(out, streams, true, offsetof(struct stream_stats, lag), "stream_group_lag",
+                  "Entries that a consumer group has yet to be given.");
+    write_streams(out, streams, true, offsetof(struct stream_stats, pending),
+                  "stream_group_pending",
+                  "Entries that a consumer group was given, and has not acknowledged.");
     add_number(out, "queue_store_bytes", view->store_bytes, "Size of the queue store.");
     add_number(out, "max_queue_store_bytes", view->max_bytes, "The limit on the queue store.");
     free(view);
@@ -222,7 +260,7 @@ static void write_disk(struct buffer *out, const struct settings *settings)
 static void write_store(struct buffer *out, const struct store_health *health)
 {
     add_number(out, "store_available", health->is_available,
-               "Whether this node has a leader to send list commands to.");
+               "Whether this node has a leader to send the store's commands to.");
     declare(out, "store_leader", "1 for the copy that this node takes for the leader.");
     if (health->is_available) {
         begin_copy(out, "store_leader", health->leader);
@@ -233,14 +271,14 @@ static void write_store(struct buffer *out, const struct store_health *health)
 }
 
 void metrics_write(struct buffer *out, const struct node_info *node, struct store *store,
-                   bool is_ready)
+                   bool is_ready, bool has_names)
 {
     write_process(out, node, is_ready);
     write_clients(out, node);
     write_stats(out, node->stats);
     write_latency(out, node->stats);
     if (store) {
-        write_queues(out, store);
+        write_queues(out, store, has_names);
         struct store_health *health = store_health(store);
         if (health->is_wanted) {
             write_store(out, health);

@@ -57,6 +57,26 @@ static json_t *describe_stats(const struct stats_set *stats)
     return object;
 }
 
+static json_t *describe_streams(const struct store_view *view)
+{
+    json_t *streams = json_array(), *groups = NULL;
+    struct stream_stats each;
+    for (struct slice rest = store_view_streams(view); stream_stats_next(&rest, &each);) {
+        json_t *object =
+            json_pack("{so}", "name", json_of_text(each.is_group ? each.group : each.stream));
+        json_array_append_new(each.is_group ? groups : streams, object);
+        if (each.is_group) {
+            json_set_number(object, "lag", each.lag);
+            json_set_number(object, "pending", each.pending);
+        } else {
+            json_set_number(object, "database", each.database);
+            json_set_number(object, "length", each.length);
+            json_object_set_new(object, "groups", groups = json_array());
+        }
+    }
+    return streams;
+}
+
 static void add_queues(json_t *object, struct store *store)
 {
     struct store_view *view = store_view(store);
@@ -70,7 +90,8 @@ static void add_queues(json_t *object, struct store *store)
         json_set_number(queue, "length", depth->length);
         json_array_append_new(longest, queue);
     }
-    json_t *queues = json_pack("{so}", "longest", longest);
+    json_t *queues = json_pack("{so so}", "longest", longest, "streams", describe_streams(view));
+    json_set_number(queues, "stream_count", view->keys.streams);
     json_set_number(queues, "count", view->keys.lists);
     json_set_number(queues, "jobs", view->keys.jobs);
     json_set_number(queues, "store_bytes", view->store_bytes);

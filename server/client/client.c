@@ -48,7 +48,7 @@ static size_t label_size(const char *label)
 
 void client_count_memory(struct client *client)
 {
-    size_t buffers = client->command_memory + client->replies.memory +
+    size_t buffers = client->command_memory + client->watches.capacity + client->replies.memory +
                      client->progress.arguments * sizeof(struct slice);
     size_t names = sizeof(*client) + (client->connection.tls ? TLS_SESSION_SIZE : 0) +
                    client->subscription_memory + label_size(client->name) +

@@ -102,6 +102,7 @@ struct client {
     struct resumable *resumable;     /* likewise, and unless it asks to be */
     struct transaction *transaction; /* from MULTI to EXEC */
     struct pipeline *pipeline;       /* while it has commands in the store */
+    struct buffer watches;           /* from WATCH to EXEC */
     const struct command *last_command;
     size_t subscription_memory;
     size_t command_memory; /* of a transaction, a blocked command, or what waits behind a replay */

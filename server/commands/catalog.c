@@ -32,9 +32,14 @@ static const struct command *find_by_full_name(const struct command_table *table
 
 static const char *category_of(const struct command *command)
 {
-    if (strcmp(command->group, "transactions") == 0)
-        return "transaction";
-    return strcmp(command->group, "server") == 0 ? "slow" : command->group;
+    static const char *const renamed[][2] = {{"transactions", "transaction"},
+                                             {"server", "slow"},
+                                             {"generic", "keyspace"},
+                                             {"sorted-set", "sortedset"}};
+    for (size_t i = 0; i < COUNT_OF(renamed); i++)
+        if (strcmp(command->group, renamed[i][0]) == 0)
+            return renamed[i][1];
+    return command->group;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): a subcommand has none of its own
@@ -47,14 +52,22 @@ static void describe_info(struct reply reply, const struct command *command)
     reply_array(reply, 10);
     reply_string(reply, command->name);
     reply_integer(reply, command->arity);
-    reply_set(reply, is_pubsub);
-    if (is_pubsub)
-        reply_status(reply, "pubsub");
-    struct argument_range keys =
-        command->flags & COMMAND_STORE ? command->names : (struct argument_range){0};
+    bool is_stored = command->flags & COMMAND_STORE;
+    reply_set(reply, (size_t)(is_pubsub || is_stored) + (command->find_timeout != NULL) +
+                         (command->find_names != NULL));
+    if (is_pubsub || is_stored)
+        reply_status(reply, is_pubsub                            ? "pubsub"
+                            : command->store.flags & STORE_READS ? "readonly"
+                            : command->flags & COMMAND_WATCHES   ? "fast"
+                                                                 : "write");
+    if (command->find_timeout)
+        reply_status(reply, "blocking");
+    if (command->find_names)
+        reply_status(reply, "movablekeys");
+    struct argument_range keys = is_stored ? command->names : (struct argument_range){0};
     reply_integer(reply, keys.first);
     reply_integer(reply, keys.last);
-    reply_integer(reply, keys.first > 0); /* the step */
+    reply_integer(reply, (keys.first > 0) + keys.has_values); /* the step */
     reply_set(reply, 1);
     reply_status(reply, category);
     reply_set(reply, 0); /* tips */
@@ -246,7 +259,7 @@ const struct command catalog_commands[] = {
      DOC("server", "[name...]", "Describes commands.")},
     {"command|docs", -2, command_docs_command, COMMAND_REPORTS,
      DOC("server", "[name...]", "Documents commands.")},
-    {"command|list", -2, command_list_command, COMMAND_REPORTS, .names = {4, 4},
+    {"command|list", -2, command_list_command, COMMAND_REPORTS, .names = {4, 4, false},
      DOC("server", "[FILTERBY PATTERN|ACLCAT|MODULE value]", "Names the commands.")},
     {"command|help", 2, catalog_help_command, COMMAND_REPORTS,
      DOC("server", "", CATALOG_HELP_SUMMARY)},

@@ -4,14 +4,17 @@
 #include "server/commands/client_description.h"
 #include "server/commands/client_filter.h"
 #include "server/commands/label.h"
+#include "server/commands/pipeline.h"
 
 /* Describing a client takes system calls, and as long as searching this many names. */
 #define NAMES_PER_CLIENT 32
 
-/* A record's body is a client filter. */
+/* A record's body is a client filter. Ids are unique in the cluster, so all members unblock. */
 enum client_function {
     CLIENTS_LIST = FUNCTIONS_OF_CLIENTS,
     CLIENTS_KILL,
+    CLIENTS_TIME_OUT,
+    CLIENTS_INTERRUPT,
 };
 
 static bool is_picked(const struct client *client, const struct record *record)
@@ -49,11 +52,23 @@ static uint32_t kill_clients(void *clients, const struct record *record,
     return count;
 }
 
+static uint32_t unblock_clients(void *clients, const struct record *record,
+                                const struct batch_run *run UNUSED)
+{
+    uint32_t count = 0;
+    LIST_FOR_EACH (link, &((struct client_set *)clients)->net.connections)
+        count += client_of(link)->is_blocked && is_picked(client_of(link), record) &&
+                 pipeline_unblock(client_of(link), record->function == CLIENTS_INTERRUPT);
+    return count;
+}
+
 void client_add_functions(struct function_table *table, struct client_set *clients)
 {
     static const struct function functions[] = {
         {CLIENTS_LIST, FUNCTION_NODE_ONLY | FUNCTION_LISTS, .run = list_clients},
         {CLIENTS_KILL, FUNCTION_NODE_ONLY, .run = kill_clients},
+        {CLIENTS_TIME_OUT, 0, .run = unblock_clients},
+        {CLIENTS_INTERRUPT, 0, .run = unblock_clients},
     };
     function_table_add(table, functions, COUNT_OF(functions), clients);
 }
@@ -269,6 +284,31 @@ static void client_kill_command(const struct invocation *invocation)
     buffer_fini(&filter);
 }
 
+static void reply_unblocked(struct reply reply, const struct call_result *call)
+{
+    reply_integer(reply, batch_result_counts(call->result)[call->first]);
+}
+
+static void client_unblock_command(const struct invocation *invocation)
+{
+    const struct slice *words = invocation->arguments;
+    bool is_error = invocation->count == 4 && slice_is_word(words[3], "error");
+    struct buffer filter = {0};
+    if (invocation->count > 4)
+        reply_error(
+            command_reply(invocation),
+            "ERR unknown subcommand or wrong number of arguments for '%.*s'. Try CLIENT HELP.",
+            SHOWN(words[1]));
+    else if (invocation->count == 4 && !is_error && !slice_is_word(words[3], "timeout"))
+        command_fail(invocation, "CLIENT UNBLOCK reason should be TIMEOUT or ERROR");
+    else if (!add_ids(&filter, words + 2, 1, INT64_MIN))
+        command_fail(invocation, "value is not an integer or out of range");
+    else
+        call_workers(invocation, is_error ? CLIENTS_INTERRUPT : CLIENTS_TIME_OUT, &filter,
+                     reply_unblocked);
+    buffer_fini(&filter);
+}
+
 // clang-format off
 const struct command client_commands[] = {
     {"client", -2, NULL, COMMAND_PARENT,
@@ -290,6 +330,9 @@ const struct command client_commands[] = {
      DOC("connection", "[ip:port] [ID id] [TYPE NORMAL|PUBSUB] [USER username] [ADDR ip:port] "
          "[LADDR ip:port] [SKIPME YES|NO] [MAXAGE seconds]",
          "Closes connections to this node.")},
+    {"client|unblock", -3, client_unblock_command, COMMAND_CALLS | COMMAND_LISTS,
+     .right = RIGHT_ADMIN,
+     DOC("connection", "id [TIMEOUT|ERROR]", "Ends the wait of a client on any node.")},
     {"client|help", 2, catalog_help_command, COMMAND_REPORTS,
      DOC("connection", "", CATALOG_HELP_SUMMARY)},
     {0},

@@ -19,8 +19,8 @@ enum command_flag {
     COMMAND_STORE = 1 << 2,
     /* It changes what later store commands mean, so EXEC runs it along with them. */
     COMMAND_STORE_STATE = 1 << 3,
-    /* It may wait for a job, and the client's next command waits for it. */
-    COMMAND_BLOCKS = 1 << 4,
+    /* The store's reply to it is for watch.h. */
+    COMMAND_WATCHES = 1 << 4,
     /* A RESP2 subscriber may use it. */
     COMMAND_WHILE_SUBSCRIBED = 1 << 5,
     /* A client that has not signed in may use it. */
@@ -46,6 +46,7 @@ enum command_flag {
 struct argument_range {
     int first;
     int last;
+    bool has_values; /* one after each, which is not among them */
 };
 
 /* One run of a handler. The arguments begin with the command's name, and are only borrowed. */
@@ -62,6 +63,10 @@ struct invocation {
 /* Runs once for each request. It writes to command_reply(), or defers the reply; see replies.h. */
 typedef void command_handler(const struct invocation *invocation);
 
+/* Returns whether it may block, and then for how long; zero is for ever. */
+typedef bool command_timeout_finder(const struct slice *arguments, size_t count,
+                                    uint64_t *timeout_ms);
+
 /* A row. A group's rows end with a zeroed one. */
 struct command {
     const char *name; /* lower case; "pubsub|numsub" for a subcommand, which follows its parent */
@@ -71,24 +76,27 @@ struct command {
     const char *group;
     const char *syntax; /* "[optional]", "repeated..." */
     const char *summary;
-    struct argument_range names; /* channels, patterns and lists, whose size is limited */
-    enum right right;            /* that the user needs, over each of `names` */
-    enum topic_kind kind;        /* for the handlers that serve several */
-    struct store_command store;  /* see STORE() */
+    struct argument_range names; /* channels, patterns and keys, whose size is limited */
+    /* Instead, if their place depends on the arguments. */
+    struct argument_range (*find_names)(const struct slice *arguments, size_t count);
+    enum right right;           /* that the user needs, over each of `names` */
+    enum topic_kind kind;       /* for the handlers that serve several */
+    struct store_command store; /* see store/handler.h */
+    command_timeout_finder
+        *find_timeout; /* if it may block; the client's next command then waits */
 };
 
 #define DOC(group_, syntax_, summary_) .group = (group_), .syntax = (syntax_), .summary = (summary_)
 
-/* In the place of a row's handler and flags, for a command that runs in the store. See call.h and
- * pipeline.h. The last argument of one that blocks is its timeout. */
-#define STORE(run_, flags_) pipeline_add, COMMAND_STORE, .store = {run_, flags_, NULL}
-#define STORE_BLOCKING(run_, undo_) \
-    pipeline_add, COMMAND_STORE | COMMAND_BLOCKS, .store = {run_, 0, undo_}
-
-/* The groups, each in the file of its name. */
-extern const struct command publish_commands[], subscribe_commands[], lists_commands[],
-    keys_commands[], transaction_commands[], connection_commands[], auth_commands[],
-    client_commands[], info_commands[], server_commands[], catalog_commands[];
+/* The groups, each in the file of its name. The second ones are in store/. */
+extern const struct command publish_commands[], subscribe_commands[], transaction_commands[],
+    watch_commands[], connection_commands[], auth_commands[], client_commands[], info_commands[],
+    server_commands[], catalog_commands[];
+extern const struct command keys_commands[], expiry_commands[], lists_commands[],
+    list_ranges_commands[], strings_commands[], bitfield_commands[], hashes_commands[],
+    sets_commands[], sorted_sets_commands[], sorted_ranges_commands[], streams_commands[],
+    stream_read_commands[], stream_groups_commands[], stream_pending_commands[],
+    stream_info_commands[];
 
 static inline struct reply command_reply(const struct invocation *invocation)
 {
@@ -100,13 +108,23 @@ static inline bool command_is_in_exec(const struct invocation *invocation)
     return !invocation->following;
 }
 
-/* The index after the last of the invocation's names. */
-static inline size_t command_names_end(const struct invocation *invocation)
+/* The indexes of an invocation's names. */
+struct name_indexes {
+    size_t first;
+    size_t end;
+    size_t step;
+};
+
+static inline struct name_indexes command_names(const struct invocation *invocation)
 {
-    struct argument_range names = invocation->command->names;
-    if (names.last < 0)
-        return invocation->count + 1 - (size_t)-names.last;
-    return names.first == 0 ? 0 : MIN((size_t)names.last + 1, invocation->count);
+    const struct command *command = invocation->command;
+    size_t count = invocation->count;
+    struct argument_range names =
+        command->find_names ? command->find_names(invocation->arguments, count) : command->names;
+    size_t end =
+        names.last < 0 ? count + 1 - (size_t)-names.last : MIN((size_t)names.last + 1, count);
+    return (struct name_indexes){(size_t)names.first, names.first == 0 ? 0 : end,
+                                 names.has_values ? 2 : 1};
 }
 
 /* For printing an argument with "%.*s", cut as Redis cuts it. */

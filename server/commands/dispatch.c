@@ -27,8 +27,8 @@ static bool fits_arity(const struct command *command, size_t count)
 
 static inline bool names_fit(const struct invocation *invocation)
 {
-    size_t end = command_names_end(invocation);
-    for (size_t i = (size_t)invocation->command->names.first; i < end; i++)
+    struct name_indexes names = command_names(invocation);
+    for (size_t i = names.first; i < names.end; i += names.step)
         if (invocation->arguments[i].size > TOPIC_MAX_NAME_SIZE)
             return false;
     return true;
@@ -37,12 +37,12 @@ static inline bool names_fit(const struct invocation *invocation)
 const struct store_command *dispatch_find_for_store(const void *table,
                                                     const struct slice *arguments, size_t count)
 {
-    struct invocation invocation = {.command = command_table_find(table, NULL, arguments[0]),
-                                    .arguments = arguments,
-                                    .count = count};
-    return invocation.command && invocation.command->flags & COMMAND_STORE &&
-                   fits_arity(invocation.command, count) && names_fit(&invocation)
-               ? &invocation.command->store
+    const struct command *command = command_table_find(table, NULL, arguments[0]);
+    if (command && command->flags & COMMAND_PARENT && count > 1)
+        command = command_table_find(table, command, arguments[1]);
+    struct invocation invocation = {.command = command, .arguments = arguments, .count = count};
+    return command && command->store.run && fits_arity(command, count) && names_fit(&invocation)
+               ? &command->store
                : NULL;
 }
 
@@ -91,11 +91,6 @@ static bool looks_like_http(const struct invocation *invocation)
 
 static void refuse_unknown(const struct invocation *invocation)
 {
-    if (looks_like_http(invocation)) {
-        client_log_cut(invocation->client, STAT_CUT_PROTOCOL, "it sent an HTTP request");
-        client_finish(invocation->client);
-        return;
-    }
     struct buffer shown = {0};
     for (size_t i = 1; i < invocation->count && shown.size < 128; i++)
         buffer_printf(&shown, "'%.*s' ", (int)MIN(invocation->arguments[i].size, 128 - shown.size),
@@ -114,7 +109,10 @@ static void refuse(const struct invocation *invocation, enum refusal refusal)
     struct reply reply = command_reply(invocation);
     transaction_spoil(client);
 
-    if (refusal == REFUSAL_UNKNOWN) {
+    if ((refusal == REFUSAL_UNKNOWN || refusal == REFUSAL_ARITY) && looks_like_http(invocation)) {
+        client_log_cut(client, STAT_CUT_PROTOCOL, "it sent an HTTP request");
+        client_finish(client);
+    } else if (refusal == REFUSAL_UNKNOWN) {
         refuse_unknown(invocation);
     } else if (refusal == REFUSAL_UNKNOWN_SUBCOMMAND) {
         reply_error(reply, "ERR unknown subcommand '%.*s'. Try %s HELP.",

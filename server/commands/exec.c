@@ -19,6 +19,7 @@ struct exec {
     size_t weight;
     struct client *client;
     struct buffer queued;
+    struct buffer watches;
     size_t count;
     uint8_t database; /* the client's before, for when the store refuses */
 
@@ -141,6 +142,7 @@ static void finish(struct exec *exec, struct pending_reply *head)
     reservation_release(&exec->room);
     user_unref(exec->user);
     buffer_fini(&exec->queued);
+    buffer_fini(&exec->watches);
     buffer_fini(&exec->outcomes);
     buffer_fini(&exec->store_commands);
     free(exec);
@@ -188,6 +190,7 @@ static bool fill(struct store_request *request, struct wire_request *wire)
     }
     wire->flags = REQUEST_ATOMIC;
     wire->commands = buffer_slice(&exec->store_commands);
+    wire->watches = buffer_slice(&exec->watches);
     store_worker_describe(exec->client, wire);
     return true;
 }
@@ -198,6 +201,12 @@ static void on_response(struct store_request *request, const struct wire_respons
     store_worker_count(services_of(exec->client)->store, response->counts);
     if (response->flags & RESPONSE_REFUSED) {
         discard(exec, ABORTED, decode_bytes(&(struct decoder){.rest = response->replies}));
+        return;
+    }
+    if (response->flags & RESPONSE_ABORTED) {
+        exec->client->database = exec->database;
+        reply_null_array(replies_begin(exec->head));
+        finish(exec, exec->head);
         return;
     }
     exec->has_waited = true;
@@ -233,19 +242,20 @@ void exec_start(struct client *client, struct buffer *queued, size_t count, unsi
     *exec = (struct exec){.request.handlers = &handlers,
                           .client = client,
                           .queued = *queued,
+                          .watches = client->watches,
                           .count = count,
                           .database = client->database,
                           .room.budget = client->set->net.budget};
-    *queued = (struct buffer){0};
+    *queued = client->watches = (struct buffer){0};
     if (flags & RUNS_FIRST)
         for_each_command(exec, run_if_first);
-    if (exec->store_commands.size == 0) {
+    if (exec->store_commands.size == 0 && exec->watches.size == 0) {
         run_rest(exec, replies_defer(client), SLICE(""));
         return;
     }
     struct store_worker *store = services_of(client)->store;
     exec->head = replies_defer(client);
     client->command_memory += exec->outcomes.size;
-    store_worker_weigh(store, &exec->weight, exec->store_commands.size);
+    store_worker_weigh(store, &exec->weight, exec->store_commands.size + exec->watches.size);
     session_submit(&store->session, &exec->request);
 }

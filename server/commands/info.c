@@ -4,7 +4,7 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
-#include "server/commands/command.h"
+#include "server/commands/info_keyspace.h"
 #include "server/stats/resources.h"
 #include "server/store/store.h"
 
@@ -54,6 +54,7 @@ static void write_memory(struct buffer *out, const struct services *services)
     add_number(out, "used_memory", resident);
     buffer_printf(out, "used_memory_human:%.2fM\r\n", (double)resident / MIB);
     add_number(out, "used_memory_rss", resident);
+    add_text(out, "maxmemory_policy", "noeviction");
     add_number(out, "fanbus_used_client_memory", budget_used(services->node->budget));
 }
 
@@ -199,13 +200,18 @@ static void info_command(const struct invocation *invocation)
         if (sections[i].write == write_fanbus)
             write_absentees(&text, invocation);
     }
+    if (is_asked_for(invocation, "keyspace")) {
+        buffer_printf(&text, "%s# Keyspace\r\n", text.size > 0 ? "\r\n" : "");
+        info_keyspace_reply(invocation, &text);
+        return;
+    }
     reply_text(command_reply(invocation), buffer_slice(&text));
     buffer_fini(&text);
 }
 
 // clang-format off
 const struct command info_commands[] = {
-    {"info", -1, info_command, COMMAND_REPORTS,
+    {"info", -1, info_command, COMMAND_REPORTS, .store = {info_keyspace_count, .flags = STORE_READS},
      DOC("server", "[section...]", "Reports on this node.")},
     {0},
 };

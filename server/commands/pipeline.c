@@ -4,11 +4,13 @@
 #include "server/commands/dispatch.h"
 #include "server/commands/rights.h"
 #include "server/commands/undo.h"
+#include "server/commands/watch.h"
 
 /* A client's input waits while it has this much in line. */
 #define FULL_SIZE (256 * KIB)
 /* A publish travels with the commands around it, so a large one waits instead. */
 #define MAX_PUBLISH_SIZE (64 * KIB)
+#define UNBLOCKED "UNBLOCKED client unblocked via CLIENT UNBLOCK"
 
 struct pipeline {
     struct store_request request;
@@ -23,7 +25,9 @@ struct pipeline {
     /* Only the last command can block. */
     size_t blocking_size; /* zero if it does not */
     uv_timer_t *timer;
+    bool can_undo;
     bool is_expired;
+    bool ends_in_error; /* rather than a null, once it has expired */
     bool is_abandoned;
 };
 
@@ -114,6 +118,11 @@ static void conclude(struct pipeline *pipeline, struct slice reply)
         return;
     if (command.marks & MARK_LOCAL)
         run_local(pipeline, &command);
+    else if (command.marks & MARK_WATCH)
+        watch_on_reply(pipeline->client, reply,
+                       command.marks & MARK_MUTED
+                           ? (struct reply){&pipeline->client->set->muted_reply, RESP2}
+                           : replies_unmuted(pipeline->client));
     else if (!(command.marks & MARK_MUTED))
         buffer_append(replies_unmuted(pipeline->client).out, reply);
 }
@@ -199,8 +208,10 @@ static void conclude_blocking(struct pipeline *pipeline, unsigned flags, struct 
     struct client *client = pipeline->client;
     bool is_unwanted = !client || !connection_is_sending(&client->connection) ||
                        (pipeline->is_abandoned && flags & (RESPONSE_WOKEN | RESPONSE_TIMED_OUT));
-    if (is_unwanted && !(flags & RESPONSE_TIMED_OUT))
+    if (is_unwanted && !(flags & RESPONSE_TIMED_OUT) && pipeline->can_undo)
         undo_submit(pipeline->services->store, remaining(pipeline), reply);
+    if (flags & RESPONSE_TIMED_OUT && pipeline->ends_in_error)
+        reply = SLICE("-" UNBLOCKED "\r\n");
     conclude(pipeline, is_unwanted ? SLICE("") : reply);
     /* As in Redis, what it sent behind that command is never run. */
     if (is_unwanted && client)
@@ -218,6 +229,11 @@ static void on_response(struct store_request *request, const struct wire_respons
         else
             conclude(pipeline, reply);
     }
+    if (response->blocked_command.size > 0 && is_at_blocking(pipeline)) {
+        pipeline->commands.size = pipeline->done_size;
+        pipeline->blocking_size = response->blocked_command.size;
+        buffer_append(&pipeline->commands, response->blocked_command);
+    }
     if (flush(pipeline) && !(response->flags & RESPONSE_BLOCKED))
         submit(pipeline);
 }
@@ -231,8 +247,8 @@ static void stop_blocking(struct pipeline *pipeline, const char *error)
     struct wire_command command;
     message_next_command(&rest, &command);
     bool is_heard = !(command.marks & MARK_MUTED) && !pipeline->is_abandoned;
-    if (is_heard && error)
-        reply_error(reply, "%s", error);
+    if (is_heard && (error || pipeline->ends_in_error))
+        reply_error(reply, "%s", error ? error : UNBLOCKED);
     else if (is_heard)
         reply_null_array(reply);
     if (pipeline->is_abandoned)
@@ -278,20 +294,35 @@ static void on_lost(struct store_request *request)
     end(pipeline_of(request));
 }
 
-static void on_timeout(uv_timer_t *timer)
+static void expire(struct pipeline *pipeline)
 {
-    struct pipeline *pipeline = timer->data;
     pipeline->is_expired = true;
     session_cancel(&pipeline->services->store->session, &pipeline->request);
 }
 
+static void on_timeout(uv_timer_t *timer)
+{
+    expire(timer->data);
+}
+
+bool pipeline_unblock(struct client *client, bool with_error)
+{
+    if (!client->is_blocked || client->pipeline->is_expired)
+        return false;
+    client->pipeline->ends_in_error = with_error;
+    expire(client->pipeline);
+    return true;
+}
+
 /* A timeout that is not valid is for the handler to report. */
-static void begin_blocking(struct pipeline *pipeline, struct slice timeout, size_t size)
+static void begin_blocking(struct pipeline *pipeline, const struct invocation *invocation,
+                           size_t size)
 {
     struct client *client = pipeline->client;
     uint64_t timeout_ms;
-    if (call_parse_timeout(timeout, &timeout_ms))
+    if (!invocation->command->find_timeout(invocation->arguments, invocation->count, &timeout_ms))
         return;
+    pipeline->can_undo = invocation->command->store.undo != NULL;
     pipeline->blocking_size = size;
     pipeline->is_abandoned = client->connection.has_hung_up;
     /* Its close may be behind any amount of further input. */
@@ -330,11 +361,11 @@ void pipeline_add(const struct invocation *invocation)
     size_t size = pipeline->commands.size;
     message_put_command(&pipeline->commands,
                         (flags & COMMAND_STORE ? 0 : MARK_LOCAL) |
+                            (flags & COMMAND_WATCHES ? MARK_WATCH : 0) |
                             (replies_are_muted(client) ? MARK_MUTED : 0),
                         client->database, invocation->arguments, invocation->count);
-    if (flags & COMMAND_BLOCKS)
-        begin_blocking(pipeline, invocation->arguments[invocation->count - 1],
-                       pipeline->commands.size - size);
+    if (invocation->command->find_timeout)
+        begin_blocking(pipeline, invocation, pipeline->commands.size - size);
     count_memory(pipeline);
 }
 

@@ -13,7 +13,10 @@ command_handler pipeline_add;
  * it must be given to pipeline_add(). */
 bool pipeline_admits(const struct invocation *invocation);
 
-/* These three accept a client that has none. */
+/* The rest accept a client that has none. */
+
+/* Has the command that it waits in time out now. Returns whether there is one. */
+bool pipeline_unblock(struct client *client, bool with_error);
 
 /* Its outbox has room again. */
 void pipeline_on_room(struct client *client);

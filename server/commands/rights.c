@@ -13,7 +13,8 @@ bool rights_allow(const struct user *user, enum right right, enum topic_kind kin
 bool rights_allow_each_name(const struct invocation *invocation, const struct user *user)
 {
     const struct command *command = invocation->command;
-    for (size_t i = (size_t)command->names.first; i < command_names_end(invocation); i++)
+    struct name_indexes names = command_names(invocation);
+    for (size_t i = names.first; i < names.end; i += names.step)
         if (!rights_allow(user, command->right, command->kind, invocation->arguments[i]))
             return false;
     return true;
@@ -53,7 +54,7 @@ static const char *find_objection(const struct client *client, const struct user
     if (!rights_allow_subscriptions(client, user))
         return "its user may no longer have its subscriptions";
     if (!pipeline_may_block(client, user))
-        return "its user may no longer use a list that it waits on";
+        return "its user may no longer use a key that it waits on";
     return NULL;
 }
 

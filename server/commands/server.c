@@ -1,6 +1,7 @@
 /* The small commands that ask about the node. */
 #include "common/clock.h"
 #include "server/commands/catalog.h"
+#include "server/resp/number.h"
 
 #define MAX_CONFIG_PATTERNS 256
 
@@ -31,8 +32,11 @@ static void config_get_command(const struct invocation *invocation)
         return;
     }
     struct buffer pairs = {0};
+    struct double_text digits;
     struct config_search search = {.invocation = invocation, .found = {&pairs, reply.protocol}};
     settings_visit(invocation->services->node->settings, add_if_asked_for, &search);
+    add_if_asked_for(&search, "databases", number_format_integer(KEY_DATABASE_COUNT, digits.bytes));
+    add_if_asked_for(&search, "maxmemory-policy", SLICE("noeviction"));
     reply_map(reply, search.count);
     buffer_append(reply.out, buffer_slice(&pairs));
     buffer_fini(&pairs);
@@ -62,7 +66,7 @@ const struct command server_commands[] = {
      DOC("server", "", "Replies that this is a master with no replicas.")},
     {"time", 1, time_command, 0, DOC("server", "", "Gives this node's time.")},
     {"config", -2, NULL, COMMAND_PARENT, DOC("server", "", "Reads this node's settings.")},
-    {"config|get", -3, config_get_command, COMMAND_REPORTS, .names = {2, -1}, .right = RIGHT_ADMIN,
+    {"config|get", -3, config_get_command, COMMAND_REPORTS, .names = {2, -1, false}, .right = RIGHT_ADMIN,
      DOC("server", "pattern...", "Gives the settings whose names match.")},
     {"config|help", 2, catalog_help_command, COMMAND_REPORTS,
      DOC("server", "", CATALOG_HELP_SUMMARY)},

@@ -110,13 +110,13 @@ static void unsubscribe_command(const struct invocation *invocation)
 
 // clang-format off
 const struct command subscribe_commands[] = {
-    {"subscribe", -2, subscribe_command, SUBSCRIBES, .names = {1, -1},
+    {"subscribe", -2, subscribe_command, SUBSCRIBES, .names = {1, -1, false},
      .kind = TOPIC_CHANNEL, .right = RIGHT_SUBSCRIBE,
      DOC("pubsub", "channel...", "Subscribes to channels.")},
-    {"psubscribe", -2, subscribe_command, SUBSCRIBES, .names = {1, -1},
+    {"psubscribe", -2, subscribe_command, SUBSCRIBES, .names = {1, -1, false},
      .kind = TOPIC_PATTERN, .right = RIGHT_SUBSCRIBE,
      DOC("pubsub", "pattern...", "Subscribes to the channels that match patterns.")},
-    {"ssubscribe", -2, subscribe_command, SUBSCRIBES, .names = {1, -1},
+    {"ssubscribe", -2, subscribe_command, SUBSCRIBES, .names = {1, -1, false},
      .kind = TOPIC_SHARD, .right = RIGHT_SUBSCRIBE,
      DOC("pubsub", "shardchannel...", "Subscribes to shard channels.")},
     {"unsubscribe", -1, unsubscribe_command, UNSUBSCRIBES, .kind = TOPIC_CHANNEL,

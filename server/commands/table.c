@@ -6,9 +6,13 @@
 #include "server/commands/command.h"
 
 static const struct command *const groups[] = {
-    publish_commands,     subscribe_commands,  lists_commands,   keys_commands,
-    transaction_commands, connection_commands, auth_commands,    client_commands,
-    info_commands,        server_commands,     catalog_commands,
+    publish_commands,     subscribe_commands,   transaction_commands,   watch_commands,
+    connection_commands,  auth_commands,        client_commands,        info_commands,
+    server_commands,      catalog_commands,     keys_commands,          expiry_commands,
+    lists_commands,       list_ranges_commands, strings_commands,       bitfield_commands,
+    hashes_commands,      sets_commands,        sorted_sets_commands,   sorted_ranges_commands,
+    streams_commands,     stream_read_commands, stream_groups_commands, stream_pending_commands,
+    stream_info_commands,
 };
 
 struct entry {

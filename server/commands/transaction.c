@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 #include "server/commands/exec.h"
+#include "server/commands/watch.h"
 
 /* EXEC cannot give way to other clients, so these bound its time, as its size does. Its listings
  * share one result, and each of their replies searches all of it. A report takes a hundred times as
@@ -26,6 +27,7 @@ void transaction_spoil(struct client *client)
 
 void transaction_discard(struct client *client)
 {
+    watch_forget(client);
     if (!client->transaction)
         return;
     buffer_fini(&client->transaction->queued);

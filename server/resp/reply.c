@@ -4,7 +4,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "server/resp/number.h"
+
 #define MAX_ERROR_SIZE 512
+#define MAX_MOVED_SIZE 128
 
 char *reply_put_any_header(char *at, char type, int64_t number)
 {
@@ -37,6 +40,15 @@ static void write_line(struct reply reply, char type, struct slice text)
     *buffer_extend(reply.out, 1) = type;
     buffer_append(reply.out, text);
     buffer_append(reply.out, SLICE("\r\n"));
+}
+
+void reply_double(struct reply reply, double number)
+{
+    struct double_text text;
+    if (reply.protocol == RESP3)
+        write_line(reply, ',', number_format(number, &text));
+    else
+        reply_bulk(reply, number_format(number, &text));
 }
 
 void reply_status(struct reply reply, const char *status)
@@ -105,4 +117,40 @@ void reply_set(struct reply reply, size_t count)
 void reply_map(struct reply reply, size_t count)
 {
     reply_aggregate(reply, '%', count, 2 * count);
+}
+
+void reply_move_ahead(struct reply reply, size_t start, size_t head_start)
+{
+    char head[MAX_MOVED_SIZE], *bytes = reply.out->data;
+    size_t size = reply.out->size - head_start;
+    CHECK(size <= sizeof(head));
+    memcpy(head, bytes + head_start, size);
+    memmove(bytes + start + size, bytes + start, head_start - start);
+    memcpy(bytes + start, head, size);
+}
+
+void reply_prepend(struct reply reply, size_t start, void (*begin)(struct reply, size_t),
+                   size_t count)
+{
+    size_t head_start = reply.out->size;
+    begin(reply, count);
+    reply_move_ahead(reply, start, head_start);
+}
+
+bool reply_take_string(struct slice *rest, struct slice *string)
+{
+    for (const char *end; (end = memmem(rest->data, rest->size, "\r\n", 2)) && end > rest->data;) {
+        char type = slice_take(rest, 1).data[0];
+        uint64_t size;
+        *string = slice_take(rest, (size_t)(end - rest->data));
+        slice_take(rest, 2);
+        if (type == ',')
+            return true;
+        if (type == '$' && slice_to_unsigned(*string, &size) == 0 && size < rest->size) {
+            *string = slice_take(rest, size);
+            slice_take(rest, MIN(rest->size, 2));
+            return true;
+        }
+    }
+    return false;
 }

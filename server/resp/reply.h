@@ -72,6 +72,8 @@ void reply_string(struct reply reply, const char *string);
 /* A number as a bulk string. */
 void reply_decimal(struct reply reply, uint64_t number);
 
+void reply_double(struct reply reply, double number);
+
 /* A simple string, which must be our own text. */
 void reply_status(struct reply reply, const char *status);
 void reply_status_slice(struct reply reply, struct slice status);
@@ -90,3 +92,16 @@ void reply_null_array(struct reply reply);
 void reply_array(struct reply reply, size_t count);
 void reply_set(struct reply reply, size_t count);
 void reply_map(struct reply reply, size_t count);
+
+/* For a head that is known only afterwards: moves the few bytes from `head_start` on back to
+ * `start`.
+ */
+void reply_move_ahead(struct reply reply, size_t start, size_t head_start);
+
+/* Likewise, for what `begin`, one of those three, writes. */
+void reply_prepend(struct reply reply, size_t start, void (*begin)(struct reply, size_t),
+                   size_t count);
+
+/* Takes the next bulk string or double off the front of one of our own replies, passing over the
+ * heads of aggregates. Returns false if there is none. */
+bool reply_take_string(struct slice *rest, struct slice *string);

@@ -95,7 +95,7 @@ static const struct setting rows[] = {
      .help =
          "The node-name of each node that holds a copy of the store; this node if it has no bus."},
     {"max-queue-size", &value_size, FIELD(max_queue_size), .preset = "16GiB",
-     RANGE(MIB, MAX_MEMORY), .help = "Most bytes that the lists may take on disk."},
+     RANGE(MIB, MAX_MEMORY), .help = "Most bytes that the store may take on disk."},
     {"drain-time", &value_duration, FIELD(drain_time_us), .preset = "1s", RANGE(0, 300 * SECOND_US),
      .help = "At shutdown, clients are closed spread over this time."},
     {"log-level", &value_word, FIELD(log_level), .preset = "info",

@@ -1,6 +1,6 @@
 #include "server/stats/budget.h"
 
-/* A request is copied into a batch or a list command, and perhaps into a reply. */
+/* A request is copied into a batch or a command of the store, and perhaps into a reply. */
 #define REQUEST_COPIES 2
 #define RESERVATION_STEP (256 * KIB)
 #define UPLOAD_TURN_US (40 * MILLISECOND_US)

@@ -2,7 +2,7 @@
  * thread.
  *
  * Memory is *held* by a client, for as long as that pleases: its input, its outbox, its names. Or
- * it is *in flight*, and goes by itself: batches, list commands, replies being built. Too much in
+ * it is *in flight*, and goes by itself: batches, store commands, replies being built. Too much in
  * flight makes large requests wait and large replies fail. Too much held closes the largest client.
  */
 #pragma once

@@ -1,9 +1,6 @@
 #include "server/store/call.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <math.h>
-#include <stdlib.h>
 
 #include "common/glob.h"
 #include "server/store/disk/store_space.h"
@@ -13,6 +10,46 @@
 #define REPLY_COPIES 3
 /* The store's headroom always has this much for a reply that is kept. */
 #define SMALL_REPLY_SIZE (64 * KIB)
+
+/* Of the nodes that one transaction changes. They pass through memory and through the log. */
+#define MAX_EDITED_SIZE (256 * MIB)
+/* The headroom always has room to change so few elements. */
+#define FEW_ELEMENTS 16
+
+void call_run(struct store_call *call, store_handler *handler)
+{
+    call->reply_start = call->reply.out->size;
+    handler(call);
+    if (!call->shortage)
+        return;
+    call->reply.out->size = call->reply_start;
+    reply_error(call->reply, "%s", call->shortage);
+}
+
+struct key *call_key_as(const struct store_call *call, size_t index, enum key_type type)
+{
+    struct key *key = call_key(call, index);
+    if (key->record.type == type || !key_exists(key))
+        return key;
+    reply_error(call->reply, "WRONGTYPE Operation against a key holding the wrong kind of value");
+    return NULL;
+}
+
+struct key *call_key_to_edit(const struct store_call *call, size_t index, enum key_type type,
+                             uint64_t count)
+{
+    struct key *key = call_key_as(call, index, type);
+    if (!key)
+        return NULL;
+    size_t size = 0;
+    if (count > FEW_ELEMENTS && key_exists(key))
+        size = MIN(MIN(count, key->record.length) * NODE_REWRITE_COST,
+                   2 * key_methods_of(type)->measure(key));
+    int result = call->keyspace->nodes.changed_size + size > MAX_EDITED_SIZE ? -E2BIG : 0;
+    if (result == 0 && size > 0)
+        result = store_space_check_rewrite(records_space(call->keyspace->records), size);
+    return call_could_rewrite(call, result) ? key : NULL;
+}
 
 bool call_may_show(const struct store_call *call, struct slice name)
 {
@@ -29,10 +66,35 @@ bool call_fail(const struct store_call *call, const char *error)
     return false;
 }
 
-bool call_integer(const struct store_call *call, size_t index, int64_t *value)
+bool call_could_rewrite(const struct store_call *call, int result)
 {
-    return slice_to_integer(call->arguments[index], value) == 0 ||
-           call_fail(call, "value is not an integer or out of range");
+    if (result == -E2BIG)
+        call_fail(call, "it would rewrite too much at once; change fewer elements");
+    else if (result < 0)
+        reply_error(call->reply, "OOM the queue node's disk is too full for this; pop some jobs");
+    return result >= 0;
+}
+
+bool call_may_exceed(const struct store_call *call, size_t size)
+{
+    int result = store_space_check_exceed(records_space(call->keyspace->records), item_cost(size));
+    if (result < 0) {
+        call->counts->refused++;
+        reply_error(call->reply, "%s", call_explain_no_room(result));
+    }
+    return result == 0;
+}
+
+bool call_may_rearrange(const struct store_call *call)
+{
+    return call_could_rewrite(call,
+                              store_space_check_rewrite(records_space(call->keyspace->records), 0));
+}
+
+const char *call_explain_no_room(int error)
+{
+    return error == -EDQUOT ? "OOM the queues have reached max-queue-size; nothing was applied"
+                            : "OOM the queue node's disk is full; nothing was applied";
 }
 
 bool call_has_room(struct store_call *call, size_t size)
@@ -41,7 +103,7 @@ bool call_has_room(struct store_call *call, size_t size)
     bool is_first = call->reply.out->size < SMALL_REPLY_SIZE;
     size_t total = call->reply.out->size + size;
     if (total < SMALL_REPLY_SIZE)
-        return true;
+        return !call->shortage;
     /* Or each of a transaction's many reads would fill what is left before it failed. */
     if (call->earlier_shortage && total - call->reply_start > STORE_MAX_VALUE_SIZE)
         call->shortage = call->earlier_shortage;
@@ -55,34 +117,22 @@ bool call_has_room(struct store_call *call, size_t size)
     return !call->shortage;
 }
 
-void call_fail_shortage(const struct store_call *call)
+bool call_reply_bulk(struct store_call *call, struct slice bytes)
 {
-    call->reply.out->size = call->reply_start;
-    reply_error(call->reply, "%s", call->shortage);
+    if (call_has_room(call, bytes.size))
+        reply_bulk(call->reply, bytes);
+    return !call->shortage;
 }
 
-bool call_block(struct store_call *call, size_t key_count)
+bool call_block(struct store_call *call, struct blocking blocking)
 {
     if (!(call->request->flags & REQUEST_ATOMIC))
-        call->blocks_on_count = key_count;
-    return call->blocks_on_count > 0;
+        call->blocking = blocking;
+    return call->blocking.count > 0;
 }
 
-const char *call_parse_timeout(struct slice argument, uint64_t *timeout_ms)
+void call_block_as(struct store_call *call, const struct slice *arguments)
 {
-    char *text = slice_to_string((struct slice){argument.data, MIN(argument.size, 256)});
-    char *end;
-    errno = 0;
-    long double milliseconds = ceill(strtold(text, &end) * 1000);
-    bool is_number = argument.size > 0 && end == text + argument.size &&
-                     !isspace((unsigned char)text[0]) && errno == 0 && !isnan(milliseconds);
-    free(text);
-    if (!is_number)
-        return "timeout is not a float or out of range";
-    if (milliseconds < 0)
-        return "timeout is negative";
-    if (milliseconds >= (long double)INT64_MAX)
-        return "timeout is out of range";
-    *timeout_ms = (uint64_t)milliseconds;
-    return NULL;
+    message_put_command(call->blocked_command, call->wire->marks, call->database, arguments,
+                        call->count);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "server/stats/budget.h"
+#include "server/store/blocked.h"
 #include "server/store/keys/keyspace.h"
 #include "server/store/protocol.h"
 
@@ -14,6 +15,7 @@
  * sizes of the keys among them have been checked. */
 struct store_call {
     struct keyspace *keyspace;
+    const struct store_command *command;
     const struct slice *arguments;
     size_t count;
     unsigned database;
@@ -22,12 +24,14 @@ struct store_call {
 
     /* For the functions below. */
     const struct wire_request *request;
+    const struct wire_command *wire;
     struct reservation *room;
     size_t reply_start;
     bool is_kept;
     const char *shortage;
     const char *earlier_shortage; /* in the same request */
-    size_t blocks_on_count;       /* keys, from the first argument after the name */
+    struct blocking blocking;     /* zeroed unless it has blocked */
+    struct buffer *blocked_command;
 };
 
 typedef void store_handler(struct store_call *call);
@@ -35,15 +39,22 @@ typedef void store_handler(struct store_call *call);
 enum store_flag {
     STORE_READS = 1 << 0, /* and does nothing else */
     STORE_GROWS = 1 << 1, /* by its arguments, so it is refused unless there is room for those */
+    /* It takes or acknowledges work, so a transaction with it may pass the store's size a little.
+     */
+    STORE_DRAINS = 1 << 2,
 };
 
 struct store_command {
     store_handler *run;
     unsigned flags;
+    unsigned variant; /* for a handler that serves several */
     /* For one that blocks: takes back what it did for a client that has gone. The last argument is
      * then its reply. */
     store_handler *undo;
 };
+
+/* Runs a handler. If its reply has run out of room, that is replaced with an error. */
+void call_run(struct store_call *call, store_handler *handler);
 
 /* The key that an argument names. See keyspace_find(). */
 static inline struct key *call_key(const struct store_call *call, size_t index)
@@ -51,23 +62,46 @@ static inline struct key *call_key(const struct store_call *call, size_t index)
     return keyspace_find(call->keyspace, (struct key_name){call->database, call->arguments[index]});
 }
 
+/* Likewise, but replies with an error and returns NULL if it exists and is of another type. */
+struct key *call_key_as(const struct store_call *call, size_t index, enum key_type type);
+
+/* Likewise, and also if changing `count` of its elements, wherever they lie, would be too much. */
+struct key *call_key_to_edit(const struct store_call *call, size_t index, enum key_type type,
+                             uint64_t count);
+
 /* Whether the user may know of that key. */
 bool call_may_show(const struct store_call *call, struct slice name);
 
 /* Replies with "ERR" and `error`, and returns false. */
 bool call_fail(const struct store_call *call, const char *error);
 
-/* Replies with Redis's error and returns false if the argument is no integer. */
-bool call_integer(const struct store_call *call, size_t index, int64_t *value);
+/* Each replies with an error and returns false if not. The first takes a result of
+ * store_space_check_rewrite(). The second is for what a worker has to add in order to work. */
+bool call_could_rewrite(const struct store_call *call, int result);
+bool call_may_exceed(const struct store_call *call, size_t size);
 
-/* Whether the reply may grow by `size` bytes. If not, and it cannot be left shorter, call
- * call_fail_shortage(), which replaces what has been written of it. */
+/* Whether the disk has room for a change that adds next to nothing, and takes nothing away. */
+bool call_may_rearrange(const struct store_call *call);
+
+/* The error for a result of store_space_check_add(). */
+const char *call_explain_no_room(int error);
+
+/* Whether the reply may grow by `size` bytes. If not, the handler changes nothing more and returns,
+ * unless it calls call_accept_fewer(). */
 bool call_has_room(struct store_call *call, size_t size);
-void call_fail_shortage(const struct store_call *call);
 
-/* Has it run again when one of its first `key_count` arguments has gained something. Returns false
- * in a transaction, which cannot wait. It must have changed nothing. */
-bool call_block(struct store_call *call, size_t key_count);
+/* Replies with the bytes if there is room, and returns whether there was. */
+bool call_reply_bulk(struct store_call *call, struct slice bytes);
 
-/* Reads a blocking command's timeout, of which zero is for ever. Returns NULL, or what is wrong. */
-const char *call_parse_timeout(struct slice argument, uint64_t *timeout_ms);
+/* The reply is whole, though it has fewer elements than were asked for. */
+static inline void call_accept_fewer(struct store_call *call)
+{
+    call->shortage = NULL;
+}
+
+/* Has it run again when one of the keys has gained something. Returns false in a transaction, which
+ * cannot wait. It must have changed nothing that a second run would change again. */
+bool call_block(struct store_call *call, struct blocking blocking);
+
+/* After that: it is to be run again with these, which are as many as its own. */
+void call_block_as(struct store_call *call, const struct slice *arguments);

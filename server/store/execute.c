@@ -3,14 +3,17 @@
 #include <errno.h>
 
 #include "server/store/disk/store_space.h"
-#include "server/store/keys/garbage.h"
 #include "server/store/keys/item.h"
+#include "server/store/keys/watch.h"
 
-/* A request gives way after so much. The first is in the units of records_work(), and a command
+/* A request gives way after so much. The first is in the units of keyspace_work(), and a command
  * counts as one more. The second also bounds what is sent to a client that is not reading. */
 #define REQUEST_WORK 8192
 #define REQUEST_REPLY_SIZE (256 * KIB)
 #define TURN_REPLY_SIZE (4 * MIB)
+#define TURN_CHANGED_SIZE (2 * MIB)
+/* A transaction that adds more than this is no mere acknowledgement. */
+#define MAX_DRAINING_COST (80 * KIB)
 #define MAX_WOKEN_REPLY_SIZE (8 * TURN_REPLY_SIZE)
 
 struct execution {
@@ -18,6 +21,7 @@ struct execution {
     struct server_request *request;
     struct buffer *replies;
     struct wire_response response;
+    struct buffer blocked_command;
     size_t count; /* of its replies */
     bool is_kept;
     const char *shortage;
@@ -33,6 +37,7 @@ enum verdict {
 bool execute_should_commit(struct server *server)
 {
     return server->gathered_size >= TURN_REPLY_SIZE ||
+           server->keyspace->nodes.changed_size >= TURN_CHANGED_SIZE ||
            store_space_is_tight(records_space(server->keyspace->records));
 }
 
@@ -48,7 +53,9 @@ static struct store_call begin_call(struct execution *execution, const struct wi
         .reply = {execution->replies, request->flags & REQUEST_RESP3 ? RESP3 : RESP2},
         .counts = &execution->response.counts,
         .request = request,
+        .wire = command,
         .room = &server->room,
+        .blocked_command = &execution->blocked_command,
     };
 }
 
@@ -71,19 +78,15 @@ static size_t cost_of(const struct store_call *call, const struct store_command 
 }
 
 /* Returns -EAGAIN if what has gone lately may yet leave enough, which takes a checkpoint. */
-static int check_room(const struct execution *execution, size_t cost)
+static int check_room(const struct execution *execution, size_t cost, bool drains)
 {
     struct records *records = execution->server->keyspace->records;
-    int result = cost > 0 ? store_space_check_add(records_space(records), cost) : 0;
+    int result = cost == 0 ? 0
+                           : (drains ? store_space_check_exceed
+                                     : store_space_check_add)(records_space(records), cost);
     return result < 0 && (!execution->request->has_waited_for_room || garbage_exists(records))
                ? -EAGAIN
                : result;
-}
-
-static const char *explain_no_room(int error)
-{
-    return error == -EDQUOT ? "OOM the queues have reached max-queue-size; nothing was applied"
-                            : "OOM the queue node's disk is full; nothing was applied";
 }
 
 /* The larger it is, the sooner it is refused, which leaves room for the usual ones. */
@@ -97,7 +100,7 @@ static enum verdict block(struct execution *execution, const struct store_call *
 {
     struct server *server = execution->server;
     struct server_request *request = execution->request;
-    size_t cost = blocked_cost(call->blocks_on_count, size);
+    size_t cost = blocked_cost(call->blocking.count, size);
     if (!(request->is.flags & REQUEST_MAY_BLOCK)) {
         execution->response.flags |= RESPONSE_TIMED_OUT;
         reply_null_array(call->reply);
@@ -109,8 +112,8 @@ static enum verdict block(struct execution *execution, const struct store_call *
         return VERDICT_REPLIED;
     }
     if (!request->waiter) {
-        request->waiter = blocked_add(&server->blocked, request, call->database,
-                                      call->arguments + 1, call->blocks_on_count, cost);
+        request->waiter =
+            blocked_add(&server->blocked, request, call->database, &call->blocking, cost);
         request->waiter->is_absent = sessions_is_absent(server, request->session);
     }
     return VERDICT_BLOCKED;
@@ -128,26 +131,26 @@ static enum verdict run_handler(struct execution *execution, const struct wire_c
     }
     if (flags & REQUEST_UNREAD && command->flags & STORE_READS)
         return VERDICT_REPLIED;
-    int room = flags & REQUEST_ATOMIC ? 0 : check_room(execution, cost_of(&call, command));
+    int room = flags & REQUEST_ATOMIC ? 0 : check_room(execution, cost_of(&call, command), false);
     if (room == -EAGAIN)
         return VERDICT_NEEDS_ROOM;
     if (room < 0) {
         call.counts->refused++;
-        reply_error(call.reply, "%s", explain_no_room(room));
+        reply_error(call.reply, "%s", call_explain_no_room(room));
         return VERDICT_REPLIED;
     }
 
     uint64_t changes = call.keyspace->change_count;
-    call.reply_start = call.reply.out->size;
+    call.command = command;
     call.is_kept = execution->is_kept || execution->may_write || !(command->flags & STORE_READS);
     call.earlier_shortage = execution->shortage;
-    handler(&call);
+    call_run(&call, handler);
     if (call.shortage && flags & REQUEST_ATOMIC)
         execution->shortage = call.shortage;
     execution->is_kept |= call.keyspace->change_count != changes;
     keyspace_settle(call.keyspace);
-    return call.blocks_on_count > 0 ? block(execution, &call, wire->arguments.size)
-                                    : VERDICT_REPLIED;
+    return call.blocking.count > 0 ? block(execution, &call, wire->arguments.size)
+                                   : VERDICT_REPLIED;
 }
 
 /* Takes the command off the request, if it is replied to. There must be one. */
@@ -188,20 +191,25 @@ static void respond(struct execution *execution)
 static void finish(struct execution *execution)
 {
     respond(execution);
+    buffer_fini(&execution->blocked_command);
     sessions_free_request(execution->server, execution->request);
 }
 
 void execute_woken(struct server *server)
 {
-    struct waiter *waiter;
-    while (server->gathered_size < MAX_WOKEN_REPLY_SIZE && !list_is_empty(&server->blocked.ready) &&
-           !store_space_is_tight(records_space(server->keyspace->records)) &&
-           (waiter = blocked_next(&server->blocked))) {
+    struct blocked *blocked = &server->blocked;
+    while (server->gathered_size < MAX_WOKEN_REPLY_SIZE && !list_is_empty(&blocked->ready) &&
+           !store_space_is_tight(records_space(server->keyspace->records))) {
+        keyspace_settle(server->keyspace);
+        const struct key *key = keyspace_find(server->keyspace, blocked_ready_key(blocked));
+        struct waiter *waiter = blocked_next(blocked, key->record.type);
+        if (!waiter)
+            continue;
         struct execution execution = begin(server, waiter->request, &server->woken_replies);
         if (run_next(&execution) == VERDICT_REPLIED)
             finish(&execution);
         else
-            blocked_on_empty(&server->blocked);
+            blocked_on_nothing(blocked, waiter);
     }
 }
 
@@ -214,15 +222,22 @@ static void defer(struct server *server, struct server_request *request)
 static void execute_atomic(struct execution *execution)
 {
     struct server_request *request = execution->request;
+    if (!watch_holds(execution->server->keyspace, request->is.watches)) {
+        execution->response.flags |= RESPONSE_ABORTED;
+        finish(execution);
+        return;
+    }
     size_t cost = 0;
+    bool drains = false;
     struct wire_command command;
     for (struct slice rest = request->is.commands; message_next_command(&rest, &command);) {
         struct store_call call = begin_call(execution, &command);
         const struct store_command *found = find_command(execution->server, &call);
         cost += cost_of(&call, found);
         execution->may_write |= found && !(found->flags & STORE_READS);
+        drains |= found && found->flags & STORE_DRAINS;
     }
-    int room = check_room(execution, cost);
+    int room = check_room(execution, cost, drains && cost <= MAX_DRAINING_COST);
     if (room == -EAGAIN) {
         defer(execution->server, request);
         return;
@@ -230,7 +245,7 @@ static void execute_atomic(struct execution *execution)
     if (room < 0) {
         execution->response.flags |= RESPONSE_REFUSED;
         execution->response.counts.refused++;
-        encode_bytes(execution->replies, slice_of(explain_no_room(room)));
+        encode_bytes(execution->replies, slice_of(call_explain_no_room(room)));
     }
     while (room == 0 && request->is.commands.size > 0)
         run_next(execution);
@@ -244,27 +259,29 @@ static void stay_blocked(struct execution *execution)
     /* Kept, since the next response will be, and must not arrive without it. */
     execution->is_kept = true;
     execution->response.flags |= RESPONSE_BLOCKED;
-    if (execution->count > 0)
+    execution->response.blocked_command = buffer_slice(&execution->blocked_command);
+    bool is_rewritten = execution->blocked_command.size > 0;
+    if (execution->count > 0 || is_rewritten)
         respond(execution);
     /* Or it would pin the whole message that it came in. */
-    struct blob *command = blob_copy(request->is.commands);
+    struct blob *command = is_rewritten ? blob_from_buffer(&execution->blocked_command)
+                                        : blob_copy(request->is.commands);
     blob_unref(request->blob);
     request->blob = command;
     request->is.commands = command->bytes;
-    request->is.globs = SLICE("");
+    request->is.globs = request->is.watches = SLICE("");
 }
 
 static void execute_in_order(struct execution *execution)
 {
     struct server *server = execution->server;
-    struct records *records = server->keyspace->records;
-    uint64_t work = records_work(records) + REQUEST_WORK;
+    uint64_t work = keyspace_work(server->keyspace) + REQUEST_WORK;
     enum verdict verdict = VERDICT_REPLIED;
     while (verdict == VERDICT_REPLIED && execution->request->is.commands.size > 0) {
         verdict = run_next(execution);
         if (verdict == VERDICT_REPLIED && !list_is_empty(&server->blocked.ready))
             execute_woken(server);
-        if (records_work(records) + execution->count >= work ||
+        if (keyspace_work(server->keyspace) + execution->count >= work ||
             execution->replies->size >= REQUEST_REPLY_SIZE || execute_should_commit(server))
             break;
     }

@@ -39,6 +39,7 @@ void message_put_request(struct buffer *out, const struct wire_request *request)
     encode_u32(out, request->flags);
     encode_bytes(out, request->globs);
     encode_bytes(out, request->commands);
+    encode_bytes(out, request->watches);
     encode_end(out, begin);
 }
 
@@ -50,6 +51,7 @@ bool message_next_request(struct slice *rest, struct wire_request *request)
     request->flags = decode_u32(&in);
     request->globs = decode_bytes(&in);
     request->commands = decode_bytes(&in);
+    request->watches = decode_bytes(&in);
     return !in.failed;
 }
 
@@ -62,6 +64,7 @@ void message_put_response(struct buffer *out, const struct wire_response *respon
     encode_u32(out, response->counts.popped);
     encode_u32(out, response->counts.refused);
     encode_bytes(out, response->replies);
+    encode_bytes(out, response->blocked_command);
     encode_end(out, begin);
 }
 
@@ -75,6 +78,7 @@ bool message_next_response(struct slice *rest, struct wire_response *response)
     response->counts.popped = decode_u32(&in);
     response->counts.refused = decode_u32(&in);
     response->replies = decode_bytes(&in);
+    response->blocked_command = decode_bytes(&in);
     return !in.failed;
 }
 

@@ -46,6 +46,7 @@ struct wire_request {
     unsigned flags;
     struct slice globs;
     struct slice commands;
+    struct slice watches; /* of a transaction; see keys/watch.h */
 };
 
 enum response_flag {
@@ -53,6 +54,7 @@ enum response_flag {
     RESPONSE_WOKEN = 1 << 1,     /* this is that other one */
     RESPONSE_TIMED_OUT = 1 << 2, /* the last reply says so */
     RESPONSE_REFUSED = 1 << 3,   /* nothing of a transaction was run, and the one reply says why */
+    RESPONSE_ABORTED = 1 << 4,   /* likewise, with no reply, since a watched key has changed */
 };
 
 /* What the client's own node counts. */
@@ -68,12 +70,16 @@ struct wire_response {
     struct job_counts counts;
     /* One encode_bytes() for each of the first few commands. The others were not run. */
     struct slice replies;
+    /* If not empty, what the blocked command is to be if it is sent again: XREAD with ids for `$`.
+     */
+    struct slice blocked_command;
 };
 
 /* The worker's to deal with. The server passes over a local command with an empty reply. */
 enum command_mark {
     MARK_LOCAL = 1 << 0,
     MARK_MUTED = 1 << 1,
+    MARK_WATCH = 1 << 2, /* its reply is an error, or a plus sign and tokens */
 };
 
 struct wire_command {

@@ -58,7 +58,7 @@ static void on_epoch(void *context, uint64_t epoch UNUSED, bool has_failed)
 {
     struct replica *replica = context;
     replica->view_us = 0;
-    replica->pass = (struct keyspace_pass){0};
+    keyspace_pass_reset(&replica->pass);
     replica_tell_status(replica);
     if (has_failed)
         replica_fail(replica);
@@ -119,6 +119,7 @@ void replica_fini(struct replica *replica, bool should_save)
     for (struct input *input; (input = ring_at(&replica->inbox, 0)); ring_pop(&replica->inbox))
         blob_unref(input->message);
     ring_fini(&replica->inbox);
+    keyspace_pass_reset(&replica->pass);
     follower_fini(replica);
     server_fini(&replica->server);
 }
@@ -179,6 +180,22 @@ static void retry(struct replica *replica)
     server_set_open(&replica->server, replica->should_serve);
 }
 
+static void tell_view(const struct replica *replica, struct records *records)
+{
+    const struct keyspace_pass *pass = &replica->pass;
+    struct buffer bytes = {0};
+    *(struct store_view *)buffer_extend(&bytes, sizeof(struct store_view)) =
+        (struct store_view){.is_served = replica->server.epoch != 0,
+                            .keys = pass->found,
+                            .store_bytes = records ? records_space(records)->contents_size : 0,
+                            .waiters = replica->server.blocked.count,
+                            .streams_size = pass->streams.size};
+    buffer_append(&bytes, buffer_slice(&pass->streams));
+    struct blob *view = blob_from_buffer(&bytes);
+    replica->options.on_view(replica->options.context, view);
+    blob_unref(view);
+}
+
 static void update_view(struct replica *replica)
 {
     struct server *server = &replica->server;
@@ -189,14 +206,11 @@ static void update_view(struct replica *replica)
     if (records && replica->options.on_view &&
         !keyspace_pass_step(&replica->pass, server_begin(server)))
         return;
-    struct store_view view = {server->epoch != 0, replica->pass.found,
-                              records ? records_space(records)->contents_size : 0, 0,
-                              server->blocked.count};
     if (replica->options.on_view)
-        replica->options.on_view(replica->options.context, &view);
+        tell_view(replica, records);
     if (replica->options.is_replicated)
         replica_tell_status(replica);
-    replica->pass = (struct keyspace_pass){0};
+    keyspace_pass_reset(&replica->pass);
     replica->view_us = replica->now_us + VIEW_REST_US;
 }
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "cluster/consensus/machine.h"
-#include "server/store/keys/keyspace_stats.h"
+#include "server/store/keyspace_stats.h"
 #include "server/store/server.h"
 
 #define REPLICA_FAILURE_SIZE 400
@@ -24,7 +24,14 @@ struct store_view {
     uint64_t store_bytes;
     uint64_t max_bytes;
     uint64_t waiters;
+    size_t streams_size;
+    char streams[]; /* for stream_stats_next() */
 };
+
+static inline struct slice store_view_streams(const struct store_view *view)
+{
+    return (struct slice){view->streams, view->streams_size};
+}
 
 /* Where the copy lies. A function that fails logs the cause. */
 struct replica_folder {
@@ -49,7 +56,7 @@ struct replica_options {
     void *context;
     void (*send)(void *context, uint64_t peer, struct blob *message);
     void (*on_status)(void *context, const struct replica_status *status);
-    void (*on_view)(void *context, const struct store_view *view); /* may be NULL */
+    void (*on_view)(void *context, struct blob *view); /* a struct store_view; may be NULL */
     void (*to_consensus)(void *context, struct machine_event event);
 };
 

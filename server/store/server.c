@@ -5,11 +5,12 @@
 #include <unistd.h>
 
 #include "server/store/execute.h"
-#include "server/store/keys/garbage.h"
+#include "server/store/keys/database.h"
 
-/* In the units of records_work(); a request counts as a little. */
+/* In the units of keyspace_work(); a request counts as a little. */
 #define TURN_WORK 16384
 #define REQUEST_WORK 8
+#define LEAST_UPKEEP_WORK 2048
 #define MAX_KEPT_SCRATCH_SIZE MIB
 /* No session gets so far, and counting on from there could wrap around. */
 #define MAX_SERIAL (UINT64_MAX / 2)
@@ -46,7 +47,7 @@ void server_fini(struct server *server)
     ring_fini(&server->outgoing);
 }
 
-static void on_ready(void *server, struct key_name name)
+static void on_ready(void *server, const struct key_name *name)
 {
     blocked_on_ready(&((struct server *)server)->blocked, name);
 }
@@ -169,17 +170,35 @@ static bool has_requests(const struct server *server)
 
 static void run_requests(struct server *server)
 {
-    struct records *records = server_begin(server)->records;
-    uint64_t work = records_work(records) + TURN_WORK;
+    const struct keyspace *keyspace = server_begin(server);
+    uint64_t start = keyspace_work(keyspace), work = start + TURN_WORK;
     execute_woken(server);
     struct list *link;
     while ((link = list_pop(&server->runnable))) {
         execute_request(server, CONTAINER_OF(link, struct server_request, link));
         work -= REQUEST_WORK;
-        if (records_work(records) >= work || execute_should_commit(server))
+        if (keyspace_work(keyspace) >= work || execute_should_commit(server))
             break;
     }
     server->may_have_garbage = true;
+    server->last_work = MIN(keyspace_work(keyspace) - start, TURN_WORK);
+}
+
+/* Expiring and reclaiming each get as much time as the requests, so as to keep up with them. */
+static void run_upkeep_and_requests(struct server *server)
+{
+    struct keyspace *keyspace = server->keyspace;
+    keyspace->now_ms = (int64_t)(server->wall_us / MILLISECOND_US);
+    if (databases_have_expired_keys(keyspace)) {
+        databases_expire_keys(server_begin(server), LEAST_UPKEEP_WORK + 2 * server->last_work);
+        server->may_have_garbage = true;
+    }
+    server->last_work = 0;
+    if (has_requests(server))
+        run_requests(server);
+    if (server->may_have_garbage)
+        server->may_have_garbage =
+            garbage_collect(server_begin(server), LEAST_UPKEEP_WORK + server->last_work);
 }
 
 /* Not in an epoch's first minute: its workers have had no server to talk to. */
@@ -197,10 +216,7 @@ bool server_run_turn(struct server *server, uint64_t wall_us)
 {
     server->wall_us = wall_us;
     if (server->keyspace && server->epoch != 0) {
-        if (has_requests(server))
-            run_requests(server);
-        if (server->may_have_garbage)
-            server->may_have_garbage = garbage_collect(server_begin(server)->records);
+        run_upkeep_and_requests(server);
         expire_sessions(server);
     }
     commit(server);
@@ -209,7 +225,8 @@ bool server_run_turn(struct server *server, uint64_t wall_us)
         list_splice(&server->runnable, &server->deferred);
     }
     return server->keyspace && server->epoch != 0 &&
-           (has_requests(server) || server->may_have_garbage);
+           (has_requests(server) || server->may_have_garbage ||
+            databases_have_expired_keys(server->keyspace));
 }
 
 int server_checkpoint(struct server *server)

@@ -56,6 +56,7 @@ struct server {
     struct list deferred; /* until there may be room on disk */
     struct blocked blocked;
     bool may_have_garbage;
+    uint64_t last_work;    /* of the requests in the last turn */
     bool wants_checkpoint; /* before its next turn, to get room back */
     uint64_t last_proposal;
     uint64_t confirmed_proposal;

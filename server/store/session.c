@@ -88,12 +88,16 @@ void session_withdraw(struct store_request *request)
     list_remove(&request->link);
 }
 
+void session_abandon(struct session *session, struct store_request *request)
+{
+    take_off(session, request);
+}
+
 void session_cancel(struct session *session, const struct store_request *request)
 {
     if (request->number != 0 && session->stage == SESSION_OPEN)
-        message_put_request(
-            &session->cancels,
-            &(struct wire_request){request->number, REQUEST_CANCEL, SLICE(""), SLICE("")});
+        message_put_request(&session->cancels, &(struct wire_request){.number = request->number,
+                                                                      .flags = REQUEST_CANCEL});
 }
 
 void session_set_route(struct session *session, const struct route *route, uint64_t now_us)

@@ -106,6 +106,9 @@ void session_submit_first(struct session *session, struct store_request *request
 /* Takes back a request that is not sent. */
 void session_withdraw(struct store_request *request);
 
+/* Takes back one that changes nothing, sent or not. Its response is passed over. */
+void session_abandon(struct session *session, struct store_request *request);
+
 /* If it is sent, it may no longer block. Its response still comes. */
 void session_cancel(struct session *session, const struct store_request *request);
 

@@ -25,7 +25,7 @@ struct store {
     void (*on_handed_over)(void *context);
 
     pthread_mutex_t view_lock;
-    struct store_view view;
+    struct blob *view; /* NULL at first */
     struct store_health health;
 };
 
@@ -141,9 +141,12 @@ static void on_health(void *store, const struct store_health *health)
     copy_locked(store, &((struct store *)store)->health, health, sizeof(*health));
 }
 
-static void on_view(void *store, const struct store_view *view)
+static void on_view(void *context, struct blob *view)
 {
-    copy_locked(store, &((struct store *)store)->view, view, sizeof(*view));
+    struct store *store = context;
+    struct blob *old = store->view;
+    copy_locked(store, &store->view, &(struct blob *){blob_ref(view)}, sizeof(void *));
+    blob_unref(old);
 }
 
 struct store_health *store_health(struct store *store)
@@ -155,13 +158,15 @@ struct store_health *store_health(struct store *store)
 
 struct store_view *store_view(struct store *store)
 {
-    struct store_view *view = memory_new(sizeof(*view));
-    copy_locked(store, view, &store->view, sizeof(*view));
-    view->max_bytes = store->options.settings->max_queue_size;
-    if (view->is_served)
-        return view;
-    free(view);
-    return NULL;
+    struct store_view *view = NULL;
+    pthread_mutex_lock(&store->view_lock);
+    if (store->view && ((const struct store_view *)store->view->bytes.data)->is_served) {
+        view = memory_new(store->view->bytes.size);
+        slice_copy((char *)view, store->view->bytes);
+        view->max_bytes = store->options.settings->max_queue_size;
+    }
+    pthread_mutex_unlock(&store->view_lock);
+    return view;
 }
 
 struct cluster_peer_callbacks store_peer_callbacks(struct store *store)
@@ -280,6 +285,7 @@ void store_free(struct store *store)
         disk_thread_fini(&store->threads[part]);
     wiring_fini(&store->wiring);
     folder_fini(&store->folder);
+    blob_unref(store->view);
     pthread_mutex_destroy(&store->view_lock);
     free(store->workers);
     free(store);

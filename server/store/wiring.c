@@ -187,12 +187,12 @@ static void on_replica_status(void *wiring, const struct replica_status *status)
 
 static void run_view(const struct hop *hop)
 {
-    hop->wiring->options.host->on_view(hop->wiring->options.context, contents_of(hop));
+    hop->wiring->options.host->on_view(hop->wiring->options.context, hop->with.data);
 }
 
-static void on_view(void *wiring, const struct store_view *view)
+static void on_view(void *wiring, struct blob *view)
 {
-    post_copy(wiring, THREAD_TRACKER, run_view, view, sizeof(*view));
+    post(wiring, THREAD_TRACKER, (struct hop){.run = run_view, .with.data = view});
 }
 
 static void run_report(const struct hop *hop)

@@ -32,7 +32,7 @@ struct wiring_host {
     void (*to_session)(void *context, uint32_t worker, struct blob *message);
     void (*on_route)(void *context, const struct route *route);
     void (*on_health)(void *context, const struct store_health *health);
-    void (*on_view)(void *context, const struct store_view *view); /* may be NULL */
+    void (*on_view)(void *context, struct blob *view); /* a struct store_view; may be NULL */
 };
 
 struct wiring_options {

@@ -31,6 +31,7 @@ void store_worker_close(struct store_worker *worker)
 {
     CHECK(session_is_idle(&worker->session));
     session_abort(&worker->session);
+    buffer_fini(&worker->key_counts);
     free(worker->arguments.each);
     uv_close((uv_handle_t *)&worker->tick, NULL);
 }

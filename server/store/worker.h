@@ -15,6 +15,7 @@ struct store_worker {
     size_t weight;      /* bytes of commands that are on their way */
     struct list paused; /* clients that wait for that to fall */
     uv_timer_t tick;
+    struct buffer key_counts;       /* as INFO last gave them */
     struct argument_list arguments; /* scratch space */
 };
 

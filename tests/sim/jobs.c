@@ -584,7 +584,7 @@ static void visit_list(struct keyspace *keyspace, struct slice name, list_visito
 {
     struct key *key = keyspace_find(keyspace, (struct key_name){0, name});
     if (key_exists(key))
-        list_visit(key, 0, key->record.length, visit, context);
+        list_visit(key, 0, key->record.length, LIST_LEFT, visit, context);
 }
 
 static void read_store(struct jobs *jobs)

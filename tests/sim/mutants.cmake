@@ -74,7 +74,8 @@ add_mutant(early_acknowledgement "once|loss|truth" server_sessions.c
   "head.serial = session->head.serial; if (head.serial > session->acknowledged)")
 add_mutant(uncommitted_response "once|loss|truth" server.c
   "else if (result == 0)" "else")
-add_mutant(absent_waiter_woken absence blocked.c "if (!waiter->is_absent)" "if (true)")
+add_mutant(absent_waiter_woken absence blocked.c
+  "return !waiter->is_absent && waiter->type" "return waiter->type")
 add_mutant(immortal_waiter "bounds|loss|service" server_sessions.c
   "session_of(link)->peer == peer && state == PEER_GONE" "false")
 add_mutant(any_store identity tracker/verdict.c
@@ -82,7 +83,7 @@ add_mutant(any_store identity tracker/verdict.c
 add_mutant(short_patience patience session.c ">= SESSION_PATIENCE_US" ">= SESSION_PATIENCE_US / 2")
 
 set(folder server/commands)
-add_mutant(kept_job loss lists.c "if (name.bytes.size <= KEY_MAX_NAME_SIZE)" "if (false)")
+add_mutant(kept_job loss store/lists.c "while (key && reply_take" "while (false && reply_take")
 
 set(folder server/pubsub/resume)
 set(simulation resume_random)
@@ -130,7 +131,7 @@ add_mutant(id_without_records "vote|durability" lifecycle.c
 add_mutant(uncommitted_records copies refill_source.c
   "pull->after_proposal <= consensus->office.confirmed_proposal" "true")
 add_mutant(records_alone copies refill.c "return refill->next != 0 &&" "return false &&")
-add_mutant(endless_parts "copies|once|reply" apply.c
+add_mutant(endless_parts "copies|once|reply|error" apply.c
   "wal_find(wal, end)->kind == ENTRY_CHANGES"
   "(end > *next || wal_find(wal, end)->kind == ENTRY_CHANGES)")
 

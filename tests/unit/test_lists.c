@@ -1,4 +1,5 @@
-#include "tests/unit/lists_testing.h"
+#include "server/store/lists/list_splice.h"
+#include "tests/unit/store_testing.h"
 
 #define MAX_MODEL_LENGTH 2000
 
@@ -166,6 +167,27 @@ static void step_range(struct world *world, struct model *model)
     check_range(world, model, start, pick(world, 4) ? pick_index(world, model) : start);
 }
 
+/* Many in one place use up the gap between two chunks. */
+static void step_splice(struct world *world, struct model *model)
+{
+    size_t index = pick(world, (size_t)model->length + 1);
+    bool is_large = pick(world, 8) == 0;
+    for (size_t n = pick(world, 40); n > 0 && model->length > 0; n--) {
+        struct job job = is_large ? (struct job){n, 3000} : pick_job(world);
+        bool replaces = index < (size_t)model->length && pick(world, 4) == 0;
+        if (model->length == MAX_MODEL_LENGTH)
+            return;
+        if (replaces)
+            model_take(model, (int64_t)index);
+        memmove(model->jobs + index + 1, model->jobs + index,
+                ((size_t)model->length++ - index) * sizeof(job));
+        model->jobs[index] = job;
+        assert_int_equal(list_splice_value(rig_key(world->rig, model->name), index, replaces,
+                                           bytes_of(world, job)),
+                         0);
+    }
+}
+
 static void step_remove(struct world *world, struct model *model)
 {
     struct job job = pick_job(world);
@@ -233,14 +255,14 @@ static void step_pad_and_trim(struct world *world, struct model *model)
 static void step_collect_garbage(struct world *world, struct model *model UNUSED)
 {
     if (pick(world, 10) == 0)
-        garbage_collect(world->rig->keyspace->records);
+        garbage_collect(world->rig->keyspace, SLICE_WORK);
 }
 
-static void on_model_name(void *context, struct key_name name,
-                          const struct key_record *record UNUSED)
+static bool on_model_name(void *context, struct slice name, const struct key_record *record UNUSED)
 {
     struct model *model = context;
-    model->times_scanned += key_name_equal(name, model->name);
+    model->times_scanned += slice_equal(name, model->name.bytes);
+    return true;
 }
 
 static void step_scan(struct world *world, struct model *model)
@@ -248,7 +270,7 @@ static void step_scan(struct world *world, struct model *model)
     uint64_t cursor = 0;
     model->times_scanned = 0;
     do
-        cursor = keyspace_scan(world->rig->keyspace, model->name.database, cursor, 1, on_model_name,
+        cursor = database_scan(world->rig->keyspace, model->name.database, cursor, 1, on_model_name,
                                model);
     while (cursor != 0);
     assert_int_equal(model->times_scanned, model->length > 0);
@@ -259,7 +281,8 @@ static void check_key_counts(const struct world *world)
     uint64_t counts[KEY_DATABASE_COUNT] = {0};
     for (size_t i = 0; i < COUNT_OF(world->models); i++)
         counts[world->models[i].name.database] += world->models[i].length > 0;
-    assert_memory_equal(world->rig->keyspace->summary.key_counts, counts, sizeof(counts));
+    for (size_t i = 0; i < KEY_DATABASE_COUNT; i++)
+        assert_int_equal(world->rig->keyspace->summary.databases[i].keys, counts[i]);
 }
 
 static void step_commit(struct world *world, struct model *model)
@@ -278,19 +301,13 @@ static void step_commit(struct world *world, struct model *model)
 static void test_lists_behave_as_arrays_do(void **state)
 {
     static void (*const steps[])(struct world *, struct model *) = {
-        step_push,
-        step_push,
-        step_push,
-        step_pop,
-        step_pop,
-        step_move,
-        step_range,
-        step_remove,
-        step_trim_or_delete,
-        step_scan,
-        step_commit,
-        step_pad_and_trim,
-        step_collect_garbage,
+        step_push,         step_push,
+        step_push,         step_pop,
+        step_pop,          step_move,
+        step_range,        step_splice,
+        step_remove,       step_trim_or_delete,
+        step_scan,         step_commit,
+        step_pad_and_trim, step_collect_garbage,
     };
     static const char zeros[KEY_MAX_NAME_SIZE];
     const struct key_name names[] = {
@@ -326,10 +343,11 @@ static void test_lists_behave_as_arrays_do(void **state)
     assert_int_equal(rig_space(world.rig)->contents_size, empty_size);
 }
 
-static void on_any_name(void *count, struct key_name name UNUSED,
+static bool on_any_name(void *count, struct slice name UNUSED,
                         const struct key_record *record UNUSED)
 {
     ++*(size_t *)count;
+    return true;
 }
 
 static void test_scan_does_not_stop_between_twins(void **state)
@@ -339,8 +357,8 @@ static void test_scan_does_not_stop_between_twins(void **state)
     rig_start(rig, GIB);
     rig_push(rig, QUEUE(TWIN), 0, 1, 8);
     rig_push(rig, QUEUE(OTHER_TWIN), 0, 1, 8);
-    assert_int_equal(keyspace_scan(rig->keyspace, 0, 0, 1, on_any_name, &count), 0);
-    assert_int_equal(keyspace_scan(rig->keyspace, 0, UINT64_C(1) << 48, 1, on_any_name, &count), 0);
+    assert_int_equal(database_scan(rig->keyspace, 0, 0, 1, on_any_name, &count), 0);
+    assert_int_equal(database_scan(rig->keyspace, 0, UINT64_C(1) << 48, 1, on_any_name, &count), 0);
     assert_int_equal(count, 2);
 }
 
@@ -349,13 +367,14 @@ static struct key_name numbered(const size_t *number)
     return (struct key_name){0, {(const char *)number, sizeof(*number)}};
 }
 
-static void on_numbered_name(void *context, struct key_name name,
+static bool on_numbered_name(void *context, struct slice name,
                              const struct key_record *record UNUSED)
 {
     size_t number;
-    assert_int_equal(name.bytes.size, sizeof(number));
-    memcpy(&number, name.bytes.data, sizeof(number));
+    assert_int_equal(name.size, sizeof(number));
+    memcpy(&number, name.data, sizeof(number));
     ((uint8_t *)context)[number]++;
+    return true;
 }
 
 static void test_scan_finds_lasting_lists_while_others_come_and_go(void **state)
@@ -372,7 +391,7 @@ static void test_scan_finds_lasting_lists_while_others_come_and_go(void **state)
         rig_push(rig, numbered(&number), 0, 1, 8);
 
     uint64_t cursor = 0;
-    while ((cursor = keyspace_scan(rig->keyspace, 0, cursor, 50, on_numbered_name, times_seen)) !=
+    while ((cursor = database_scan(rig->keyspace, 0, cursor, 50, on_numbered_name, times_seen)) !=
            0) {
         for (int change = 0; change < 50; change++) {
             size_t number = LASTING + test_random(&seed, ALL - LASTING);
@@ -407,7 +426,7 @@ static void test_large_list_is_deleted_at_once_and_reclaimed_in_slices(void **st
     uint64_t work = records_work(rig->keyspace->records);
     assert_true(rig_delete(rig, QUEUE("jobs")));
     assert_in_range(records_work(rig->keyspace->records) - work, 1, 100);
-    assert_true(garbage_collect(rig->keyspace->records));
+    assert_true(garbage_collect(rig->keyspace, SLICE_WORK));
 
     /* Its successor shares nothing with it, even after a restart. */
     rig_push(rig, QUEUE("jobs"), 7, 9, 9000);

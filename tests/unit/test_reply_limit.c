@@ -1,4 +1,4 @@
-#include "tests/unit/lists_testing.h"
+#include "tests/unit/store_testing.h"
 
 #define JOBS QUEUE("jobs")
 #define JOB_COUNT 5

@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 
 #include "server/store/disk/store_format.h"
-#include "tests/unit/lists_testing.h"
+#include "tests/unit/store_testing.h"
 
 /* Made from the samples below on a little-endian 64-bit machine. Never make it anew: every release
  * must open these very bytes. */

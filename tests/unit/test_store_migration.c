@@ -1,6 +1,6 @@
 /* Stores of version 1 that are too large to keep as files, made from raw records. */
 #include "common/crypto.h"
-#include "tests/unit/lists_testing.h"
+#include "tests/unit/store_testing.h"
 
 /* Enough for three commits. */
 #define LIST_COUNT 25000

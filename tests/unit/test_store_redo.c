@@ -1,5 +1,5 @@
 /* Closing a store makes no checkpoint, so here it stands for a crash. */
-#include "tests/unit/lists_testing.h"
+#include "tests/unit/store_testing.h"
 
 #define JOBS QUEUE("jobs")
 #define JOB_SIZE 64

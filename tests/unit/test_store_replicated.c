@@ -1,6 +1,6 @@
 /* The records of one of several copies. Closing makes no checkpoint, so it stands for a crash. */
 #include "common/blob.h"
-#include "tests/unit/lists_testing.h"
+#include "tests/unit/store_testing.h"
 
 #define JOBS QUEUE("jobs")
 #define JOB_SIZE 300

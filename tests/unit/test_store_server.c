@@ -5,7 +5,7 @@
 #include "server/store/kept_responses.h"
 #include "server/store/server.h"
 #include "server/store/session.h"
-#include "tests/unit/lists_testing.h"
+#include "tests/unit/store_testing.h"
 
 #define SERVER_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 #define JOBS QUEUE("jobs")
@@ -266,8 +266,9 @@ static void test_many_waiters_that_return_at_once_cannot_overfill_the_disk(void 
     send_from_other_peer(world, MESSAGE_OPEN, &body);
     ADD_COMMAND(world, SLICE("blpop"), JOBS.bytes, SLICE("0"));
     for (uint64_t number = 1; number <= WAITERS; number++)
-        message_put_request(&body, &(struct wire_request){number, REQUEST_MAY_BLOCK, SLICE(""),
-                                                          buffer_slice(&world->commands)});
+        message_put_request(&body,
+                            &(struct wire_request){number, REQUEST_MAY_BLOCK, SLICE(""),
+                                                   buffer_slice(&world->commands), SLICE("")});
     world->commands.size = 0;
     send_from_other_peer(world, MESSAGE_REQUESTS, &body);
 
@@ -297,6 +298,17 @@ static struct slice pick_word(struct world *world, unsigned *seed)
                                         "count",
                                         "*",
                                         "nan",
+                                        "$",
+                                        ">",
+                                        "+",
+                                        "-",
+                                        "streams",
+                                        "group",
+                                        "block",
+                                        "i8",
+                                        "incrby",
+                                        "maxlen",
+                                        "mkstream",
                                         "9223372036854775807",
                                         "-9223372036854775808",
                                         "$-1\r\n",
@@ -315,11 +327,13 @@ static void add_random_command(struct world *world, unsigned *seed)
     do
         command = table->rows[test_random(seed, table->count)];
     while (!(command->flags & COMMAND_STORE) && test_random(seed, 50) != 0);
-    struct slice arguments[8] = {slice_of(command->name)};
+    const char *own_name = command_own_name(command);
+    size_t first = own_name == command->name ? 1 : 2;
+    struct slice arguments[10] = {{command->name, strcspn(command->name, "|")}, slice_of(own_name)};
     size_t count = MIN((size_t)abs(command->arity) + test_random(seed, 4) / 2, COUNT_OF(arguments));
     /* So that picking a long word does not move one that was picked before. */
     rig_job(world->rig, 0, KEY_MAX_NAME_SIZE + 1);
-    for (size_t i = 1; i < count; i++)
+    for (size_t i = first; i < count; i++)
         arguments[i] = pick_word(world, seed);
     message_put_command(&world->commands, test_random(seed, 20) == 0,
                         (unsigned)test_random(seed, 2), arguments, count);
@@ -339,9 +353,11 @@ static struct blob *make_garbage(struct world *world, unsigned *seed)
         for (size_t commands = test_random(seed, 4); commands > 0; commands--)
             add_random_command(world, seed);
         size_t flags = test_random(seed, 2) ? REQUEST_MAY_BLOCK : test_random(seed, 128);
-        message_put_request(&message, &(struct wire_request){test_random(seed, 8), (unsigned)flags,
-                                                             pick_word(world, seed),
-                                                             buffer_slice(&world->commands)});
+        message_put_request(
+            &message,
+            &(struct wire_request){test_random(seed, 8), (unsigned)flags, pick_word(world, seed),
+                                   buffer_slice(&world->commands),
+                                   test_random(seed, 4) ? SLICE("") : pick_word(world, seed)});
         world->commands.size = 0;
     }
     while (test_random(seed, 3) == 0)
@@ -349,22 +365,6 @@ static struct blob *make_garbage(struct world *world, unsigned *seed)
     if (test_random(seed, 20) == 0)
         message.size = 1 + test_random(seed, message.size);
     return blob_from_buffer(&message);
-}
-
-static void on_key(void *names, struct key_name name, const struct key_record *record UNUSED)
-{
-    encode_bytes(names, name.bytes);
-}
-
-static void delete_all_keys(struct rig *rig)
-{
-    for (struct key_name name = {0}; name.database < KEY_DATABASE_COUNT; name.database++) {
-        struct buffer names = {0};
-        keyspace_scan(rig->keyspace, name.database, 0, SIZE_MAX, on_key, &names);
-        for (struct slice rest = buffer_slice(&names); message_next_item(&rest, &name.bytes);)
-            assert_true(rig_delete(rig, name));
-        buffer_fini(&names);
-    }
 }
 
 static void test_garbage_fails_no_commit_and_leaves_nothing_behind(void **state)
@@ -391,7 +391,8 @@ static void test_garbage_fails_no_commit_and_leaves_nothing_behind(void **state)
     assert_int_equal(world->server.requests.count + world->server.blocked.memory, 0);
 
     keyspace_begin(world->rig->keyspace);
-    delete_all_keys(world->rig);
+    databases_expire_keys(world->rig->keyspace, UINT32_MAX);
+    assert_slice_equal(rig_run(world->rig, "flushall"), "+OK\r\n");
     rig_collect_garbage(world->rig);
     rig_assert_empty(world->rig);
 }

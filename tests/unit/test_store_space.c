@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/mount.h>
 
-#include "tests/unit/lists_testing.h"
+#include "tests/unit/store_testing.h"
 
 #define JOBS QUEUE("jobs")
 #define TAKEN QUEUE("taken")

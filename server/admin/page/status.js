@@ -4,7 +4,7 @@
 import { SPAN_MS, chart } from "./chart.js";
 import { amount, byName, bytes, count, figure } from "./format.js";
 import {
-  absentTable, copyTable, nodeTable, queueTable, resumeTable, slowTable, topicTable,
+  absentTable, copyTable, nodeTable, queueTable, resumeTable, slowTable, streamTable, topicTable,
 } from "./tables.js";
 
 const POLL_MS = 1000;
@@ -105,6 +105,7 @@ function show({ self, nodes, topics, slow_subscribers, store }) {
   showTable("slow", slowTable(slow_subscribers));
   showTable("copies", copyTable(store));
   showTable("queues", queueTable(queues));
+  showTable("streams", streamTable(queues));
   const holders = nodes.filter((node) => node.resume).sort((a, b) => b.uptime_us - a.uptime_us);
   showTable("absent", absentTable(holders[0]));
   showTable("resumes", resumeTable(holders));

@@ -4,6 +4,7 @@ import { age, amount, byName, bytes, count, element, latency, name } from "./for
 
 const STATE_TONES = { "in step": "good", "catching up": "warning", lagging: "bad" };
 const COPY_TONES = { leading: "good", following: "good", away: "bad", failed: "bad" };
+const STREAM_ROWS = 25;
 const OUTCOMES = [
   ["exact", "After a drain", "exact", "good"],
   ["overlap", "After a break", "with repeats", "good"],
@@ -84,7 +85,7 @@ export function copyTable(store) {
   ];
   const copies = [...store.copies].sort(byName);
   const parts = copies.length > 0 ? [table(copies, columns)] : [];
-  if (!store.available) parts.push(element("p", "note", "List commands wait, or are refused."));
+  if (!store.available) parts.push(element("p", "note", "Its commands wait, or are refused."));
   else if (copies.length === 0)
     parts.push(element("p", "note", "The only copy is on ", name(store.leader), "."));
   return element("div", "", ...parts);
@@ -102,6 +103,27 @@ export function queueTable(store) {
     return element("p", "note", store ? "No job is waiting." : "No node in reach serves queues.");
   const use = `The store takes ${bytes(store.store_bytes)} of ${bytes(store.max_store_bytes)}.`;
   return element("div", "", table(queues, columns), element("p", "note", use));
+}
+
+// A row for each group, and for each stream that has none. Those furthest behind come first.
+export function streamTable(store) {
+  const behind = ({ group }) => (group ? group.lag + group.pending : -1);
+  const rows = (store?.streams ?? [])
+    .flatMap((stream) => (stream.groups.length > 0 ? stream.groups : [undefined])
+      .map((group) => ({ ...stream, group })))
+    .sort((a, b) => behind(b) - behind(a) || b.length - a.length);
+  const columns = [
+    ["Stream", "", (row) => [name(row.name), remark(row.database && `db ${row.database}`)]],
+    ["Entries", "", (row) => count(row.length)],
+    ["Group", "left", (row) => known(row.group?.name, name)],
+    ["Lag", "", (row) => known(row.group?.lag, count)],
+    ["Pending", "", (row) => known(row.group?.pending, count)],
+  ];
+  const whenEmpty = store ? "There is no stream." : "No node in reach serves streams.";
+  const shown = table(rows.slice(0, STREAM_ROWS), columns, whenEmpty);
+  if (rows.length <= STREAM_ROWS) return shown;
+  const more = `There are ${count(store.stream_count)} streams; status.json has more of them.`;
+  return element("div", "", shown, element("p", "note", more));
 }
 
 // Every node records every resumable subscriber, so one `holder` speaks for all.

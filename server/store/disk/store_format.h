@@ -9,8 +9,8 @@
  * The record "fanbus" is the label. It starts with the version of the format, as a u32, and will in
  * every version. A u64 may follow, the generation, which each LMDB commit draws at random. In a
  * replicated store the rest is its position in the log; see cluster/consensus/configuration.h.
- * The other records of version 2 are described in keyspace.h, key_record.h, chunk.h, item.h,
- * garbage.h and kept_responses.h, and how version 1 differed in migration.h. */
+ * The other records of version 2 are described in the headers of keys/, lists/ and types/ and in
+ * kept_responses.h, and how version 1 differed in migration.h. */
 #pragma once
 
 #include <lmdb.h>

@@ -10,6 +10,7 @@
 
 #define LEAST_HEADROOM (8 * MIB)
 #define MAX_REPLICATED_REWRITE (256 * MIB)
+#define MAX_EXCESS (16 * MIB)
 #define GROWTH_STEP (4 * MIB)
 
 /* Deleting rewrites the tree's pages around what it deletes, and lists every page that it frees. */
@@ -161,13 +162,25 @@ size_t store_space_capacity(const struct store_space *space, size_t margin)
     return MIN(space->max_size, reachable - MIN(reachable, spare));
 }
 
+static int check_growth(struct store_space *space, size_t size, size_t excess, size_t spare)
+{
+    size_t total = space->contents_size + space->added_size + size;
+    total -= MIN(total, excess);
+    if (size > space->max_size || total > space->max_size)
+        return -EDQUOT;
+    return total <= space->least_capacity && secure(space, spare + size + size / 32, 0) ? 0
+                                                                                        : -ENOSPC;
+}
+
 int store_space_check_add(struct store_space *space, size_t size)
 {
-    if (size > space->max_size || space->contents_size + space->added_size > space->max_size - size)
-        return -EDQUOT;
-    if (space->contents_size + space->added_size + size > space->least_capacity)
-        return -ENOSPC;
-    return secure(space, headroom(space) + size + size / 32, 0) ? 0 : -ENOSPC;
+    return check_growth(space, size, 0, headroom(space));
+}
+
+int store_space_check_exceed(struct store_space *space, size_t size)
+{
+    return check_growth(space, size, MIN(space->max_size / 16, MAX_EXCESS),
+                        headroom(space) / 8 * 7);
 }
 
 int store_space_check_rewrite(struct store_space *space, size_t size)

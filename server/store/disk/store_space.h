@@ -42,6 +42,10 @@ size_t store_space_capacity(const struct store_space *space, size_t margin);
 /* Returns -EDQUOT if adding `size` would pass the store's size, -ENOSPC if the disk lacks room. */
 int store_space_check_add(struct store_space *space, size_t size);
 
+/* Likewise, for what is added in order to finish work. That may pass the size by a sixteenth, up to
+ * 16 MiB, and use some of the headroom. */
+int store_space_check_exceed(struct store_space *space, size_t size);
+
 /* Returns -ENOSPC if the disk lacks room to write `size` bytes of the contents anew, and -E2BIG if
  * that is too much to replicate at once. */
 int store_space_check_rewrite(struct store_space *space, size_t size);

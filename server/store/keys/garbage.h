@@ -1,15 +1,29 @@
-/* The elements of deleted keys, which are reclaimed a slice at a time.
+/* What has been deleted, trimmed or flushed, and is reclaimed a slice at a time.
  *
- *     garbage  key    'g', u8 type, the 12 bytes of the id that the key had
- *              value  nothing */
+ *     garbage  key    'g', u8 type, u8 part, the 12 bytes of an id, u8 level, u64 number
+ *              value  nothing
+ *
+ * With no type it is a generation of a database, and the id is its first place. */
 #pragma once
 
 #include "server/store/keys/key_record.h"
 
-/* Those of a small key go at once. */
-void garbage_add(struct records *records, enum key_type type, struct record_key id);
+struct keyspace;
 
-/* Reclaims a slice. Returns whether any garbage is left. */
-bool garbage_collect(struct records *records);
+struct garbage {
+    enum key_type type;
+    struct record_key key; /* an id, and for a tree the number of its top node */
+    uint8_t part;          /* of its type's choice */
+    uint8_t level;         /* of that node; the lowest go first, so that little is ever pending */
+};
+
+/* What is small goes at once. */
+void garbage_add(struct keyspace *keyspace, struct garbage garbage);
+
+/* Even if it is small, it is left for later. */
+void garbage_defer(struct keyspace *keyspace, struct garbage garbage);
+
+/* Reclaims for about so much keyspace_work(). Returns whether any garbage is left. */
+bool garbage_collect(struct keyspace *keyspace, uint64_t work);
 
 bool garbage_exists(struct records *records);

@@ -4,26 +4,58 @@
 
 #include "common/codec.h"
 #include "common/crypto.h"
+#include "server/store/keys/key_index.h"
 
-#define DIGEST_OFFSET 2
+#define GENERATION_OFFSET 2
+#define DIGEST_OFFSET (GENERATION_OFFSET + sizeof(uint16_t))
 #define DIGEST_SIZE 6
 #define TWIN_OFFSET (DIGEST_OFFSET + DIGEST_SIZE)
-#define TWIN_SIZE 4
 #define HEAD_NAME_SIZE KIB
+#define MAX_HEAD_SIZE (64 + KEY_MAX_STATE_SIZE + HEAD_NAME_SIZE)
 #define TAIL_NUMBER 1
 
 _Static_assert(KEY_MAX_NAME_SIZE - HEAD_NAME_SIZE <= STORE_MAX_VALUE_SIZE, "a tail fits a record");
 
-static struct record_key first_place(unsigned database, uint64_t digest)
+struct record_key key_place_first(unsigned database, uint16_t generation)
 {
-    struct record_key key = {.prefix = {'k', (char)database}};
-    big_endian_write(key.prefix + DIGEST_OFFSET, DIGEST_SIZE, digest);
-    return key;
+    struct record_key place = {.prefix = {'k', (char)database}};
+    big_endian_write(place.prefix + GENERATION_OFFSET, sizeof(generation), generation);
+    return place;
+}
+
+unsigned key_place_database(struct record_key place)
+{
+    return (uint8_t)place.prefix[1] % KEY_DATABASE_COUNT;
+}
+
+uint16_t key_place_generation(struct record_key place)
+{
+    return (uint16_t)big_endian_read(place.prefix + GENERATION_OFFSET, sizeof(uint16_t));
+}
+
+static struct record_key with_digest(struct record_key first, uint64_t digest)
+{
+    big_endian_write(first.prefix + DIGEST_OFFSET, DIGEST_SIZE, digest);
+    return first;
 }
 
 static struct record_key past(struct record_key place)
 {
     return record_key_at(place, UINT64_MAX);
+}
+
+static void decode_head(struct decoder *in, struct key_record *record)
+{
+    record->type = decode_u8(in);
+    record->id = (struct record_key){0};
+    slice_copy(record->id.prefix, decode_raw(in, RECORD_PREFIX_SIZE));
+    record->length = decode_u64(in);
+    record->version = decode_u64(in);
+    record->expires_ms = (int64_t)decode_u64(in);
+    struct slice state = decode_raw(in, decode_u8(in));
+    record->state_size = MIN(state.size, KEY_MAX_STATE_SIZE);
+    memcpy(record->state, state.data, record->state_size);
+    record->stored = (struct key_traits){record->type, record->expires_ms};
 }
 
 /* Reads the next key from `from` on that shares `prefix_size` bytes with it. Its name may lie in
@@ -35,9 +67,8 @@ static bool read_next(struct records *records, struct record_key from, size_t pr
     if (!record_key_seek(records, &from, prefix_size, SEEK_FORWARD, NULL) ||
         !records_get(records, record_key_slice(&from), &in.rest))
         return false;
-    *record = (struct key_record){.type = decode_u8(&in), .place = from, .is_stored = true};
-    slice_copy(record->id.prefix, decode_raw(&in, RECORD_PREFIX_SIZE));
-    record->length = decode_u64(&in);
+    decode_head(&in, record);
+    record->place = from;
     size_t name_size = decode_u32(&in);
     *name = in.rest;
 
@@ -49,84 +80,102 @@ static bool read_next(struct records *records, struct record_key from, size_t pr
         buffer_append(scratch, tail);
         *name = buffer_slice(scratch);
     }
-    if (!in.failed && name->size == name_size && record->type != TYPE_NONE &&
-        record->type < TYPE_COUNT && record_key_number(&from) == 0)
+    if (!in.failed && name->size == name_size && name_size <= KEY_MAX_NAME_SIZE &&
+        key_record_is_stored(record) && record->type < TYPE_COUNT && record_key_number(&from) == 0)
         return true;
     records_fail(records, -EBADMSG);
     return false;
 }
 
-struct key_record key_record_find(struct records *records, struct key_name name)
+void key_record_find(struct records *records, struct record_key first, struct slice name,
+                     struct key_record *record)
 {
-    struct crypto_digest digest = crypto_sha256(name.bytes);
-    struct record_key first =
-        first_place(name.database, big_endian_read(digest.bytes, DIGEST_SIZE));
+    struct crypto_digest digest = crypto_sha256(name);
+    first = with_digest(first, big_endian_read(digest.bytes, DIGEST_SIZE));
     struct buffer scratch = {0};
-    struct key_record record;
     struct slice found;
     bool is_found = false;
     for (struct record_key from = first;
-         !is_found && read_next(records, from, TWIN_OFFSET, &record, &found, &scratch);
-         from = past(record.place))
-        is_found = slice_equal(found, name.bytes);
+         !is_found && read_next(records, from, TWIN_OFFSET, record, &found, &scratch);
+         from = past(record->place))
+        is_found = slice_equal(found, name);
     buffer_fini(&scratch);
-    return is_found ? record : (struct key_record){.place = first};
+    if (!is_found)
+        *record = (struct key_record){.place = first};
+}
+
+bool key_record_next(struct records *records, struct record_key from, struct key_record *record,
+                     struct buffer *name)
+{
+    struct slice found;
+    name->size = 0;
+    if (!read_next(records, from, DIGEST_OFFSET, record, &found, name))
+        return false;
+    if (name->size == 0)
+        buffer_append(name, found);
+    return true;
 }
 
 static void take_free_twin(struct records *records, struct record_key *place)
 {
     struct slice taken;
-    uint32_t twin = 0;
+    uint16_t twin = 0;
     do
-        big_endian_write(place->prefix + TWIN_OFFSET, TWIN_SIZE, twin++);
+        big_endian_write(place->prefix + TWIN_OFFSET, sizeof(twin), twin++);
     while (records_get(records, record_key_slice(place), &taken));
 }
 
 static void put_head(struct records *records, const struct key_record *record, size_t name_size,
                      struct slice name_start)
 {
-    struct buffer value = {0};
-    encode_u8(&value, (uint8_t)record->type);
-    buffer_append(&value, (struct slice){record->id.prefix, RECORD_PREFIX_SIZE});
-    encode_u64(&value, record->length);
-    encode_u32(&value, (uint32_t)name_size);
-    buffer_append(&value, name_start);
-    records_put(records, record_key_slice(&record->place), buffer_slice(&value));
-    buffer_fini(&value);
+    char head[MAX_HEAD_SIZE];
+    char *at = put_integer(head, record->type, sizeof(uint8_t));
+    at = mempcpy(at, record->id.prefix, RECORD_PREFIX_SIZE);
+    at = put_integer(at, record->length, sizeof(uint64_t));
+    at = put_integer(at, record->version, sizeof(uint64_t));
+    at = put_integer(at, (uint64_t)record->expires_ms, sizeof(uint64_t));
+    at = put_integer(at, record->state_size, sizeof(uint8_t));
+    at = mempcpy(at, record->state, record->state_size);
+    at = slice_copy(put_integer(at, name_size, sizeof(uint32_t)), name_start);
+    records_put(records, record_key_slice(&record->place),
+                (struct slice){head, (size_t)(at - head)});
 }
 
-void key_record_save(struct records *records, struct key_name name, struct key_record *record)
+void key_record_save(struct records *records, struct slice name, struct key_record *record)
 {
-    struct slice tail = name.bytes;
+    struct slice tail = name;
     struct slice start = slice_take(&tail, MIN(tail.size, HEAD_NAME_SIZE));
-    bool exists = record->type != TYPE_NONE;
-    if (exists && !record->is_stored)
+    struct key_traits before = record->stored;
+    bool was_stored = key_record_is_stored(record);
+    record->stored = (struct key_traits){record->type, record->expires_ms};
+    bool is_stored = key_record_is_stored(record);
+    if (is_stored && !was_stored)
         take_free_twin(records, &record->place);
-    if (exists)
-        put_head(records, record, name.bytes.size, start);
-    else if (record->is_stored)
+    if (is_stored)
+        put_head(records, record, name.size, start);
+    else if (was_stored)
         records_delete(records, record_key_slice(&record->place));
 
     struct record_key tail_key = record_key_at(record->place, TAIL_NUMBER);
-    if (tail.size > 0 && exists && !record->is_stored)
+    if (tail.size > 0 && is_stored && !was_stored)
         records_put(records, record_key_slice(&tail_key), tail);
-    else if (tail.size > 0 && !exists && record->is_stored)
+    else if (tail.size > 0 && !is_stored && was_stored)
         records_delete(records, record_key_slice(&tail_key));
-    record->is_stored = exists;
+    key_index_update(records, record->place, before, record->stored);
 }
 
-uint64_t key_record_scan(struct records *records, unsigned database, uint64_t cursor, size_t count,
-                         key_visitor *visit, void *context)
+uint64_t key_record_scan(struct records *records, struct record_key first, uint64_t cursor,
+                         size_t count, key_visitor *visit, void *context)
 {
     if (cursor >> 8 * DIGEST_SIZE != 0)
         return 0;
     struct buffer scratch = {0};
     struct key_record record;
-    struct key_name name = {.database = database};
+    struct slice name;
     uint64_t next_cursor = 0;
     size_t visited = 0;
-    for (struct record_key from = first_place(database, cursor);
-         read_next(records, from, DIGEST_OFFSET, &record, &name.bytes, &scratch);
+    for (struct record_key from = with_digest(first, cursor);
+         read_next(records, from, DIGEST_OFFSET, &record, &name, &scratch);
          from = past(record.place)) {
         /* The cursor is a digest, so it cannot stop between twins. */
         uint64_t digest = big_endian_read(record.place.prefix + DIGEST_OFFSET, DIGEST_SIZE);
@@ -135,7 +184,8 @@ uint64_t key_record_scan(struct records *records, unsigned database, uint64_t cu
             break;
         }
         cursor = digest;
-        visit(context, name, &record);
+        if (!visit(context, name, &record))
+            break;
     }
     buffer_fini(&scratch);
     return next_cursor;

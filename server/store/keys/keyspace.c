@@ -1,52 +1,19 @@
 #include "server/store/keys/keyspace.h"
 
-#include "common/codec.h"
 #include "common/memory.h"
 #include "server/store/disk/store_directory.h"
 #include "server/store/disk/store_space.h"
-#include "server/store/keys/garbage.h"
 #include "server/store/keys/item.h"
 #include "server/store/keys/migration.h"
-#include "server/store/lists/list.h"
 
-#define SUMMARY_KEY SLICE("summary")
 /* The pages from the root down to a key's record and to its elements, and their neighbours. */
 #define TOUCH_COST (64 * KIB)
 /* A new key's records, and what LMDB adds to them. */
 #define NEW_KEY_COST 256
-
-const struct key_methods *key_methods_of(enum key_type type)
-{
-    static const struct key_methods none = {.name = "none"};
-    static const struct key_methods *const by_type[TYPE_COUNT] = {
-        [TYPE_NONE] = &none, [TYPE_LIST] = &list_methods};
-    return by_type[type];
-}
-
-static void load_summary(struct keyspace *keyspace)
-{
-    struct keyspace_summary *summary = &keyspace->summary;
-    struct decoder in = {.rest = SLICE("")};
-    records_get(keyspace->records, SUMMARY_KEY, &in.rest);
-    summary->identity = store_identity_decode(&in);
-    summary->last_id = decode_u64(&in);
-    for (size_t i = 0; i < KEY_DATABASE_COUNT; i++)
-        summary->key_counts[i] = decode_u64(&in);
-    keyspace->is_summary_stale = keyspace->is_summary_changed = false;
-}
-
-static void save_summary(struct keyspace *keyspace)
-{
-    const struct keyspace_summary *summary = &keyspace->summary;
-    struct buffer value = {0};
-    store_identity_encode(summary->identity, &value);
-    encode_u64(&value, summary->last_id);
-    for (size_t i = 0; i < KEY_DATABASE_COUNT; i++)
-        encode_u64(&value, summary->key_counts[i]);
-    records_put(keyspace->records, SUMMARY_KEY, buffer_slice(&value));
-    buffer_fini(&value);
-    keyspace->is_summary_changed = false;
-}
+#define EXPIRY_COST 96
+#define MAX_CHANGED_NODES 4096
+/* A type numbers the roots of its trees itself. */
+#define RESERVED_NUMBERS 15
 
 int keyspace_open(struct keyspace **keyspace, const struct records_options *options,
                   struct buffer *error)
@@ -57,7 +24,7 @@ int keyspace_open(struct keyspace **keyspace, const struct records_options *opti
     if (result < 0)
         return result;
     struct keyspace *opened = NEW(struct keyspace);
-    opened->records = records;
+    opened->records = opened->nodes.records = records;
     opened->is_summary_stale = true;
     hash_key_init(&opened->hash_key);
     result = store_explain(error, migration_run(opened), "bring the store up to date");
@@ -71,14 +38,15 @@ int keyspace_open(struct keyspace **keyspace, const struct records_options *opti
 static void save_key(struct key *key)
 {
     struct keyspace *keyspace = key->keyspace;
+    struct key_traits before = key->record.stored;
     key_save_contents(key);
     if (!key->is_changed)
         return;
-    if (key_exists(key) != key->record.is_stored) {
-        keyspace->summary.key_counts[key->name.database] += key_exists(key) ? 1 : UINT64_MAX;
-        keyspace->is_summary_changed = true;
-    }
-    key_record_save(keyspace->records, key->name, &key->record);
+    key_record_save(keyspace->records, key->name.bytes, &key->record);
+    keyspace->is_summary_changed |= summary_count_key(
+        &keyspace->summary.databases[key->name.database], before, key->record.stored);
+    if (key->record.expires_ms != 0)
+        keyspace->next_expiry_ms = MIN(keyspace->next_expiry_ms, key->record.expires_ms);
 }
 
 static void close_keys(struct keyspace *keyspace, bool should_save)
@@ -95,11 +63,17 @@ static void close_keys(struct keyspace *keyspace, bool should_save)
     map_fini(&keyspace->by_name);
 }
 
+void keyspace_close_keys(struct keyspace *keyspace)
+{
+    close_keys(keyspace, true);
+}
+
 void keyspace_close(struct keyspace *keyspace)
 {
     if (!keyspace)
         return;
     close_keys(keyspace, false);
+    node_cache_clear(&keyspace->nodes, false);
     records_close(keyspace->records);
     free(keyspace->open);
     buffer_fini(&keyspace->item);
@@ -110,18 +84,26 @@ void keyspace_close(struct keyspace *keyspace)
 void keyspace_begin(struct keyspace *keyspace)
 {
     records_begin(keyspace->records);
-    if (keyspace->is_summary_stale)
-        load_summary(keyspace);
+    if (keyspace->is_summary_stale) {
+        summary_load(&keyspace->summary, keyspace->records);
+        keyspace->is_summary_stale = keyspace->is_summary_changed = false;
+    }
 }
 
 int keyspace_commit(struct keyspace *keyspace)
 {
     close_keys(keyspace, true);
+    node_cache_clear(&keyspace->nodes, true);
+    keyspace->nodes.changed_size = 0;
     if (keyspace->is_summary_changed)
-        save_summary(keyspace);
+        summary_save(&keyspace->summary, keyspace->records);
+    keyspace->is_summary_changed = false;
     buffer_fini(&keyspace->value);
+    if (keyspace->item.capacity > 2 * ITEM_MAX_SIZE)
+        buffer_fini(&keyspace->item);
     int result = records_commit(keyspace->records);
-    keyspace->is_summary_stale = result < 0;
+    if (result < 0)
+        keyspace_invalidate(keyspace);
     return result;
 }
 
@@ -135,8 +117,17 @@ uint64_t keyspace_count(const struct keyspace *keyspace)
 {
     uint64_t count = 0;
     for (size_t i = 0; i < KEY_DATABASE_COUNT; i++)
-        count += keyspace->summary.key_counts[i];
+        count += keyspace->summary.databases[i].keys;
     return count;
+}
+
+/* No command has done it, so it is no reason to keep a reply. */
+static void expire(struct key *key)
+{
+    uint64_t change_count = key->keyspace->change_count;
+    key_delete(key);
+    key_forget(key);
+    key->keyspace->change_count = change_count;
 }
 
 struct key *keyspace_find(struct keyspace *keyspace, struct key_name name)
@@ -149,13 +140,19 @@ struct key *keyspace_find(struct keyspace *keyspace, struct key_name name)
             return slot->value.pointer;
 
     struct key *key = memory_new(sizeof(*key) + name.bytes.size);
-    *key = (struct key){keyspace, name, key_record_find(keyspace->records, name), false, NULL};
+    key->keyspace = keyspace;
+    key->name = (struct key_name){name.database, {key->name_bytes, name.bytes.size}};
+    key->is_changed = false;
+    key->contents = NULL;
     slice_copy(key->name_bytes, name.bytes);
-    key->name.bytes.data = key->name_bytes;
+    key_record_find(keyspace->records, keyspace_first_place(keyspace, name.database), name.bytes,
+                    &key->record);
     keyspace->open = memory_grow(keyspace->open, &keyspace->open_capacity, keyspace->open_count + 1,
                                  sizeof(struct key *));
     keyspace->open[keyspace->open_count++] = key;
     map_add(map, hash, (union map_value){.pointer = key});
+    if (key_record_is_expired(&key->record, keyspace->now_ms))
+        expire(key);
     return key;
 }
 
@@ -163,20 +160,20 @@ void keyspace_settle(struct keyspace *keyspace)
 {
     if (keyspace->open_count >= KEYSPACE_OPEN_KEYS)
         close_keys(keyspace, true);
+    if (keyspace->nodes.changed_count >= MAX_CHANGED_NODES)
+        node_cache_clear(&keyspace->nodes, true);
 }
 
-uint64_t keyspace_scan(struct keyspace *keyspace, unsigned database, uint64_t cursor, size_t count,
-                       key_visitor *visit, void *context)
-{
-    CHECK(database < KEY_DATABASE_COUNT);
-    close_keys(keyspace, true);
-    return key_record_scan(keyspace->records, database, cursor, count, visit, context);
-}
-
-struct record_key keyspace_new_id(struct keyspace *keyspace)
+uint64_t keyspace_new_number(struct keyspace *keyspace)
 {
     keyspace->is_summary_changed = true;
-    return record_key_of('e', ++keyspace->summary.last_id, 0);
+    return RESERVED_NUMBERS + ++keyspace->summary.last_number;
+}
+
+uint64_t keyspace_random(struct keyspace *keyspace, uint64_t bound)
+{
+    uint64_t count = keyspace->random_count++;
+    return hash_bytes(&keyspace->hash_key, (struct slice){(char *)&count, sizeof(count)}) % bound;
 }
 
 void key_create(struct key *key, enum key_type type)
@@ -185,13 +182,14 @@ void key_create(struct key *key, enum key_type type)
     CHECK(!key_exists(key));
     key->record.type = type;
     key->record.id = keyspace_new_id(keyspace);
-    if (!key->record.is_stored && !key->is_changed)
+    key->record.expires_ms = 0;
+    if (!key_record_is_stored(&key->record) && !key->is_changed)
         records_space(keyspace->records)->added_size +=
             NEW_KEY_COST + item_cost(key->name.bytes.size);
     key_touch(key);
 }
 
-void key_touch(struct key *key)
+void key_mark(struct key *key)
 {
     if (!key->is_changed)
         records_space(key->keyspace->records)->rewritten_size += TOUCH_COST;
@@ -199,10 +197,24 @@ void key_touch(struct key *key)
     key->keyspace->change_count++;
 }
 
+void key_touch(struct key *key)
+{
+    key->record.version++;
+    key_mark(key);
+}
+
 void key_signal(struct key *key)
 {
     if (key->keyspace->on_ready)
-        key->keyspace->on_ready(key->keyspace->context, key->name);
+        key->keyspace->on_ready(key->keyspace->context, &key->name);
+}
+
+void key_set_expiry(struct key *key, int64_t expires_ms)
+{
+    if (key->record.expires_ms == 0 && expires_ms != 0)
+        records_space(key->keyspace->records)->added_size += EXPIRY_COST;
+    key->record.expires_ms = expires_ms;
+    key_touch(key);
 }
 
 void key_save_contents(struct key *key)
@@ -216,14 +228,29 @@ void key_delete(struct key *key)
     if (!key_exists(key))
         return;
     key_save_contents(key);
-    garbage_add(key->keyspace->records, key->record.type, key->record.id);
+    key_methods_of(key->record.type)->destroy(key->keyspace, &key->record);
     key_forget(key);
 }
 
 void key_forget(struct key *key)
 {
     key_save_contents(key);
-    key->record.type = TYPE_NONE;
-    key->record.length = 0;
-    key_touch(key);
+    if (key->record.type == TYPE_STREAM)
+        key_signal(key);
+    key->record = (struct key_record){.place = key->record.place, .stored = key->record.stored};
+    key_mark(key);
+}
+
+void key_rename(struct key *from, struct key *to)
+{
+    key_save_contents(from);
+    key_delete(to);
+    key_create(to, from->record.type);
+    struct key_record moved = from->record;
+    moved.place = to->record.place;
+    moved.stored = to->record.stored;
+    to->record = moved;
+    key_forget(from);
+    key_touch(to);
+    key_signal(to);
 }

@@ -3,14 +3,15 @@
  *     chunk   key    the list's id, u64 position
  *             value  u16 count of items (never 0), the items from left to right (item.h)
  *
- * A list's first chunk has position 2^63, and each new one the next position outwards. Removing
- * from the middle leaves gaps. */
+ * A list's first chunk has position 2^63, and each new one lies further outwards, with a gap for
+ * splitting a chunk in the middle. Version 1 left none. */
 #pragma once
 
 #include "server/store/keys/item.h"
 #include "server/store/keys/record_key.h"
 
 #define CHUNK_FIRST_POSITION (UINT64_C(1) << 63)
+#define CHUNK_SPACING (UINT64_C(1) << 16)
 #define CHUNK_COUNT_SIZE sizeof(uint16_t)
 #define CHUNK_CAPACITY (STORE_MAX_VALUE_SIZE - CHUNK_COUNT_SIZE)
 

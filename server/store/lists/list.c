@@ -44,21 +44,26 @@ static void release(struct key *key, bool should_save)
     key->contents = NULL;
 }
 
-static bool reclaim(struct records *records, struct record_key id, uint64_t work)
+static void destroy(struct keyspace *keyspace, const struct key_record *record)
 {
+    garbage_add(keyspace, (struct garbage){TYPE_LIST, .key = record->id});
+}
+
+static bool reclaim(struct keyspace *keyspace, struct garbage garbage, uint64_t work)
+{
+    struct records *records = keyspace->records;
+    struct record_key id = garbage.key;
     struct chunk chunk;
     while (record_key_seek(records, &id, RECORD_PREFIX_SIZE, SEEK_FORWARD, NULL)) {
-        if (records_work(records) >= work || !chunk_load(&chunk, records, id))
+        if (keyspace_work(keyspace) >= work || !chunk_load(&chunk, records, id))
             return false;
         do
             item_destroy(records, chunk_pop(&chunk, LIST_LEFT));
-        while (chunk.count > 0 && records_work(records) < work);
+        while (chunk.count > 0 && keyspace_work(keyspace) < work);
         chunk_save(&chunk, records);
     }
     return true;
 }
-
-const struct key_methods list_methods = {"list", release, reclaim};
 
 /* The list must not be empty. Returns NULL if the transaction has failed. */
 static struct chunk *reach_end(struct key *key, enum list_end end)
@@ -97,7 +102,8 @@ static void push_item(struct key *key, enum list_end end, struct slice item)
         return;
     if (!chunk_fits(chunk, item)) {
         uint64_t position = record_key_number(&chunk->key);
-        chunk = start_chunk(key, end, end == LIST_LEFT ? position - 1 : position + 1);
+        chunk = start_chunk(key, end,
+                            end == LIST_LEFT ? position - CHUNK_SPACING : position + CHUNK_SPACING);
     }
     chunk_push(chunk, end, item);
     key->record.length++;
@@ -147,9 +153,12 @@ struct slice list_pop_value(struct key *key, enum list_end end)
 struct slice list_move(struct key *source, enum list_end from, struct key *destination,
                        enum list_end to)
 {
+    int64_t expires_ms = source->record.expires_ms;
     struct slice item = pop_item(source, from);
     records_space(records_of(source))->rewritten_size += item_cost(item.size);
     push_item(destination, to, item);
+    if (destination == source)
+        source->record.expires_ms = expires_ms;
     key_signal(destination);
     return item_read(records_of(source), item, &source->keyspace->value);
 }
@@ -213,3 +222,17 @@ void list_trim(struct key *key, uint64_t first, uint64_t count)
     drop(key, LIST_LEFT, first);
     drop(key, LIST_RIGHT, key->record.length - count);
 }
+
+static uint64_t measure(struct key *key)
+{
+    const struct chunk *end = reach_end(key, LIST_LEFT);
+    if (!end)
+        return 0;
+    struct chunk chunk = *end;
+    uint64_t size = 0;
+    while (chunk.count > 0)
+        size += item_value_size(chunk_pop(&chunk, LIST_LEFT)) + 2 * ITEM_TAG_SIZE;
+    return size * key->record.length / MAX(end->count, 1);
+}
+
+const struct key_methods list_methods = {"list", destroy, reclaim, measure, release};

@@ -18,20 +18,23 @@ bool list_locate(struct key *key, uint64_t index, struct chunk_walk *walk, size_
     return false;
 }
 
-void list_visit(struct key *key, uint64_t first, uint64_t count, list_visitor *visit, void *context)
+void list_visit(struct key *key, uint64_t first, uint64_t count, enum list_end from,
+                list_visitor *visit, void *context)
 {
     struct chunk_walk walk;
     struct chunk chunk;
     struct buffer scratch = {0};
     size_t skip = 0;
     bool more = list_locate(key, first, &walk, &skip);
+    if (more && from == LIST_RIGHT)
+        skip = walk.count - 1 - skip;
     while (more && chunk_load(&chunk, key->keyspace->records, walk.key)) {
         for (; skip > 0; skip--)
-            chunk_pop(&chunk, LIST_LEFT);
+            chunk_pop(&chunk, from);
         for (; more && count > 0 && chunk.count > 0; count--)
             more = visit(context,
-                         item_read(key->keyspace->records, chunk_pop(&chunk, LIST_LEFT), &scratch));
-        more = more && count > 0 && chunk_walk_next(&walk, key->keyspace->records, LIST_LEFT);
+                         item_read(key->keyspace->records, chunk_pop(&chunk, from), &scratch));
+        more = more && count > 0 && chunk_walk_next(&walk, key->keyspace->records, from);
     }
     buffer_fini(&scratch);
 }

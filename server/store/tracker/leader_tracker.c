@@ -175,7 +175,8 @@ static void update(struct leader_tracker *tracker)
     bool is_stopped = explain(tracker, &verdict);
     bool is_refused = is_stopped && !may_be_restarting(&verdict);
     if (is_refused && route->state != ROUTE_REFUSED && tracker->own.queue_nodes[0])
-        log_error(tracker->log, "refusing list commands: %s", route->error + strlen("ERR "));
+        log_error(tracker->log, "refusing commands of the store: %s",
+                  route->error + strlen("ERR "));
 
     const struct node_status *owner = is_stopped ? NULL : verdict.owner;
     choose_route(tracker, owner);

@@ -16,7 +16,7 @@ static bool has_cause(const struct process *process, const char *line)
     if (strstr(line, "are empty, but the cluster has had") &&
         process->wiring.tracker.last_route_id == 0)
         return true;
-    return process->host->world->has_lost_store && strstr(line, "refusing list commands");
+    return process->host->world->has_lost_store && strstr(line, "refusing commands of the store");
 }
 
 void log_write(struct log *log, enum log_level level, const char *format, ...)

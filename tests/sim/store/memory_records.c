@@ -275,6 +275,11 @@ int store_space_check_add(struct store_space *space UNUSED, size_t size UNUSED)
     return 0;
 }
 
+int store_space_check_exceed(struct store_space *space UNUSED, size_t size UNUSED)
+{
+    return 0;
+}
+
 int store_space_check_rewrite(struct store_space *space UNUSED, size_t size UNUSED)
 {
     return 0;

@@ -14,10 +14,11 @@
 #include "server/commands/table.h"
 #include "server/store/disk/redo.h"
 #include "server/store/disk/store_space.h"
-#include "server/store/keys/garbage.h"
+#include "server/store/keys/database.h"
 #include "server/store/lists/list_search.h"
 #include "tests/testing.h"
 
+#define SLICE_WORK 2048
 #define QUEUE(name) ((struct key_name){0, SLICE(name)})
 #define STORE_TEST(test) cmocka_unit_test_setup_teardown(test, rig_setup, rig_teardown)
 
@@ -137,16 +138,17 @@ static inline bool rig_delete(struct rig *rig, struct key_name name)
 static inline struct slice rig_call(struct rig *rig, unsigned database,
                                     const struct slice *arguments, size_t count)
 {
+    keyspace_settle(rig->keyspace);
     struct store_call call = {.keyspace = rig->keyspace,
+                              .command = dispatch_find_for_store(&rig->commands, arguments, count),
                               .arguments = arguments,
                               .count = count,
                               .database = database,
                               .reply = {&rig->reply, RESP2},
                               .counts = &(struct job_counts){0},
                               .request = &(struct wire_request){.globs = SLICE("")},
-                              .room = &(struct reservation){0},
-                              .reply_start = rig->reply.size};
-    dispatch_find_for_store(&rig->commands, arguments, count)->run(&call);
+                              .room = &(struct reservation){0}};
+    call_run(&call, call.command->run);
     struct slice reply = buffer_slice(&rig->reply);
     slice_take(&reply, call.reply_start);
     rig->reply.size = call.reply_start;
@@ -157,10 +159,33 @@ static inline struct slice rig_call(struct rig *rig, unsigned database,
     rig_call(rig, database, (const struct slice[]){__VA_ARGS__}, \
              sizeof((const struct slice[]){__VA_ARGS__}) / sizeof(struct slice))
 
+/* Runs a command whose words are parted by spaces. */
+PRINTF_LIKE(2) static inline struct slice rig_run(struct rig *rig, const char *format, ...)
+{
+    char line[256], *rest = line;
+    struct slice words[16];
+    size_t count = 0;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof(line), format, arguments);
+    va_end(arguments);
+    while (rest && count < COUNT_OF(words))
+        words[count++] = slice_of(strsep(&rest, " "));
+    return rig_call(rig, 0, words, count);
+}
+
+static inline int64_t integer_of(struct slice reply)
+{
+    int64_t number = 0;
+    assert_true(reply.size > 3 && reply.data[0] == ':');
+    assert_int_equal(slice_to_integer((struct slice){reply.data + 1, reply.size - 3}, &number), 0);
+    return number;
+}
+
 /* One slice in each commit, as the server does it. */
 static inline void rig_collect_garbage(struct rig *rig)
 {
-    while (garbage_collect(rig->keyspace->records))
+    while (garbage_collect(rig->keyspace, SLICE_WORK))
         rig_commit(rig);
     rig_commit(rig);
 }

@@ -1,0 +1,36 @@
+/* The nodes that a transaction works on. Each is read once and written once, however many commands
+ * use it. */
+#pragma once
+
+#include "common/map.h"
+#include "server/store/keys/tree_node.h"
+
+/* A node's page, and at worst a page of LMDB's tree for it alone. */
+#define NODE_REWRITE_COST (8 * KIB)
+
+/* Zeroed at first, but for `records`. */
+struct node_cache {
+    struct records *records;
+    struct map by_key;
+    struct tree_node **nodes; /* in order of first use */
+    size_t count;
+    size_t capacity;
+    size_t changed_count; /* of those */
+    size_t changed_size;  /* of all that the transaction has changed, saved or not */
+    uint64_t work;        /* in the units of records_work() */
+};
+
+/* Forgets all nodes, having written the changed ones if `should_save`. */
+void node_cache_clear(struct node_cache *cache, bool should_save);
+
+/* Begins an operation on a tree. The nodes that have not been changed may go. */
+void node_cache_trim(struct node_cache *cache);
+
+/* It is empty if there is no such node. */
+struct tree_node *node_cache_get(struct node_cache *cache, struct record_key key);
+
+/* For a key that has never been used. It is empty, and counts as changed. */
+struct tree_node *node_cache_create(struct node_cache *cache, struct record_key key);
+
+/* Call it before changing the node, which then stays until the cache is cleared. */
+void node_cache_touch(struct node_cache *cache, struct tree_node *node);
