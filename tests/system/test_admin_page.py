@@ -100,6 +100,20 @@ def test_names_are_shown_as_text(cluster, page):
 
 
 @pytest.mark.browser
+def test_the_page_shows_streams_and_their_groups(cluster, page):
+    for _ in range(3):
+        cluster[0].call("XADD", MARKUP, "*", "f", "v")
+    cluster[0].call("XADD", "plain", "*", "f", "v")
+    cluster[0].call("XGROUP", "CREATE", MARKUP, "<b>g", 0)
+    cluster[0].call("XREADGROUP", "GROUP", "<b>g", "ann", "COUNT", 1, "STREAMS", MARKUP, ">")
+    page.open(cluster[1], width=360)
+    wait_until(lambda: page.texts("#streams td") == [
+        MARKUP, "3", "<b>g", "2", "1", "plain", "1", "–", "–", "–"], "the streams are shown")
+    assert page.texts("main img, main b") == []
+    assert page.evaluate("document.body.scrollWidth") <= 360
+
+
+@pytest.mark.browser
 def test_the_page_shows_who_is_absent_and_how_resumes_went(cluster, page):
     name = "resume:" + MARKUP
     break_off(named(cluster[0].connect(), name).subscribe("news"))
@@ -147,7 +161,7 @@ def test_the_page_shows_the_copies_through_to_a_lost_majority(new_cluster, page)
 
     nodes.popitem()[1].kill()
     page.wait_for("#store-health", "No majority: 1 of 3 copies sound")
-    assert page.texts("#copies .note") == ["List commands wait, or are refused."]
+    assert page.texts("#copies .note") == ["Its commands wait, or are refused."]
     assert page.browser.get_log("browser") == []
 
 

@@ -108,7 +108,7 @@ def test_quit_answers_what_came_before_and_runs_nothing_after(cluster):
 
 
 @pytest.mark.parametrize("command, text", [
-    (("GET", "key"), "unknown command 'GET', with args beginning with: 'key' "),
+    (("DUMP", "key"), "unknown command 'DUMP', with args beginning with: 'key' "),
     (("cluster", "nodes"), "unknown command 'cluster', with args beginning with: 'nodes' "),
     (("a\r\n+OK", "b\nc"), "unknown command 'a  +OK', with args beginning with: 'b c' "),
     (("CLIENT", "MAINT_NOTIFICATIONS", "ON"),

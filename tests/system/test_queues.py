@@ -264,17 +264,21 @@ def test_a_waiter_that_has_left_takes_no_job(node, leave):
     assert contents(node, "jobs") == ["b"]
 
 
-@pytest.mark.parametrize("command", [["BLPOP", "jobs"], ["BLMOVE", "jobs", "mine", "LEFT", "LEFT"]],
-                         ids=lambda command: command[0])
-def test_a_job_taken_for_a_client_that_has_gone_goes_back_to_the_front(cluster, command):
+@pytest.mark.parametrize("command, add, show", [
+    ("BLPOP jobs 0", "RPUSH jobs a b", "LRANGE"),
+    ("BLMOVE jobs mine LEFT LEFT 0", "RPUSH jobs a b", "LRANGE"),
+    ("BLMPOP 0 1 jobs LEFT COUNT 2", "RPUSH jobs a b", "LRANGE"),
+    ("BZPOPMAX jobs 0", "ZADD jobs 1 a 1.5 b", "ZRANGE")], ids=lambda text: text.split()[0])
+def test_a_job_taken_for_a_client_that_has_gone_goes_back_to_the_front(cluster, command, add, show):
     owner, other, _ = cluster
-    waiter = block(other.connect(), *command, 0)
+    waiter = block(other.connect(), *command.split())
     producer = other.connect()
 
     # The push reaches the queue node before word of the waiter's leaving does.
     owner.freeze()
-    producer.send("RPUSH", "jobs", "a", "b")
-    wait_until(lambda: "cmd=rpush" in other.call("CLIENT", "LIST"), "the push is on its way")
+    producer.send(*add.split())
+    wait_until(lambda: f"cmd={add.split()[0].lower()}" in other.call("CLIENT", "LIST"),
+               "the push is on its way")
     half_close(waiter)
     for _ in range(8):
         other.call("PING")
@@ -282,7 +286,7 @@ def test_a_job_taken_for_a_client_that_has_gone_goes_back_to_the_front(cluster, 
 
     assert producer.read() == 2
     assert waiter.read_until_closed() == b""
-    wait_until(lambda: contents(owner, "jobs") == ["a", "b"], "the job is back")
+    wait_until(lambda: owner.call(show, "jobs", 0, -1) == ["a", "b"], "the job is back")
     assert contents(owner, "mine") == []
 
 

@@ -34,11 +34,28 @@ def test_every_name_in_a_command_needs_the_right(node):
             "BRPOP pay mail 0", "LMOVE pay mail LEFT LEFT", "LMOVE mail pay LEFT LEFT",
             "BLMOVE mail pay LEFT LEFT 0", "RPOPLPUSH mail pay", "BRPOPLPUSH mail pay 0",
             "LREM pay 0 secret", "LLEN pay", "LRANGE pay 0 -1", "LINDEX pay 0", "LTRIM pay 1 0",
-            "DEL mail pay", "EXISTS mail pay", "TYPE pay"]:
+            "DEL mail pay", "EXISTS mail pay", "TYPE pay", "LMPOP 2 mail pay LEFT",
+            "BLMPOP 0 2 mail pay LEFT", "RENAME pay mail", "RENAME mail pay", "MSET mail x pay x",
+            "MGET mail pay", "WATCH mail pay", "BZPOPMIN mail pay 0", "MEMORY USAGE pay",
+            "XREAD COUNT 1 STREAMS mail pay 0 0", "XREADGROUP GROUP streams mail STREAMS pay >",
+            "XGROUP CREATE pay g 0", "XINFO STREAM pay"]:
         assert shop.call(*command.split()) == NOPERM, command
 
     assert sign_in(node, "mute").call("LLEN", "mail") == NOPERM
     assert pipeline(root, ["LPOP", "pay", 9], ["LPOP", "mail", 9]) == [["secret"], ["x"]]
+
+
+def test_no_command_of_the_store_runs_without_the_right(node):
+    root, shop = sign_in(node, "root"), sign_in(node, "shop")
+    with_keys = [(name, arity) for row in root.call("COMMAND")
+                 for name, arity, flags, first_key, *_ in [row, *row[9]] if first_key > 0]
+
+    assert len(with_keys) > 110
+    for name, arity in with_keys:
+        words = name.split("|")
+        assert shop.call(*words, *["pay"] * (abs(arity) - len(words))) == NOPERM, name
+    assert shop.call("MSET", "mail", "pay") == OK
+    assert all(shop.call(name).text.startswith("NOPERM") for name in ("FLUSHDB", "FLUSHALL"))
 
 
 def test_scan_shows_only_the_users_own_lists(node):
@@ -46,6 +63,7 @@ def test_scan_shows_only_the_users_own_lists(node):
     shop = sign_in(node, "shop")
 
     assert shop.call("SCAN", 0) == ["0", ["shop.1"]]
+    assert shop.call("KEYS", "*") == ["shop.1"]
     assert pipeline(shop, ["MULTI"], ["SCAN", 0], ["EXEC"])[-1] == [["0", ["shop.1"]]]
     assert sign_in(node, "mute").call("SCAN", 0) == ["0", []]
 

@@ -122,7 +122,7 @@ def test_command_docs_describes_the_arguments(node, protocol):
 def test_the_command_reference_has_one_row_for_each_command(node):
     listed = {name.upper().replace("|", " ") for name in node.call("COMMAND", "LIST")}
     containers = {name.split()[0] for name in listed if " " in name}
-    reference = (REPOSITORY / "docs/commands.md").read_text()
+    reference = (REPOSITORY / "docs/commands.md").read_text().split("## Left out")[0]
 
     documented = []
     for first, second in re.findall(r"^\| `([A-Z]+)(?: ([A-Z]+)\b)?", reference, re.MULTILINE):

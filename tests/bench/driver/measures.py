@@ -28,6 +28,12 @@ def beside(generator: Generator, load: Load, background: Load) -> Sample:
         return generator.run(load)
 
 
+def in_turn(generator: Generator, load: Load, loads: dict[str, Load]) -> Sample:
+    """The rate of each of `loads`, on what `load` has stored."""
+    generator.run(load)
+    return {key: generator.run(each)["rate"] for key, each in loads.items()}
+
+
 def during(generator: Generator, load: Load, background: Load) -> Sample:
     """While a second generator runs `background`, which starts earlier and ends later."""
     sample: Sample = {}

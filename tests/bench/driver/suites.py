@@ -135,6 +135,31 @@ BACKLOGS = tuple(
          f"{count:,} waiting")
     for count in (10_000, 10_000_000))
 
+# For each type: what fills it, a write, and a read.
+TYPE_COMMANDS = {
+    "string": ("SET s# @", "SET s? @", "GET s?"),
+    "hash": ("HSET h # @", "HSET h ? @", "HGET h ?"),
+    "set": ("SADD t #", "SREM t ?;SADD t ?", "SISMEMBER t ?"),
+    "sorted-set": ("ZADD z # #", "ZADD z ? ?", "ZRANK z ?"),
+    "stream": ("XADD x #-1 f @", "XADD x * f @", "XRANGE x ? + COUNT 1"),
+}
+TYPE_FIGURES = tuple(Figure(key, f"{key}/s", higher_is_better=True)
+                     for key in ("reads", "pipelined reads", "writes", "pipelined writes"))
+
+
+def in_a_store_of(count: int, kind: str) -> Case:
+    fill, write, read = TYPE_COMMANDS[kind]
+    loads = [commands(*command.split(";"), clients=50, range=count, pipeline=depth)
+             for command in (read, write) for depth in (1, 32)]
+    return Case(kind, commands(fill, pipeline=1000, steps=count), TYPE_FIGURES,
+                partial(measures.in_turn, loads=dict(zip((f.key for f in TYPE_FIGURES), loads))),
+                f"{count:,}")
+
+
+def types(count: int) -> tuple[Table, ...]:
+    cases = tuple(in_a_store_of(count, kind) for kind in TYPE_COMMANDS)
+    return Table(DURABLE, cases, (FANBUS, REDIS)), Table(COPIES, cases, WAITING)
+
 
 def subscriptions(count: int, command: str = "SUBSCRIBE bus.#") -> Load:
     return commands(command, steps=count, pipeline=100)
@@ -218,5 +243,7 @@ SUITES = {
         (Table(DURABLE, BESIDE_QUEUES, (FANBUS, REDIS)),)),
     "backlog": Suite("a queue that is short, and one of ten million jobs",
                      (Table(DURABLE, BACKLOGS, (FANBUS, REDIS)),)),
+    "types": Suite("each type with 1,000 elements, picked at random", types(1000)),
+    "large-types": Suite("each type with ten million elements; it takes long", types(10_000_000)),
     "tls": Suite("fan-out over TLS", (Table(TLS, (FAN_OUT,), (FANBUS, REDIS)),)),
 }

@@ -8,8 +8,9 @@
 
 #define MAX_WORDS 16
 
-/* Stands where the digits of a step's number will. */
+/* Stands where the digits of a step's number will, or those of a random one. */
 #define BLANK '\1'
+#define RANDOM_BLANK '\2'
 
 struct run {
     struct loop *loop;
@@ -19,6 +20,7 @@ struct run {
     size_t *blanks; /* offsets in a step */
     size_t blank_count;
     uint64_t end_ns;
+    unsigned seed;
     struct workers workers;
 };
 
@@ -33,6 +35,8 @@ static void add_expanded(struct buffer *out, char character, size_t payload_size
 {
     if (character == '#' || character == '@')
         memset(buffer_extend(out, STAMP_DIGITS), BLANK, STAMP_DIGITS);
+    else if (character == '?')
+        memset(buffer_extend(out, STAMP_DIGITS), RANDOM_BLANK, STAMP_DIGITS);
     else
         *buffer_extend(out, 1) = character;
     if (character == '@')
@@ -74,7 +78,8 @@ static void prepare_pipeline(struct run *run)
 
     run->blanks = memory_new_zeroed(run->step_size / STAMP_DIGITS + 1, sizeof(size_t));
     for (size_t offset = 0; offset + STAMP_DIGITS <= run->step_size; offset++) {
-        if (run->pipeline.bytes.data[offset] == BLANK) {
+        if (run->pipeline.bytes.data[offset] == BLANK ||
+            run->pipeline.bytes.data[offset] == RANDOM_BLANK) {
             run->blanks[run->blank_count++] = offset;
             offset += STAMP_DIGITS - 1;
         }
@@ -91,7 +96,10 @@ static void send_unless_over(struct client *client)
     char *step = client->connection.request.bytes.data;
     for (size_t i = 0; i < options->pipeline; i++, step += run->step_size, run->meter->sent++)
         for (size_t blank = 0; blank < run->blank_count; blank++)
-            stamp_digits(step + run->blanks[blank], run->meter->sent);
+            stamp_digits(step + run->blanks[blank],
+                         run->pipeline.bytes.data[run->blanks[blank]] == BLANK
+                             ? run->meter->sent
+                             : (size_t)rand_r(&run->seed) % options->range);
     client->sent_ns = loop_now_ns();
     connection_send(&client->connection);
 }

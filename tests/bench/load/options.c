@@ -55,7 +55,9 @@ static const struct definition definitions[] = {
     {"from-actual-send", FIELD(from_actual_send), SWITCH,
      .help = "publish: time from the actual send instead of the planned one"},
     {"command", FIELD(commands), TEXTS,
-     .help = "commands: one command of a step; # is the step's number and @ a payload"},
+     .help =
+         "commands: one command of a step; # is the step's number, ? a random one, @ a payload"},
+    {"range", FIELD(range), NUMBER, "commands: what each ? is below", 1, STAMP_NUMBERS},
     {"steps", FIELD(steps), NUMBER, "commands: stop after so many, not by time", 0, STAMP_NUMBERS},
     {"workers", FIELD(workers), NUMBER, "commands: connections that take each step's @ once", 0,
      10000},
@@ -69,6 +71,7 @@ static const struct options defaults = {
     .patience_ms = 30000,
     .clients = 1,
     .pipeline = 1,
+    .range = 1,
     .size = 64,
     .subscribers = 1,
     .channels = 1,

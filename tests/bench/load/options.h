@@ -37,6 +37,7 @@ struct options {
     bool from_actual_send;
 
     struct texts commands;
+    size_t range;
     size_t steps;
     size_t workers;
     const char *worker_command;

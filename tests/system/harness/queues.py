@@ -30,8 +30,8 @@ def block(connection: Connection, *command: Argument) -> Connection:
     The two commands arrive in one read and so travel in one request, and the second is in line
     before the first is answered.
     """
-    connection.write(encode("SCAN", 2**48) + encode(*command))
-    assert connection.read() == ["0", []]
+    connection.write(encode("SCAN", 2**48, "MATCH", "none") + encode(*command))
+    assert connection.read()[1] == []
     return connection
 
 

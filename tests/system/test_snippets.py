@@ -1,4 +1,4 @@
-"""Runs each snippet of docs/migrating.md, and compares it with the output shown below it."""
+"""Runs each snippet of the pages with examples, and compares it with the output shown below it."""
 
 import re
 import sys
@@ -7,8 +7,8 @@ import pytest
 
 from harness.process import REPOSITORY, output_of
 
-PAGE = (REPOSITORY / "docs/migrating.md").read_text()
-BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```$", PAGE, re.MULTILINE | re.DOTALL)
+PAGES = "".join((REPOSITORY / "docs" / name).read_text() for name in ("migrating.md", "patterns.md"))
+BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```$", PAGES, re.MULTILINE | re.DOTALL)
 INTERPRETERS = {
     "sh": ["sh", "-ec"],
     "python": [sys.executable, "-c"],
