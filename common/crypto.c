@@ -20,6 +20,28 @@ struct crypto_digest crypto_sha256(struct slice message)
     return digest;
 }
 
+struct crypto_hasher *crypto_hasher_new(void)
+{
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    CHECK(context && EVP_DigestInit_ex2(context, EVP_sha256(), NULL) == 1);
+    return (struct crypto_hasher *)context;
+}
+
+void crypto_hasher_free(struct crypto_hasher *hasher)
+{
+    EVP_MD_CTX_free((EVP_MD_CTX *)hasher);
+}
+
+struct crypto_digest crypto_hasher_sha256(struct crypto_hasher *hasher, struct slice message)
+{
+    EVP_MD_CTX *context = (EVP_MD_CTX *)hasher;
+    struct crypto_digest digest;
+    CHECK(EVP_DigestInit_ex2(context, NULL, NULL) == 1 &&
+          EVP_DigestUpdate(context, message.data, message.size) == 1 &&
+          EVP_DigestFinal_ex(context, (unsigned char *)digest.bytes, NULL) == 1);
+    return digest;
+}
+
 struct crypto_mac crypto_sign(struct slice key, struct slice message)
 {
     struct crypto_mac mac;

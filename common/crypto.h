@@ -17,6 +17,11 @@ void crypto_random(void *out, size_t size);
 
 struct crypto_digest crypto_sha256(struct slice message);
 
+/* The same for one thread that makes many, which spares OpenSSL a search for the algorithm. */
+struct crypto_hasher *crypto_hasher_new(void);
+void crypto_hasher_free(struct crypto_hasher *hasher);
+struct crypto_digest crypto_hasher_sha256(struct crypto_hasher *hasher, struct slice message);
+
 /* HMAC-SHA256. The key may be empty. */
 struct crypto_mac crypto_sign(struct slice key, struct slice message);
 

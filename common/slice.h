@@ -1,6 +1,7 @@
 /* A view of bytes that someone else owns. It may hold NULs and is not terminated. */
 #pragma once
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -41,6 +42,13 @@ static inline bool slice_equal(struct slice a, struct slice b)
 static inline int slice_compare(struct slice a, struct slice b)
 {
     size_t shared = a.size < b.size ? a.size : b.size;
+    uint64_t starts[2];
+    if (shared >= sizeof(*starts)) {
+        memcpy(&starts[0], a.data, sizeof(*starts));
+        memcpy(&starts[1], b.data, sizeof(*starts));
+        if (starts[0] != starts[1])
+            return be64toh(starts[0]) < be64toh(starts[1]) ? -1 : 1;
+    }
     int order = shared > 0 ? memcmp(a.data, b.data, shared) : 0;
     return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
 }

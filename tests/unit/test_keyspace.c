@@ -1,6 +1,7 @@
 /* Expiry, flushes and watches, on a clock of the test's own, and what large keys cost. */
 
 #include "server/store/keys/watch.h"
+#include "server/store/types/tree.h"
 #include "tests/unit/store_testing.h"
 
 #define NOW_MS INT64_C(1000000)
@@ -136,7 +137,18 @@ static void test_large_keys_are_searched_trimmed_and_deleted_without_being_read(
     for (size_t i = 0; i < COUNT_OF(quick); i++)
         assert_is_quick(rig, quick[i], LITTLE_WORK);
     assert_is_quick(rig, "xtrim x maxlen 100000", 10 * LITTLE_WORK);
-    assert_is_quick(rig, "zremrangebyrank z 50000 150000", 25 * LITTLE_WORK);
+    assert_is_quick(rig, "zremrangebyrank z 50000 150000", 10 * LITTLE_WORK);
+    rig_collect_garbage(rig);
+
+    /* Fewer are taken out of the dict one by one, and one that has come back stays. */
+    rig_run(rig, "zremrangebyrank z 0 1999");
+    assert_int_equal(integer_of(rig_run(rig, "zadd z 1000 1000")), 1);
+    assert_slice_equal(rig_run(rig, "zscore z 1001"), "$-1\r\n");
+    rig_collect_garbage(rig);
+    assert_slice_equal(rig_run(rig, "zscore z 1000"), "$4\r\n1000\r\n");
+    const struct key *key = rig_key(rig, QUEUE("z"));
+    assert_int_equal(tree_count(tree_of(key, 1)), key->record.length);
+
     assert_is_quick(rig, "xgroup destroy x g", 2 * LITTLE_WORK);
     assert_is_quick(rig, "del z x", 2 * LITTLE_WORK);
     assert_is_quick(rig, "flushall", LITTLE_WORK);

@@ -188,7 +188,7 @@ static void step_zremrange(struct world *world)
 {
     int low = pick(world, SCORE_COUNT), high = low + pick(world, 4), count = 0;
     if (pick(world, 15) == 0)
-        low = 2, high = SCORE_COUNT;
+        high = SCORE_COUNT;
     for (int i = 0; i < ELEMENT_COUNT; i++) {
         if (world->values[i] >= low && world->values[i] <= high) {
             world->values[i] = NONE;

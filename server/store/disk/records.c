@@ -60,8 +60,10 @@ static int open_environment(struct records *records, const char *directory,
 {
     CHECK(mdb_env_create(&records->environment) == 0);
     CHECK(mdb_env_set_mapsize(records->environment, MIB) == 0);
-    /* LMDB's own locks stay on because they are what makes mdb_copy safe. */
-    int result = mdb_env_open(records->environment, directory, MDB_NOTLS, S_IRUSR | S_IWUSR);
+    /* LMDB's own locks stay on because they are what makes mdb_copy safe. Reading ahead would
+     * push out what is in use, once the store is larger than memory. */
+    int result =
+        mdb_env_open(records->environment, directory, MDB_NOTLS | MDB_NORDAHEAD, S_IRUSR | S_IWUSR);
     return result == 0 ? read_label(records, label) : store_format_errno(result);
 }
 

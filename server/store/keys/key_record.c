@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "common/codec.h"
-#include "common/crypto.h"
 #include "server/store/keys/key_index.h"
 
 #define GENERATION_OFFSET 2
@@ -87,10 +86,10 @@ static bool read_next(struct records *records, struct record_key from, size_t pr
     return false;
 }
 
-void key_record_find(struct records *records, struct record_key first, struct slice name,
-                     struct key_record *record)
+void key_record_find(struct records *records, struct crypto_hasher *hasher, struct record_key first,
+                     struct slice name, struct key_record *record)
 {
-    struct crypto_digest digest = crypto_sha256(name);
+    struct crypto_digest digest = crypto_hasher_sha256(hasher, name);
     first = with_digest(first, big_endian_read(digest.bytes, DIGEST_SIZE));
     struct buffer scratch = {0};
     struct slice found;

@@ -15,6 +15,7 @@
  * A head with no type stands for a key that does not exist, and that a client watches. */
 #pragma once
 
+#include "common/crypto.h"
 #include "common/hash.h"
 #include "server/store/keys/record_key.h"
 
@@ -85,8 +86,8 @@ unsigned key_place_database(struct record_key place);
 uint16_t key_place_generation(struct record_key place);
 
 /* If there is no such key, the record is zeroed but for its place. */
-void key_record_find(struct records *records, struct record_key first, struct slice name,
-                     struct key_record *record);
+void key_record_find(struct records *records, struct crypto_hasher *hasher, struct record_key first,
+                     struct slice name, struct key_record *record);
 
 /* Reads the first key from `from` on, in that generation. Its name is put in `name`. */
 bool key_record_next(struct records *records, struct record_key from, struct key_record *record,

@@ -26,6 +26,7 @@ int keyspace_open(struct keyspace **keyspace, const struct records_options *opti
     struct keyspace *opened = NEW(struct keyspace);
     opened->records = opened->nodes.records = records;
     opened->is_summary_stale = true;
+    opened->hasher = crypto_hasher_new();
     hash_key_init(&opened->hash_key);
     result = store_explain(error, migration_run(opened), "bring the store up to date");
     if (result < 0)
@@ -73,7 +74,8 @@ void keyspace_close(struct keyspace *keyspace)
     if (!keyspace)
         return;
     close_keys(keyspace, false);
-    node_cache_clear(&keyspace->nodes, false);
+    node_cache_fini(&keyspace->nodes);
+    crypto_hasher_free(keyspace->hasher);
     records_close(keyspace->records);
     free(keyspace->open);
     buffer_fini(&keyspace->item);
@@ -145,8 +147,8 @@ struct key *keyspace_find(struct keyspace *keyspace, struct key_name name)
     key->is_changed = false;
     key->contents = NULL;
     slice_copy(key->name_bytes, name.bytes);
-    key_record_find(keyspace->records, keyspace_first_place(keyspace, name.database), name.bytes,
-                    &key->record);
+    key_record_find(keyspace->records, keyspace->hasher,
+                    keyspace_first_place(keyspace, name.database), name.bytes, &key->record);
     keyspace->open = memory_grow(keyspace->open, &keyspace->open_capacity, keyspace->open_count + 1,
                                  sizeof(struct key *));
     keyspace->open[keyspace->open_count++] = key;

@@ -56,6 +56,7 @@ struct keyspace {
     void (*on_ready)(void *context, const struct key_name *name);
     void *context;
 
+    struct crypto_hasher *hasher;
     struct hash_key hash_key;
     uint64_t random_count;
     struct map by_name;

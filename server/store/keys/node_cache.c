@@ -4,8 +4,12 @@
 #include "common/memory.h"
 #include "server/store/disk/store_space.h"
 
+/* Few enough to stay in the processor's cache. */
+#define MAX_UNCHANGED_LEAVES 128
 #define MAX_UNCHANGED_NODES 1024
-#define WRITE_WORK 4
+#define MAX_SPARE_NODES 512
+/* Writing so much counts as reading a record does. */
+#define BYTES_PER_WORK 128
 
 /* Only the ends of ids differ, and we choose both parts. */
 static uint64_t hash_of(const struct record_key *key)
@@ -13,41 +17,71 @@ static uint64_t hash_of(const struct record_key *key)
     return hash_number(hash_number(record_key_owner(key)) + record_key_number(key));
 }
 
+static void push(struct node_array *array, struct tree_node *node)
+{
+    array->nodes = memory_grow(array->nodes, &array->capacity, array->count + 1, sizeof(void *));
+    array->nodes[array->count++] = node;
+}
+
 static void add(struct node_cache *cache, struct tree_node *node)
 {
-    cache->nodes =
-        memory_grow(cache->nodes, &cache->capacity, cache->count + 1, sizeof(struct tree_node *));
-    cache->nodes[cache->count++] = node;
+    push(&cache->used, node);
     map_add(&cache->by_key, hash_of(&node->key), (union map_value){.pointer = node});
+}
+
+/* The allocator would give their pages back to the kernel, and fault them in again. */
+static struct tree_node *allocate(struct node_cache *cache)
+{
+    return cache->spare.count > 0 ? cache->spare.nodes[--cache->spare.count]
+                                  : memory_new(sizeof(struct tree_node));
+}
+
+static void release(struct node_cache *cache, struct tree_node *node)
+{
+    if (cache->spare.count < MAX_SPARE_NODES)
+        push(&cache->spare, node);
+    else
+        free(node);
 }
 
 void node_cache_clear(struct node_cache *cache, bool should_save)
 {
-    for (size_t i = 0; i < cache->count; i++) {
-        if (should_save && cache->nodes[i]->is_changed)
-            tree_node_save(cache->nodes[i], cache->records);
-        free(cache->nodes[i]);
+    for (size_t i = 0; i < cache->used.count; i++) {
+        if (should_save && cache->used.nodes[i]->is_changed)
+            tree_node_save(cache->used.nodes[i], cache->records);
+        release(cache, cache->used.nodes[i]);
     }
-    free(cache->nodes);
-    cache->nodes = NULL;
-    cache->count = cache->capacity = cache->changed_count = 0;
+    cache->used.count = cache->changed_count = cache->trimmed_count = 0;
     map_fini(&cache->by_key);
 }
 
+void node_cache_fini(struct node_cache *cache)
+{
+    node_cache_clear(cache, false);
+    while (cache->spare.count > 0)
+        free(allocate(cache));
+    free(cache->used.nodes);
+    free(cache->spare.nodes);
+}
+
+/* Branches are used again sooner than leaves. */
 void node_cache_trim(struct node_cache *cache)
 {
-    size_t count = cache->count;
+    size_t count = cache->used.count, kept = 0;
     cache->work++;
-    if (count - cache->changed_count < MAX_UNCHANGED_NODES + cache->changed_count / 4)
+    if (count - cache->trimmed_count < MAX_UNCHANGED_LEAVES + cache->trimmed_count / 8)
         return;
-    map_fini(&cache->by_key);
-    cache->count = 0;
+    bool keeps_branches = count - cache->changed_count < MAX_UNCHANGED_NODES;
     for (size_t i = 0; i < count; i++) {
-        if (cache->nodes[i]->is_changed)
-            add(cache, cache->nodes[i]);
-        else
-            free(cache->nodes[i]);
+        struct tree_node *node = cache->used.nodes[i];
+        if (node->is_changed || (node->level > 0 && keeps_branches)) {
+            cache->used.nodes[kept++] = node;
+        } else {
+            map_remove_pointer(&cache->by_key, hash_of(&node->key), node);
+            release(cache, node);
+        }
     }
+    cache->used.count = cache->trimmed_count = kept;
 }
 
 struct tree_node *node_cache_get(struct node_cache *cache, struct record_key key)
@@ -56,7 +90,7 @@ struct tree_node *node_cache_get(struct node_cache *cache, struct record_key key
     for (struct map_slot *slot = map_first(map, hash_of(&key)); slot; slot = map_next(map, slot))
         if (memcmp(&((struct tree_node *)slot->value.pointer)->key, &key, sizeof(key)) == 0)
             return slot->value.pointer;
-    struct tree_node *node = memory_new(sizeof(*node));
+    struct tree_node *node = allocate(cache);
     tree_node_load(node, cache->records, key);
     add(cache, node);
     return node;
@@ -64,7 +98,7 @@ struct tree_node *node_cache_get(struct node_cache *cache, struct record_key key
 
 struct tree_node *node_cache_create(struct node_cache *cache, struct record_key key)
 {
-    struct tree_node *node = memory_new(sizeof(*node));
+    struct tree_node *node = allocate(cache);
     tree_node_init(node, key);
     add(cache, node);
     node_cache_touch(cache, node);
@@ -78,6 +112,6 @@ void node_cache_touch(struct node_cache *cache, struct tree_node *node)
     node->is_changed = true;
     cache->changed_count++;
     cache->changed_size += tree_node_size(node);
-    cache->work += WRITE_WORK;
+    cache->work += 2 + tree_node_size(node) / BYTES_PER_WORK;
     records_space(cache->records)->rewritten_size += NODE_REWRITE_COST;
 }

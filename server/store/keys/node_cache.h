@@ -8,17 +8,25 @@
 /* A node's page, and at worst a page of LMDB's tree for it alone. */
 #define NODE_REWRITE_COST (8 * KIB)
 
+struct node_array {
+    struct tree_node **nodes;
+    size_t count;
+    size_t capacity;
+};
+
 /* Zeroed at first, but for `records`. */
 struct node_cache {
     struct records *records;
     struct map by_key;
-    struct tree_node **nodes; /* in order of first use */
-    size_t count;
-    size_t capacity;
-    size_t changed_count; /* of those */
+    struct node_array used; /* in order of first use */
+    struct node_array spare;
+    size_t trimmed_count; /* of those in use, after the last trim */
+    size_t changed_count; /* of those in use */
     size_t changed_size;  /* of all that the transaction has changed, saved or not */
     uint64_t work;        /* in the units of records_work() */
 };
+
+void node_cache_fini(struct node_cache *cache);
 
 /* Forgets all nodes, having written the changed ones if `should_save`. */
 void node_cache_clear(struct node_cache *cache, bool should_save);

@@ -12,18 +12,18 @@ struct record_key {
     char number[sizeof(uint64_t)];
 };
 
+/* For both, `width` is at most 8. */
 static inline void big_endian_write(char *bytes, size_t width, uint64_t value)
 {
-    for (; width > 0; value >>= 8)
-        bytes[--width] = (char)value;
+    uint64_t big = htobe64(value);
+    memcpy(bytes, (const char *)&big + sizeof(big) - width, width);
 }
 
 static inline uint64_t big_endian_read(const char *bytes, size_t width)
 {
-    uint64_t value = 0;
-    for (size_t i = 0; i < width; i++)
-        value = value << 8 | (uint8_t)bytes[i];
-    return value;
+    uint64_t big = 0;
+    memcpy((char *)&big + sizeof(big) - width, bytes, width);
+    return be64toh(big);
 }
 
 static inline uint64_t record_key_number(const struct record_key *key)

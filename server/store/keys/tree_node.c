@@ -63,6 +63,13 @@ void tree_node_save(struct tree_node *node, struct records *records)
     node->is_changed = false;
 }
 
+/* A fixed number, so that the compiler makes it one instruction. */
+static void shift(uint16_t *starts, uint16_t distance)
+{
+    for (size_t i = 0; i < NODE_STARTS_AT_ONCE; i++)
+        starts[i] += distance;
+}
+
 /* Puts `added` cells of `size` bytes together in the place of `removed` ones. */
 static void make_room(struct tree_node *node, size_t first, size_t removed, size_t added,
                       size_t size)
@@ -73,8 +80,8 @@ static void make_room(struct tree_node *node, size_t first, size_t removed, size
     memmove(node->starts + first + added, node->starts + first + removed,
             (node->count + 1 - first - removed) * sizeof(uint16_t));
     node->count += added - removed;
-    for (size_t i = first + added, last = node->count; i <= last; i++)
-        node->starts[i] = (uint16_t)(node->starts[i] + to - from);
+    for (size_t i = first + added, last = node->count; i <= last; i += NODE_STARTS_AT_ONCE)
+        shift(node->starts + i, (uint16_t)(to - from));
     node->starts[first] = start;
 }
 

@@ -10,6 +10,7 @@
 
 #define NODE_HEAD_SIZE (sizeof(uint8_t) + sizeof(uint16_t))
 #define NODE_MAX_CELLS 400
+#define NODE_STARTS_AT_ONCE 8
 /* So that a node with one too many can always be split in two. */
 #define NODE_MAX_CELL_SIZE ((STORE_MAX_VALUE_SIZE - NODE_HEAD_SIZE) / 2 - sizeof(uint16_t))
 
@@ -20,7 +21,8 @@ struct tree_node {
     bool is_changed;
     uint8_t level;
     size_t count;
-    uint16_t starts[NODE_MAX_CELLS + 2]; /* of each cell, and of what follows the last */
+    /* Of each cell, and of what follows the last. The rest mean nothing. */
+    uint16_t starts[NODE_MAX_CELLS + 1 + NODE_STARTS_AT_ONCE];
     char cells[STORE_MAX_VALUE_SIZE + NODE_MAX_CELL_SIZE];
 };
 

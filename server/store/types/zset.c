@@ -6,12 +6,14 @@
 #define ORDER_ROOT 0
 #define SCORES_ROOT 1
 #define SIGN_BIT (UINT64_C(1) << 63)
-/* Copying so few to a new key is quick, and spares the dict a change for each one that goes. */
-#define MAX_COPIED 4096
+/* Changing the dict in one random place takes about as long as checking so many of its members. */
+#define SWEEP_FACTOR 32
+#define SWEEP_STEP 64
 
 enum garbage_part {
     PART_PLAIN,
-    PART_STILL_IN_DICT,
+    PART_STILL_IN_DICT, /* nodes of the order */
+    PART_SWEEP,         /* the number is a cursor in the dict */
 };
 
 /* Both zeros have the same. */
@@ -156,30 +158,11 @@ bool zset_remove(struct key *key, struct slice member)
     return true;
 }
 
-static bool copy_member(void *key, struct slice member, double score)
-{
-    zset_put(key, member, NULL, score);
-    return true;
-}
-
 static void destroy(struct keyspace *keyspace, const struct key_record *record)
 {
     for (uint64_t root = ORDER_ROOT; root <= SCORES_ROOT; root++)
         tree_destroy((struct tree){keyspace, record_key_at(record->id, root)}, TYPE_ZSET,
                      PART_PLAIN);
-}
-
-static void copy_all_but(struct key *key, struct span span)
-{
-    struct key_record old = key->record;
-    struct tree order = order_of(key);
-    struct walk walk = {key, copy_member, key};
-    key->record.id = keyspace_new_id(key->keyspace);
-    key->record.length = key->record.state_size = 0;
-    tree_visit(order, (struct span){0, span.first, false}, on_ordered, &walk);
-    tree_visit(order, (struct span){span.first + span.count, UINT64_MAX, false}, on_ordered, &walk);
-    destroy(key->keyspace, &old);
-    shorten(key, 0);
 }
 
 static bool on_removed(void *key, struct slice entry, struct slice value UNUSED)
@@ -191,37 +174,69 @@ static bool on_removed(void *key, struct slice entry, struct slice value UNUSED)
 
 void zset_remove_span(struct key *key, struct span span)
 {
-    uint64_t kept = key->record.length - span.count;
+    bool is_lazy = span.count > NODE_MAX_CELLS;
+    struct disposal disposal = {TYPE_ZSET, PART_STILL_IN_DICT, on_removed, key};
     if (span.count == 0)
         return;
-    if (kept == 0 || (kept <= MAX_COPIED && span.count > MAX(kept, NODE_MAX_CELLS) &&
-                      tree_measure(order_of(key)) / key->record.length * kept <= MIB)) {
-        copy_all_but(key, span);
+    if (span.count == key->record.length) {
+        key_delete(key);
         return;
     }
-    tree_remove_span(order_of(key), span,
-                     &(struct disposal){TYPE_ZSET, PART_STILL_IN_DICT, on_removed, key});
-    if (span.count > NODE_MAX_CELLS)
-        key->record.state_size = 1;
+    if (is_lazy && span.count > key->record.length / SWEEP_FACTOR) {
+        disposal = (struct disposal){.type = TYPE_ZSET, .part = PART_PLAIN};
+        garbage_defer(key->keyspace, (struct garbage){TYPE_ZSET, key->record.id, PART_SWEEP, 0});
+    }
+    tree_remove_span(order_of(key), span, &disposal);
+    key->record.state_size |= is_lazy;
     shorten(key, span.count);
 }
 
-/* It may have been added again since, and the key may have gone. */
+/* In the background, where the key may have gone, and a member may have been added again. */
+struct cleanup {
+    struct tree order;
+    struct tree scores;
+    struct buffer stale;
+};
+
 static bool on_reclaimed(void *context, struct slice member, struct slice value)
 {
-    const struct tree *order = context;
-    struct tree scores = {order->keyspace, record_key_at(order->root, SCORES_ROOT)};
+    const struct cleanup *cleanup = context;
     take_score(&member);
-    if (dict_get(scores, member, &value) && !is_in_order(*order, take_score(&value), member))
-        dict_remove(scores, member);
+    if (dict_get(cleanup->scores, member, &value) &&
+        !is_in_order(cleanup->order, take_score(&value), member))
+        dict_remove(cleanup->scores, member);
     return true;
+}
+
+static bool on_swept(void *context, struct slice member, struct slice value)
+{
+    struct cleanup *cleanup = context;
+    if (!is_in_order(cleanup->order, take_score(&value), member))
+        encode_bytes(&cleanup->stale, member);
+    return true;
+}
+
+static void sweep(struct cleanup *cleanup, struct garbage garbage)
+{
+    uint64_t cursor =
+        dict_scan(cleanup->scores, record_key_number(&garbage.key), SWEEP_STEP, on_swept, cleanup);
+    for (struct decoder in = {.rest = buffer_slice(&cleanup->stale)}; in.rest.size > 0;)
+        dict_remove(cleanup->scores, decode_bytes(&in));
+    buffer_fini(&cleanup->stale);
+    garbage.key = record_key_at(garbage.key, cursor);
+    if (cursor != 0)
+        garbage_defer(cleanup->scores.keyspace, garbage);
 }
 
 static bool reclaim(struct keyspace *keyspace, struct garbage garbage, uint64_t work)
 {
-    return tree_reclaim(keyspace, garbage, work,
-                        garbage.part == PART_STILL_IN_DICT ? on_reclaimed : NULL,
-                        &(struct tree){keyspace, record_key_at(garbage.key, ORDER_ROOT)});
+    struct cleanup cleanup = {.order = {keyspace, record_key_at(garbage.key, ORDER_ROOT)},
+                              .scores = {keyspace, record_key_at(garbage.key, SCORES_ROOT)}};
+    if (garbage.part != PART_SWEEP)
+        return tree_reclaim(keyspace, garbage, work,
+                            garbage.part == PART_STILL_IN_DICT ? on_reclaimed : NULL, &cleanup);
+    sweep(&cleanup, garbage);
+    return true;
 }
 
 static uint64_t measure(struct key *key)

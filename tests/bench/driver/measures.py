@@ -28,10 +28,17 @@ def beside(generator: Generator, load: Load, background: Load) -> Sample:
         return generator.run(load)
 
 
-def in_turn(generator: Generator, load: Load, loads: dict[str, Load]) -> Sample:
-    """The rate of each of `loads`, on what `load` has stored."""
-    generator.run(load)
-    return {key: generator.run(each)["rate"] for key, each in loads.items()}
+def through_life(generator: Generator, load: Load, fill: Load, variants: dict[str, Load],
+                 removals: list[Load]) -> Sample:
+    """The rate of each variant of the load, on what `fill` has stored. Then the longest that
+    another client's write waits, from each of `removals` on."""
+    generator.run(fill)
+    sample = {key: generator.run(load + more)["rate"] for key, more in variants.items()}
+    settle(generator)
+    other = replace(generator, seconds=3 * generator.seconds)
+    waits = [other.run(commands("INCR other"), on_start=partial(generator.run, removal))["max_us"]
+             for removal in removals]
+    return sample | {"max_us": max(waits)}
 
 
 def during(generator: Generator, load: Load, background: Load) -> Sample:

@@ -135,30 +135,45 @@ BACKLOGS = tuple(
          f"{count:,} waiting")
     for count in (10_000, 10_000_000))
 
-# For each type: what fills it, a write, and a read.
-TYPE_COMMANDS = {
-    "string": ("SET s# @", "SET s? @", "GET s?"),
-    "hash": ("HSET h # @", "HSET h ? @", "HGET h ?"),
-    "set": ("SADD t #", "SREM t ?;SADD t ?", "SISMEMBER t ?"),
-    "sorted-set": ("ZADD z # #", "ZADD z ? ?", "ZRANK z ?"),
-    "stream": ("XADD x #-1 f @", "XADD x * f @", "XRANGE x ? + COUNT 1"),
+
+
+@dataclass(frozen=True)
+class TypeCommands:
+    fill: str
+    reads: str
+    writes: str
+    removals: tuple[str, ...] = ("UNLINK k",)
+
+
+TYPES = {
+    "list": TypeCommands("RPUSH k @", "LINDEX k -1", "RPUSH k @", ("LTRIM k -1000 -1",)),
+    "stream": TypeCommands("XADD k #-1 f @", "XRANGE k ? + COUNT 1", "XADD k * f @",
+                           ("XTRIM k MINID {half}", "PEXPIRE k 1")),
+    "string": TypeCommands("SET k# @", "GET k?", "SET k? @", ("FLUSHALL ASYNC",)),
+    "hash": TypeCommands("HSET k # @", "HGET k ?", "HSET k ? @"),
+    "set": TypeCommands("SADD k #", "SISMEMBER k ?", "SREM k ?;SADD k ?"),
+    "sorted-set": TypeCommands("ZADD k # #", "ZRANK k ?", "ZADD k ? ?",
+                               ("ZREMRANGEBYRANK k 0 {half}", "UNLINK k")),
 }
-TYPE_FIGURES = tuple(Figure(key, f"{key}/s", higher_is_better=True)
-                     for key in ("reads", "pipelined reads", "writes", "pipelined writes"))
 
 
-def in_a_store_of(count: int, kind: str) -> Case:
-    fill, write, read = TYPE_COMMANDS[kind]
-    loads = [commands(*command.split(";"), clients=50, range=count, pipeline=depth)
-             for command in (read, write) for depth in (1, 32)]
-    return Case(kind, commands(fill, pipeline=1000, steps=count), TYPE_FIGURES,
-                partial(measures.in_turn, loads=dict(zip((f.key for f in TYPE_FIGURES), loads))),
-                f"{count:,}")
+def in_a_store_of(count: int, kind: str, is_alone: bool) -> Case:
+    """With copies, only writes are compared: Redis's reads ask no replica."""
+    each = TYPES[kind]
+    uses = {"reads": each.reads, "writes": each.writes} if is_alone else {"writes": each.writes}
+    variants = {prefix + use: options(command=step.split(";"), pipeline=depth)
+                for use, step in uses.items() for prefix, depth in (("", 1), ("pipelined ", 32))}
+    removals = [commands(text.format(half=count // 2), steps=1) for text in each.removals]
+    figures = tuple(Figure(key, f"{key}/s", higher_is_better=True) for key in variants)
+    return Case(kind, commands(clients=50, range=count), (*figures, LONGEST_WAIT),
+                partial(measures.through_life, fill=commands(each.fill, pipeline=1000, steps=count),
+                        variants=variants, removals=removals), f"{count:,}")
 
 
 def types(count: int) -> tuple[Table, ...]:
-    cases = tuple(in_a_store_of(count, kind) for kind in TYPE_COMMANDS)
-    return Table(DURABLE, cases, (FANBUS, REDIS)), Table(COPIES, cases, WAITING)
+    return tuple(Table(setup, tuple(in_a_store_of(count, kind, setup is DURABLE) for kind in TYPES),
+                       contenders)
+                 for setup, contenders in ((DURABLE, (FANBUS, REDIS)), (COPIES, WAITING)))
 
 
 def subscriptions(count: int, command: str = "SUBSCRIBE bus.#") -> Load:
