@@ -1,7 +1,12 @@
-/* Returns a job that a blocking command took for a client that was no longer there to get it. */
+/* Takes back what the store did for a client that turns out to have no use for it. Nobody waits for
+ * these requests, and they wait out any outage. */
 #pragma once
 
 #include "server/store/worker.h"
 
-/* `command` is as message_put_command() wrote it. Both are copied, and wait out any outage. */
+/* Returns the job that a blocking command took. `command` is as message_put_command() wrote it.
+ * Both are copied. */
 void undo_submit(struct store_worker *store, struct slice command, struct slice reply);
+
+/* Takes over the tokens, and releases them. */
+void undo_watches(struct store_worker *store, struct buffer *watches);

@@ -1,13 +1,14 @@
 #include "server/commands/watch.h"
 
 #include "server/commands/store/handler.h"
+#include "server/commands/undo.h"
 #include "server/store/keys/watch.h"
 
 #define MAX_TOKENS_SIZE MIB
 #define TOO_MANY "ERR the watched keys are over the limit of 1 MiB"
 
 /* A client that takes no notice of a failed WATCH must not run its transaction unguarded. A token
- * that is cut short never holds. */
+ * for no database never holds. */
 static void spoil(struct client *client)
 {
     watch_forget(client);
@@ -33,9 +34,22 @@ void watch_on_reply(struct client *client, struct slice reply, struct reply out)
     reply_error(out, TOO_MANY);
 }
 
+/* Those of a client that has gone are left to expire, since its node may be stopping. */
 void watch_forget(struct client *client)
 {
+    if (client->watches.size > 1 && client_is_live(client))
+        undo_watches(services_of(client)->store, &client->watches);
     buffer_fini(&client->watches);
+}
+
+static bool has_absent_key(const struct store_call *call)
+{
+    for (size_t i = 1; i < call->count; i++) {
+        keyspace_settle(call->keyspace);
+        if (!key_exists(call_key(call, i)))
+            return true;
+    }
+    return false;
 }
 
 static void give_tokens(struct store_call *call)
@@ -47,7 +61,7 @@ static void give_tokens(struct store_call *call)
         reply_error(call->reply, TOO_MANY);
         return;
     }
-    if (!call_may_exceed(call, size))
+    if (has_absent_key(call) && !call_may_exceed(call, size))
         return;
     buffer_append(call->reply.out, SLICE("+"));
     for (size_t i = 1; i < call->count; i++) {

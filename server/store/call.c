@@ -13,8 +13,9 @@
 
 /* Of the nodes that one transaction changes. They pass through memory and through the log. */
 #define MAX_EDITED_SIZE (256 * MIB)
-/* The headroom always has room to change so few elements. */
+/* The headroom always has room to change so few. */
 #define FEW_ELEMENTS 16
+#define FEW_KEYS 128
 
 void call_run(struct store_call *call, store_handler *handler)
 {
@@ -83,6 +84,14 @@ bool call_may_exceed(const struct store_call *call, size_t size)
         reply_error(call->reply, "%s", call_explain_no_room(result));
     }
     return result == 0;
+}
+
+bool call_may_change_keys(const struct store_call *call, size_t count)
+{
+    struct store_space *space = records_space(call->keyspace->records);
+    int result = count > FEW_KEYS ? store_space_check_rewrite(space, count * NODE_REWRITE_COST) : 0;
+    /* Only their own small records go to the other copies. */
+    return result == -E2BIG || call_could_rewrite(call, result);
 }
 
 bool call_may_rearrange(const struct store_call *call)

@@ -80,6 +80,9 @@ bool call_fail(const struct store_call *call, const char *error);
 bool call_could_rewrite(const struct store_call *call, int result);
 bool call_may_exceed(const struct store_call *call, size_t size);
 
+/* Whether a command may change so many keys, wherever they lie. */
+bool call_may_change_keys(const struct store_call *call, size_t count);
+
 /* Whether the disk has room for a change that adds next to nothing, and takes nothing away. */
 bool call_may_rearrange(const struct store_call *call);
 

@@ -219,12 +219,22 @@ static void defer(struct server *server, struct server_request *request)
     list_append(&server->deferred, &request->link);
 }
 
+static void finish_atomic(struct execution *execution)
+{
+    struct server *server = execution->server;
+    uint64_t changes = server->keyspace->change_count;
+    watch_release(server->keyspace, execution->request->is.watches);
+    execution->is_kept |= server->keyspace->change_count != changes;
+    finish(execution);
+    execute_woken(server);
+}
+
 static void execute_atomic(struct execution *execution)
 {
     struct server_request *request = execution->request;
     if (!watch_holds(execution->server->keyspace, request->is.watches)) {
         execution->response.flags |= RESPONSE_ABORTED;
-        finish(execution);
+        finish_atomic(execution);
         return;
     }
     size_t cost = 0;
@@ -249,8 +259,7 @@ static void execute_atomic(struct execution *execution)
     }
     while (room == 0 && request->is.commands.size > 0)
         run_next(execution);
-    finish(execution);
-    execute_woken(execution->server);
+    finish_atomic(execution);
 }
 
 static void stay_blocked(struct execution *execution)

@@ -79,7 +79,7 @@ struct wire_response {
 enum command_mark {
     MARK_LOCAL = 1 << 0,
     MARK_MUTED = 1 << 1,
-    MARK_WATCH = 1 << 2, /* its reply is an error, or a plus sign and tokens */
+    MARK_WATCH = 1 << 2, /* its reply is for the worker to read */
 };
 
 struct wire_command {

@@ -34,10 +34,11 @@ void replica_tell_status(struct replica *replica)
     replica->status.epoch = replica->server.epoch;
     if (keyspace)
         replica->status.store = keyspace->summary.identity;
-    if (keyspace && replica->options.is_replicated)
-        replica->status.capacity = MAX(1, store_space_capacity(records_space(keyspace->records),
-                                                               folder->margin(folder->context)) /
-                                              MIB * MIB);
+    if (keyspace && replica->options.is_replicated) {
+        struct store_space *space = records_space(keyspace->records);
+        space->log_margin = folder->margin(folder->context);
+        replica->status.capacity = MAX(1, store_space_capacity(space) / MIB * MIB);
+    }
     replica->options.on_status(replica->options.context, &replica->status);
 }
 

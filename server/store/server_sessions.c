@@ -79,8 +79,11 @@ void sessions_respond(struct server *server, struct server_session *session,
     struct buffer *message = is_kept ? &session->kept : &session->others;
     size_t size = message->size;
     message_put_response(with_head(message), response);
-    if (is_kept)
-        records_space(server->keyspace->records)->added_size += item_cost(message->size - size);
+    if (is_kept) {
+        struct store_space *space = records_space(server->keyspace->records);
+        space->added_size += item_cost(message->size - size);
+        space->borrowed_sizes[0] += item_cost(message->size - size);
+    }
     server->gathered_size += response->replies.size;
 }
 

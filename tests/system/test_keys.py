@@ -1,6 +1,8 @@
 """What holds for keys of every type: expiry, watches, counts, limits and a full store. Replies are
 compared with Redis's in test_differential_store.py."""
 
+import os
+
 import pytest
 
 from harness.copies import THREE, followers_of, folder_of, wait_until_whole
@@ -174,3 +176,61 @@ def test_a_full_store_lets_workers_drain_and_acknowledge(new_cluster):
     ) == [Error("BUSYGROUP Consumer Group name already exists"),
           [["stream", [["1-0", ["f", "v"]]]]], ["0-0", ["1-0"], []], 1, OK, OK, QUEUED, QUEUED,
           [1, OK], ["zset", "m", "1"], 1, "m", 1, OK, OK]
+
+
+def test_watches_that_have_ended_take_no_room(new_cluster):
+    client = new_cluster(1, queue_node="node-1", max_queue_size="1MiB")[0].connect()
+    other = ["WATCH", "shared"]
+
+    for number in range(400):
+        ending = [["UNWATCH"]] if number % 2 else [["MULTI"], ["EXEC"]]
+        assert pipeline(client, ["WATCH", f"{number:4000}"], other, *ending)[0] == OK
+
+    assert client.call("SET", "k", "v" * 500_000) == OK
+
+
+def test_a_watch_holds_when_another_on_the_same_absent_key_ends(cluster):
+    first, second = cluster[0].connect(), cluster[1].connect()
+    assert first.call("WATCH", "k") == second.call("WATCH", "k") == OK
+
+    assert pipeline(first, ["MULTI"], ["EXEC"])[-1] == []
+    assert pipeline(second, ["MULTI"], ["INCR", "k"], ["EXEC"])[-1] == [1]
+
+
+@pytest.mark.parametrize("grow", [["LMOVE", "list", "{:4000}", "LEFT", "LEFT"],
+                                  ["RENAME", "{}", "{:4000}"]], ids=lambda words: words[0])
+def test_new_names_cannot_grow_a_full_store_without_bound(new_cluster, grow):
+    client = new_cluster(1, queue_node="node-1", max_queue_size="1MiB")[0].connect()
+    pipeline(client, ["RPUSH", "list", *range(500)], *[["SET", n, "v"] for n in range(500)])
+    fill(client)
+
+    replies = [client.call(*[word.format(number) for word in grow]) for number in range(500)]
+
+    assert not is_error(replies[0]) and is_error(replies[-1], "OOM")
+
+
+ON_SMALL_DISK = ["unshare", "--mount", "sh", "-c",
+                 'mkdir disk && mount -t tmpfs -o size=20m tmpfs disk && exec "$@"', "sh"]
+
+
+@pytest.mark.parametrize("flags", [
+    {"max_queue_size": "2MiB"},
+    pytest.param({"data_dir": "disk/store", "prefix": ON_SMALL_DISK},
+                 marks=pytest.mark.skipif(os.geteuid() != 0, reason="mounting a disk needs root")),
+], ids=["limit", "disk"])
+def test_a_group_that_never_acknowledges_is_stopped_before_the_store_is(new_cluster, flags):
+    node = new_cluster(0).new_node(**flags)
+    node.start()
+    client, name = node.connect(), "c" * 1000
+    pipeline(client, *[["XADD", "s", number, "f", "v"] for number in range(1, 10_001)],
+             ["XGROUP", "CREATE", "s", "g", 0])
+    fill(client)
+
+    while isinstance(reply := client.call("XREADGROUP", "GROUP", "g", name, "STREAMS", "s", ">"),
+                     list):
+        pass
+
+    assert is_error(reply, "OOM")
+    assert client.call("XACK", "s", "g", *range(1, 501)) == 500
+    assert client.call("XAUTOCLAIM", "s", "g", "new", 0, 0, "COUNT", 1, "JUSTID")[1] == ["501-0"]
+    assert pipeline(client, ["FLUSHALL"], ["SET", "k", "v"]) == [OK, OK]

@@ -125,7 +125,7 @@ def test_the_command_reference_has_one_row_for_each_command(node):
     reference = (REPOSITORY / "docs/commands.md").read_text().split("## Left out")[0]
 
     documented = []
-    for first, second in re.findall(r"^\| `([A-Z]+)(?: ([A-Z]+)\b)?", reference, re.MULTILINE):
+    for first, second in re.findall(r"^\| `([A-Z_]+)(?: ([A-Z]+)\b)?", reference, re.MULTILINE):
         documented.append(f"{first} {second}" if second and first in containers else first)
 
     # A command that only groups subcommands may go without a row.

@@ -41,6 +41,12 @@ def test_rough_trimming_goes_by_hundreds_and_never_too_far(node):
     assert client.call("XRANGE", "rough", "-", "+", "COUNT", 1) == [["501-0", ["f", "v"]]]
 
 
+def test_rough_trimming_leaves_no_hundred_large_entries(node):
+    pipeline(node.connect(), *[["XADD", "large", "MAXLEN", "~", 3, "*", "f", "v" * 5000]] * 20)
+
+    assert node.call("XLEN", "large") == 3
+
+
 def test_a_reader_from_the_end_misses_nothing_in_a_failover(new_cluster):
     cluster = new_cluster(4, queue_node=THREE)
     leader, onlooker = wait_until_whole(cluster), cluster[3]

@@ -308,8 +308,8 @@ static void test_a_stream_and_its_group_behave_as_arrays_do(void **state)
 /* Around the sizes at which it leaves its key's record, and gains a page. */
 static size_t pick_size(struct world *world)
 {
-    static const int sizes[] = {0, 238, 4070, 8142, 30000};
-    return (size_t)(sizes[pick(world, COUNT_OF(sizes))] + pick(world, 5));
+    static const size_t sizes[] = {0, 238, 4070, 8142, 30000};
+    return sizes[pick(world, COUNT_OF(sizes))] + (size_t)pick(world, 5);
 }
 
 static void step_set(struct world *world)

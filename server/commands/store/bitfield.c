@@ -36,7 +36,7 @@ struct operation {
 static bool parse_type(const struct store_call *call, size_t index, struct operation *operation)
 {
     struct slice text = call->arguments[index];
-    char kind = text.size > 0 ? slice_take(&text, 1).data[0] : '\0';
+    int kind = text.size > 0 ? (unsigned char)slice_take(&text, 1).data[0] : 0;
     int64_t width = 0;
     operation->is_signed = kind == 'i';
     if ((kind != 'i' && kind != 'u') || slice_to_integer(text, &width) < 0 || width < 1 ||
@@ -85,6 +85,7 @@ static size_t end_of(const struct operation *operation)
 
 static int64_t wrap(const struct operation *operation, uint64_t bits)
 {
+    CHECK(operation->width > 0);
     uint64_t sign = UINT64_C(1) << (operation->width - 1);
     bits &= 2 * sign - 1;
     return (int64_t)(operation->is_signed ? (bits ^ sign) - sign : bits);

@@ -40,6 +40,14 @@ bool call_at_least(const struct store_call *call, size_t index, int64_t least, i
            call_fail(call, error);
 }
 
+bool call_optional_count(const struct store_call *call, int64_t *value)
+{
+    if (call->count > 3)
+        return call_fail_syntax(call);
+    return call->count == 2 ||
+           call_at_least(call, 2, 0, value, "value is out of range, must be positive");
+}
+
 bool call_signed_count(const struct store_call *call, size_t index, int64_t *value)
 {
     return call_integer(call, index, value) &&

@@ -19,7 +19,6 @@
 
 #define NOT_AN_INTEGER "value is not an integer or out of range"
 #define NOT_A_FLOAT "value is not a valid float"
-#define NOT_POSITIVE "value is out of range, must be positive"
 
 static inline const char *call_name(const struct store_call *call)
 {
@@ -59,6 +58,8 @@ bool call_integer(const struct store_call *call, size_t index, int64_t *value);
 bool call_double(const struct store_call *call, size_t index, double *value);
 bool call_at_least(const struct store_call *call, size_t index, int64_t least, int64_t *value,
                    const char *error);
+/* That of a pop, which follows its key. If there is none, `value` stays. */
+bool call_optional_count(const struct store_call *call, int64_t *value);
 /* Any integer that can be negated. */
 bool call_signed_count(const struct store_call *call, size_t index, int64_t *value);
 /* In seconds. */

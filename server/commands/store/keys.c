@@ -21,7 +21,8 @@ static void count_keys(struct store_call *call, bool should_delete)
 
 static void del_command(struct store_call *call)
 {
-    count_keys(call, true);
+    if (call_may_change_keys(call, call->count - 1))
+        count_keys(call, true);
 }
 
 static void exists_command(struct store_call *call)
@@ -41,7 +42,7 @@ static void rename_command(struct store_call *call)
     bool is_renamed = from != to && !(call_variant(call) && key_exists(to));
     if (!key_exists(from)) {
         call_fail(call, "no such key");
-    } else if (!is_renamed || call_may_rearrange(call)) {
+    } else if (!is_renamed || call_may_exceed(call, to->name.bytes.size)) {
         if (is_renamed)
             key_rename(from, to);
         if (call_variant(call))

@@ -130,9 +130,8 @@ static void linsert_command(struct store_call *call)
 {
     bool is_after = call_has_word(call, 2, "after");
     struct search search = {call->arguments[3], .wanted = 1};
-    if (!is_after && !call_has_word(call, 2, "before") && !call_fail_syntax(call))
-        return;
-    struct key *key = call_key_as(call, 1, TYPE_LIST);
+    bool is_valid = is_after || call_has_word(call, 2, "before") || call_fail_syntax(call);
+    struct key *key = is_valid ? call_key_as(call, 1, TYPE_LIST) : NULL;
     if (!key)
         return;
     find(key, LIST_LEFT, UINT64_MAX, &search);

@@ -5,6 +5,7 @@
 
 /* Beside the end, for a push that makes no list. */
 #define ONLY_IF_EXISTS 2
+#define USUAL_NAME_SIZE 256
 
 static enum list_end end_of(const struct store_call *call)
 {
@@ -49,10 +50,8 @@ static void pop_many(struct store_call *call, struct key *key, enum list_end end
 static void pop_command(struct store_call *call)
 {
     int64_t count = 0;
-    if (call->count > 3 ? !call_fail_arity(call)
-                        : call->count == 3 && !call_at_least(call, 2, 0, &count, NOT_POSITIVE))
-        return;
-    struct key *key = call_key_as(call, 1, TYPE_LIST);
+    bool is_valid = call->count > 3 ? call_fail_arity(call) : call_optional_count(call, &count);
+    struct key *key = is_valid ? call_key_as(call, 1, TYPE_LIST) : NULL;
     if (key && !key_exists(key))
         (call->count == 3 ? reply_null_array : reply_null)(call->reply);
     else if (key && call->count == 3)
@@ -112,6 +111,20 @@ static struct argument_range find_counted_keys(const struct slice *arguments, si
     return (struct argument_range){.first = (int)at + 1, .last = (int)at + (int)key_count};
 }
 
+/* What follows LMPOP's keys, from `index` on. */
+static bool parse_end_and_count(const struct store_call *call, size_t index, enum list_end *end,
+                                int64_t *count)
+{
+    if (!parse_end(call, index++, end))
+        return false;
+    if (index + 1 < call->count && call_has_word(call, index, "count")) {
+        if (!call_at_least(call, index + 1, 1, count, "count should be greater than 0"))
+            return false;
+        index += 2;
+    }
+    return index == call->count || call_fail_syntax(call);
+}
+
 /* The variant is whether it blocks. */
 static void lmpop_command(struct store_call *call)
 {
@@ -120,13 +133,8 @@ static void lmpop_command(struct store_call *call)
     int64_t key_count, count = 1;
     enum list_end end;
     if (!call_at_least(call, first - 1, 1, &key_count, "numkeys should be greater than 0") ||
-        !parse_end(call, first + (size_t)key_count, &end))
-        return;
-    size_t option = first + (size_t)key_count + 1;
-    if (option + 1 < call->count && call_has_word(call, option, "count") &&
-        !call_at_least(call, (option += 2) - 1, 1, &count, "count should be greater than 0"))
-        return;
-    if (option < call->count ? !call_fail_syntax(call) : may_block && !call_check_timeout(call, 1))
+        !parse_end_and_count(call, first + (size_t)key_count, &end, &count) ||
+        (may_block && !call_check_timeout(call, 1)))
         return;
     struct key *key = call_first_or_block(call, first, (size_t)key_count, TYPE_LIST, may_block);
     if (!key)
@@ -161,6 +169,14 @@ static bool parse_move(const struct store_call *call, struct move *move)
            (parse_end(call, 3, &move->from) && parse_end(call, 4, &move->to));
 }
 
+/* A worker can have a list of its own however far the store is above its size. */
+static bool may_move_to(const struct store_call *call, const struct key *destination)
+{
+    return call_may_rearrange(call) &&
+           (key_exists(destination) || destination->name.bytes.size <= USUAL_NAME_SIZE ||
+            call_may_exceed(call, destination->name.bytes.size));
+}
+
 static void move_command(struct store_call *call)
 {
     bool may_block = call_variant(call) & MOVE_BLOCKS;
@@ -173,7 +189,8 @@ static void move_command(struct store_call *call)
             !call_block(call, (struct blocking){call->arguments + 1, 1, TYPE_LIST, NULL}))
             reply_null(call->reply);
     } else if (source && (destination = call_key_as(call, 2, TYPE_LIST)) &&
-               call_may_rearrange(call) && call_has_room(call, list_peek_size(source, move.from))) {
+               may_move_to(call, destination) &&
+               call_has_room(call, list_peek_size(source, move.from))) {
         reply_bulk(call->reply, list_move(source, move.from, destination, move.to));
     }
 }

@@ -45,8 +45,7 @@ static void remove_replied(const struct store_call *call, struct key *key, uint6
 static void spop_command(struct store_call *call)
 {
     int64_t wanted = 1;
-    if (call->count > 3 ? !call_fail_syntax(call)
-                        : call->count == 3 && !call_at_least(call, 2, 0, &wanted, NOT_POSITIVE))
+    if (!call_optional_count(call, &wanted))
         return;
     struct key *key = call_key_to_edit(call, 1, TYPE_SET, (uint64_t)wanted);
     if (!key)

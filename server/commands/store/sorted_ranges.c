@@ -33,7 +33,7 @@ static bool parse_bound(const struct store_call *call, size_t index, unsigned fl
                         struct bound *bound)
 {
     struct slice text = call->arguments[index];
-    char start = text.size > 0 ? text.data[0] : '\0';
+    int start = text.size > 0 ? (unsigned char)text.data[0] : 0;
     bound->is_exclusive = start == '(';
     if (!(flags & (BY_SCORE | BY_LEX)))
         return call_integer(call, index, &bound->index);

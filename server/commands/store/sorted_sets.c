@@ -169,8 +169,7 @@ static void zpop_command(struct store_call *call)
 {
     struct listing listing = {call, true, true, call->count == 3};
     int64_t wanted = 1;
-    if (call->count > 3 ? !call_fail_syntax(call)
-                        : call->count == 3 && !call_at_least(call, 2, 0, &wanted, NOT_POSITIVE))
+    if (!call_optional_count(call, &wanted))
         return;
     struct key *key = call_key_as(call, 1, TYPE_ZSET);
     if (!key)

@@ -1,9 +1,13 @@
 #include "server/commands/store/stream_groups.h"
 
 #include "server/commands/catalog.h"
+#include "server/store/disk/store_space.h"
 
-/* The records of a new group or consumer, but for its name. */
-#define NEW_COST 256
+/* The records of a new group, consumer or pending entry, but for its name. */
+#define NEW_COST 128
+/* However full the store is, a group may have so much of consumers, and of pending entries. So one
+ * that never acknowledges stops no other, and a new worker can take its entries over. */
+#define ASSURED_SIZE (128 * KIB)
 
 bool group_find_for_subcommand(const struct store_call *call, const struct key *key,
                                struct group *group)
@@ -26,19 +30,30 @@ bool group_find_for(const struct store_call *call, size_t key_index, size_t grou
     return false;
 }
 
-/* A worker that starts when the store is full must still be able to drain it. */
-static bool admit_name(const struct store_call *call, size_t index)
+static bool check_name(const struct store_call *call, size_t index)
 {
-    if (call->arguments[index].size <= GROUP_MAX_NAME_SIZE)
-        return call_may_exceed(call, NEW_COST + call->arguments[index].size);
-    reply_error(call->reply, "ERR a name is over the limit of %zu bytes", GROUP_MAX_NAME_SIZE);
-    return false;
+    if (call->arguments[index].size > GROUP_MAX_NAME_SIZE)
+        reply_error(call->reply, "ERR a name is over the limit of %zu bytes", GROUP_MAX_NAME_SIZE);
+    return call->arguments[index].size <= GROUP_MAX_NAME_SIZE;
 }
 
-bool group_admit_consumer(const struct store_call *call, const struct group *group, size_t index)
+bool group_may_add(struct store_call *call, struct tree tree, struct slice name)
+{
+    struct store_space *space = records_space(call->keyspace->records);
+    size_t size = NEW_COST + name.size;
+    int result = store_space_check_exceed(space, size);
+    if (result < 0 && tree_count(tree) * size < ASSURED_SIZE)
+        result = store_space_check_rewrite(space, 0);
+    if (result < 0)
+        call->shortage = call_explain_no_room(result);
+    return result == 0;
+}
+
+bool group_admit_consumer(struct store_call *call, const struct group *group, size_t index)
 {
     return consumer_find(group, call->arguments[index], &(struct consumer){0}) ||
-           admit_name(call, index);
+           (check_name(call, index) &&
+            group_may_add(call, group->consumers, call->arguments[index]));
 }
 
 bool call_fail_subcommand(const struct store_call *call, const char *parent)
@@ -47,6 +62,11 @@ bool call_fail_subcommand(const struct store_call *call, const char *parent)
                 "ERR unknown subcommand or wrong number of arguments for '%.*s'. Try %s HELP.",
                 SHOWN(call->arguments[1]), parent);
     return false;
+}
+
+static bool has_at_most(const struct store_call *call, size_t count)
+{
+    return call->count <= count || call_fail_subcommand(call, "XGROUP");
 }
 
 struct start {
@@ -102,14 +122,14 @@ static void xgroup_create_command(struct store_call *call)
     struct group group;
     struct key *key =
         parse_start(call, true, &start) ? find_stream(call, start.may_make_stream) : NULL;
-    if (!key || (call->count > 8 && !call_fail_subcommand(call, "XGROUP")))
+    if (!key || !has_at_most(call, 8))
         return;
     struct stream_id id = stream_state(key).last_id;
     if (!call_has_word(call, 4, "$") && !stream_parse_id(call, 4, &id))
         return;
     if (group_find(key, call->arguments[3], &group)) {
         reply_error(call->reply, "BUSYGROUP Consumer Group name already exists");
-    } else if (admit_name(call, 3)) {
+    } else if (check_name(call, 3) && call_may_exceed(call, NEW_COST + call->arguments[3].size)) {
         if (!key_exists(key))
             key_create(key, TYPE_STREAM);
         group = group_new(key, call->arguments[3]);
@@ -121,8 +141,7 @@ static void xgroup_setid_command(struct store_call *call)
 {
     struct start start;
     struct group group;
-    if (!parse_start(call, false, &start) || !find_group(call, &group) ||
-        (call->count > 7 && !call_fail_subcommand(call, "XGROUP")))
+    if (!parse_start(call, false, &start) || !find_group(call, &group) || !has_at_most(call, 7))
         return;
     struct stream_id id = stream_state(group.stream).last_id;
     if (call_has_word(call, 4, "$") || stream_parse_any_id(call, 4, &id))

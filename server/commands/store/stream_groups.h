@@ -13,7 +13,11 @@ bool group_find_for(const struct store_call *call, size_t key_index, size_t grou
                     const char *context, struct group *group);
 
 /* Likewise, unless that argument names a consumer that exists or that there is room for. */
-bool group_admit_consumer(const struct store_call *call, const struct group *group, size_t index);
+bool group_admit_consumer(struct store_call *call, const struct group *group, size_t index);
+
+/* Whether a group's consumers or its pending entries may gain one with that consumer's name. If
+ * not, it is as after call_has_room(). */
+bool group_may_add(struct store_call *call, struct tree tree, struct slice name);
 
 /* Replies with Redis's error for a subcommand's odd arguments, and returns false. */
 bool call_fail_subcommand(const struct store_call *call, const char *parent);

@@ -3,6 +3,7 @@
 
 /* XAUTOCLAIM looks at this many for each that it is asked for. */
 #define ATTEMPTS_PER_CLAIM 10
+#define NAME_LEEWAY 64
 
 static int64_t idle_time(const struct store_call *call, const struct pending_entry *entry)
 {
@@ -145,6 +146,10 @@ static bool try_claim(struct store_call *call, struct claim *claim, struct strea
     }
     if (is_pending ? idle_time(call, &entry) < claim->min_idle_ms : !claim->is_forced)
         return true;
+    /* A longer name makes it larger. */
+    bool grows = !is_pending || claim->consumer.name.size > entry.owner_size + NAME_LEEWAY;
+    if (grows && !group_may_add(call, claim->group.pending, claim->consumer.name))
+        return true;
     if (claim->gives_only_ids && call_has_room(call, sizeof(struct stream_id_text)))
         stream_reply_id(call->reply, id);
     else if (!stream_reply_entry(call, id, fields))
@@ -160,7 +165,7 @@ static bool try_claim(struct store_call *call, struct claim *claim, struct strea
     return true;
 }
 
-static bool begin_claims(const struct store_call *call, struct claim *claim)
+static bool begin_claims(struct store_call *call, struct claim *claim)
 {
     if (!call_may_rearrange(call) || !group_admit_consumer(call, &claim->group, 3))
         return false;

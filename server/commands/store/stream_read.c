@@ -89,8 +89,7 @@ static bool find_timeout(const struct slice *arguments, size_t count, uint64_t *
     return may_block;
 }
 
-static bool check_group_key(const struct store_call *call, const struct reading *reading,
-                            size_t index)
+static bool check_group_key(struct store_call *call, const struct reading *reading, size_t index)
 {
     size_t id_index = index + reading->key_count;
     struct group group;
@@ -112,7 +111,7 @@ static bool check_group_key(const struct store_call *call, const struct reading 
            group_admit_consumer(call, &group, reading->group_index + 1);
 }
 
-static bool check_key(const struct store_call *call, const struct reading *reading, size_t index)
+static bool check_key(struct store_call *call, const struct reading *reading, size_t index)
 {
     size_t id_index = index + reading->key_count;
     struct stream_id id;
@@ -141,14 +140,17 @@ struct delivery {
 static bool deliver(void *context, struct stream_id id, struct slice fields)
 {
     struct delivery *delivery = context;
-    if (!stream_reply_entry(delivery->call, id, fields))
+    bool stays_pending = delivery->reading->is_for_group && !delivery->reading->needs_no_ack;
+    if ((stays_pending &&
+         !group_may_add(delivery->call, delivery->group.pending, delivery->consumer.name)) ||
+        !stream_reply_entry(delivery->call, id, fields))
         return false;
     delivery->count++;
     if (!delivery->reading->is_for_group)
         return true;
     group_advance(&delivery->group, delivery->first_id, id);
     delivery->pending->id = id;
-    if (!delivery->reading->needs_no_ack)
+    if (stays_pending)
         pending_put(&delivery->group, &delivery->consumer, delivery->pending);
     return true;
 }
@@ -170,7 +172,7 @@ static void deliver_new(struct delivery *delivery)
     delivery->pending->delivery_count = 1;
     deliver_from(delivery, key, first);
     group_save(&delivery->group);
-    if (!delivery->reading->needs_no_ack)
+    if (delivery->count > 0 && !delivery->reading->needs_no_ack)
         consumer_activate(&delivery->group, &delivery->consumer);
 }
 
@@ -277,8 +279,10 @@ static void xread_command(struct store_call *call)
 {
     struct reading reading;
     const char *error = parse_reading(call->arguments, call->count, &reading);
-    if (error && !call_fail(call, error))
+    if (error) {
+        call_fail(call, error);
         return;
+    }
     size_t end = reading.first_key + reading.key_count, count = 0;
     for (size_t i = reading.first_key; i < end; keyspace_settle(call->keyspace))
         if (!check_key(call, &reading, i++))

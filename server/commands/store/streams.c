@@ -1,9 +1,10 @@
 #include "server/commands/store/streams.h"
 
 #define INVALID_ID "Invalid stream ID specified as stream command argument"
-/* Redis trims roughly by dropping whole nodes of so many entries, and by default so many at most.
- */
+/* Redis trims roughly by dropping whole nodes, which hold so many entries or bytes. By default it
+ * drops no more than the last. */
 #define ROUGH_STEP 100
+#define ROUGH_STEP_SIZE (4 * KIB)
 #define ROUGH_LIMIT 10000
 
 bool stream_parse_id(const struct store_call *call, size_t index, struct stream_id *id)
@@ -123,6 +124,19 @@ static bool check_trimming(const struct store_call *call, const struct trimming 
            call_fail(call, "syntax error, LIMIT cannot be used without the special ~ option");
 }
 
+static bool note_size(void *noted, struct stream_id id UNUSED, struct slice fields)
+{
+    *(size_t *)noted = fields.size;
+    return false;
+}
+
+static uint64_t rough_step(const struct key *key)
+{
+    size_t size = 1;
+    stream_visit(key, (struct span){0, 1, false}, note_size, &size);
+    return MIN(MAX(ROUGH_STEP_SIZE / MAX(size, 1), 1), ROUGH_STEP);
+}
+
 static uint64_t trim(struct key *key, const struct trimming *trimming)
 {
     uint64_t length = key->record.length, count = 0;
@@ -133,7 +147,7 @@ static uint64_t trim(struct key *key, const struct trimming *trimming)
     if (trimming->is_rough) {
         uint64_t limit = trimming->has_limit ? (uint64_t)trimming->limit : ROUGH_LIMIT;
         count = limit > 0 ? MIN(count, limit) : count;
-        count -= count < length ? count % ROUGH_STEP : 0;
+        count -= count > 0 && count < length ? count % rough_step(key) : 0;
     }
     stream_trim(key, count);
     return count;

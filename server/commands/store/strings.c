@@ -147,6 +147,8 @@ static void mset_command(struct store_call *call)
         call_fail_arity(call);
         return;
     }
+    if (!call_may_change_keys(call, call->count / 2))
+        return;
     for (size_t i = 1; i < call->count; i += 2) {
         keyspace_settle(call->keyspace);
         string_set(call_key(call, i), call->arguments[i + 1], 0);

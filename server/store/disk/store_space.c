@@ -51,7 +51,9 @@ static bool grow_to(struct store_space *space, size_t file_size)
         return true;
     /* A backup that was killed would keep pages from being reused for ever. */
     mdb_reader_check(space->environment, NULL);
+    /* What a transaction announces is generous, and must not take all of the log's room. */
     size_t reachable = reachable_size(space);
+    reachable -= MIN(reachable, space->log_margin / 2);
     size_t ample = roundup(file_size, GROWTH_STEP);
     size_t least = roundup(file_size, space->page_size);
     return (ample <= reachable && allocate(space, ample)) ||
@@ -125,6 +127,11 @@ static void measure(struct store_space *space)
 void store_space_update(struct store_space *space)
 {
     measure(space);
+    if (space->added_size > 0) {
+        for (size_t i = COUNT_OF(space->borrowed_sizes) - 1; i > 0; i--)
+            space->borrowed_sizes[i] = space->borrowed_sizes[i - 1];
+        space->borrowed_sizes[0] = 0;
+    }
     space->added_size = 0;
     space->rewritten_size = 0;
     space->disk_is_full = false;
@@ -155,10 +162,10 @@ int store_space_init(struct store_space *space, MDB_env *environment, size_t max
     return 0;
 }
 
-size_t store_space_capacity(const struct store_space *space, size_t margin)
+size_t store_space_capacity(const struct store_space *space)
 {
     size_t reachable = reachable_size(space);
-    size_t spare = margin + LEAST_HEADROOM + 2 * GROWTH_STEP + reachable / 32;
+    size_t spare = space->log_margin + LEAST_HEADROOM + 2 * GROWTH_STEP + reachable / 32;
     return MIN(space->max_size, reachable - MIN(reachable, spare));
 }
 
@@ -179,8 +186,10 @@ int store_space_check_add(struct store_space *space, size_t size)
 
 int store_space_check_exceed(struct store_space *space, size_t size)
 {
-    return check_growth(space, size, MIN(space->max_size / 16, MAX_EXCESS),
-                        headroom(space) / 8 * 7);
+    size_t excess = MIN(space->max_size / 2, MAX_EXCESS);
+    for (size_t i = 0; i < COUNT_OF(space->borrowed_sizes); i++)
+        excess += space->borrowed_sizes[i];
+    return check_growth(space, size, excess, headroom(space) / 8 * 5);
 }
 
 int store_space_check_rewrite(struct store_space *space, size_t size)

@@ -18,6 +18,7 @@ struct store_space {
     size_t max_file_size;
     size_t file_size;      /* backed by disk */
     size_t least_capacity; /* among the copies of a replicated store; see store_space_capacity() */
+    size_t log_margin;     /* that such a store leaves on the disk, for its log to grow */
 
     /* As of LMDB's last commit: */
     size_t contents_size; /* the pages that hold records */
@@ -28,6 +29,10 @@ struct store_space {
     size_t rewritten_size;
     bool disk_is_full;
     size_t reusable_size; /* known only if disk_is_full */
+
+    /* What of `added_size` goes again soon. Then the same for the commits before, which may still
+     * be among the contents. */
+    size_t borrowed_sizes[3];
 };
 
 /* Sizes the map of `environment`, which is open. Returns a negative errno on failure. */
@@ -36,14 +41,14 @@ int store_space_init(struct store_space *space, struct MDB_env *environment, siz
 /* Starts afresh when LMDB's transaction has ended, and restores the headroom if the disk allows. */
 void store_space_update(struct store_space *space);
 
-/* The most that the store could hold, if it left `margin` on the disk for a log. */
-size_t store_space_capacity(const struct store_space *space, size_t margin);
+/* The most that the store could hold. */
+size_t store_space_capacity(const struct store_space *space);
 
 /* Returns -EDQUOT if adding `size` would pass the store's size, -ENOSPC if the disk lacks room. */
 int store_space_check_add(struct store_space *space, size_t size);
 
-/* Likewise, for what is added in order to finish work. That may pass the size by a sixteenth, up to
- * 16 MiB, and use some of the headroom. */
+/* Likewise, for what is added in order to finish work. That may pass the size by half, up to 16
+ * MiB, beside what is borrowed, and use some of the headroom. */
 int store_space_check_exceed(struct store_space *space, size_t size);
 
 /* Returns -ENOSPC if the disk lacks room to write `size` bytes of the contents anew, and -E2BIG if

@@ -265,7 +265,7 @@ struct store_space *records_space(struct records *records)
     return &records->space;
 }
 
-size_t store_space_capacity(const struct store_space *space UNUSED, size_t margin UNUSED)
+size_t store_space_capacity(const struct store_space *space UNUSED)
 {
     return GIB;
 }
