@@ -3,6 +3,7 @@
 import time
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from .generator import Generator
 from .model import Load, Sample, commands, options
