@@ -136,7 +136,6 @@ BACKLOGS = tuple(
     for count in (10_000, 10_000_000))
 
 
-
 @dataclass(frozen=True)
 class TypeCommands:
     fill: str

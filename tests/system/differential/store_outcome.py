@@ -1,7 +1,8 @@
 """Puts the store's replies in a form in which two right answers are equal.
 
 What is let go: the order of hashes, sets and keys; which elements chance picks; a few seconds on a
-clock; sizes in memory; the end of a long name in an error; and the fields of XINFO STREAM that Redis has added since 8.0.
+clock; sizes in memory; the end of a long name in an error; and the fields of XINFO STREAM that
+Redis has added since 8.0.
 """
 
 import re

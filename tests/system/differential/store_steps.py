@@ -14,11 +14,13 @@ LONG = "m" * 700
 KEYS = {"list": ["l", "l2"], "string": ["s", "s2", ""], "hash": ["h", "\0\xff"],
         "set": ["t", "x" * 1500], "zset": ["z", "z2"], "stream": ["x", "x2"]}
 ALL_KEYS = [name for names in KEYS.values() for name in names]
-NAMES = ["a", "b", "c", "d", "", "\0", "a\0", "\xff\r\n", "10", LONG, LONG + "a", LONG + "\0" * 5000]
+NAMES = ["a", "b", "c", "d", "", "\0", "a\0", "\xff\r\n", "10", LONG, LONG + "a",
+         LONG + "\0" * 5000]
 ODD_INTEGERS = ["", "x", "1.0", "01", "+1", "-0", str(2**63), str(2**63 - 1), str(-2**63),
                 str(1 - 2**63)]
-ODD_FLOATS = ["-0", "inf", "-inf", "+inf", "Infinity", "nan", "", "x", " 1", "1 ", "1e400", "1e-400",
-              ".5", "5.", "+3", "0x10", "1e3", "1e22", "1e-7", "0.000123", "1.5e300", "5e-324",
+ODD_FLOATS = ["-0", "inf", "-inf", "+inf", "Infinity", "nan", "", "x", " 1", "1 ", "1e400",
+              "1e-400", ".5", "5.", "+3", "0x10", "1e3", "1e22", "1e-7", "0.000123", "1.5e300",
+              "5e-324",
               "1234567890123456", "9007199254740993", "0.1234567890123456", "123456789012345678901",
               "1e17", "4611686018427387904", "1e19", "12345678.9", "0.00001234", "-1e-5"]
 ODD_IDS = ["", "x", "-", "+", "0", "0-0", "1-x", "1-", "-1", "1-2-3", str(2**64), "$", ">",
@@ -50,7 +52,8 @@ WORDS: dict[str, Callable[[Random], str]] = {
     "count": mostly(lambda random: random.randint(-1, 4), ["x", "1000"]),
     "float": mostly(lambda random: random.randint(-8, 8) / random.choice([1, 1, 4]), ODD_FLOATS),
     "bound": lambda random: random.choice(["", "", "("]) + WORDS["float"](random),
-    "lex": mostly(lambda random: random.choice("[(") + random.choice(NAMES), [*"-+-+-+a", "", "+a"]),
+    "lex": mostly(lambda random: random.choice("[(") + random.choice(NAMES),
+                  [*"-+-+-+a", "", "+a"]),
     # Far apart, so that comparing two does not depend on when each was given.
     "seconds": mostly(lambda random: random.randrange(10**6, 10**8), ["0", "-1", *ODD_INTEGERS]),
     "time": mostly(lambda random: random.randrange(10**13, 10**14), ["1", "0", *ODD_INTEGERS]),
