@@ -20,6 +20,13 @@ struct crypto_digest crypto_sha256(struct slice message)
     return digest;
 }
 
+struct crypto_sha1 crypto_sha1(struct slice message)
+{
+    struct crypto_sha1 digest;
+    CHECK(SHA1((const unsigned char *)message.data, message.size, (unsigned char *)digest.bytes));
+    return digest;
+}
+
 struct crypto_hasher *crypto_hasher_new(void)
 {
     EVP_MD_CTX *context = EVP_MD_CTX_new();

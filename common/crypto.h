@@ -17,7 +17,14 @@ void crypto_random(void *out, size_t size);
 
 struct crypto_digest crypto_sha256(struct slice message);
 
-/* The same for one thread that makes many, which spares OpenSSL a search for the algorithm. */
+/* Only for where a protocol asks for it. */
+struct crypto_sha1 {
+    char bytes[20];
+};
+
+struct crypto_sha1 crypto_sha1(struct slice message);
+
+/* SHA-256 for one thread that makes many, which spares OpenSSL a search for the algorithm. */
 struct crypto_hasher *crypto_hasher_new(void);
 void crypto_hasher_free(struct crypto_hasher *hasher);
 struct crypto_digest crypto_hasher_sha256(struct crypto_hasher *hasher, struct slice message);

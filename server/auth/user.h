@@ -12,7 +12,9 @@ enum right {
     RIGHT_PUBLISH,
     RIGHT_SUBSCRIBE,
     RIGHT_QUEUE,
+    /* These two are over no names. */
     RIGHT_ADMIN,
+    RIGHT_SCRIPT,
     RIGHT_COUNT,
 };
 

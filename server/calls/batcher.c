@@ -195,8 +195,14 @@ void batcher_await(struct batcher *batcher, struct client *client, call_reply *r
                                    count};
         batcher->open.awaits_members |= awaits_members(batcher, reply);
     }
+    batcher_pass_over(batcher);
+}
+
+void batcher_pass_over(struct batcher *batcher)
+{
+    ensure_open(batcher);
     batcher->open.awaited_size = batcher->open.records.size;
-    batcher->open.awaited_count = batch->record_count;
+    batcher->open.awaited_count = batcher->open.batch->record_count;
 }
 
 void batcher_catch_up(struct batcher *batcher)

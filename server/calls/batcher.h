@@ -79,6 +79,9 @@ static inline void batcher_add_repeat(struct batcher *batcher, const struct reco
  */
 void batcher_await(struct batcher *batcher, struct client *client, call_reply *reply);
 
+/* In its place, for records that nobody waits for. */
+void batcher_pass_over(struct batcher *batcher);
+
 /* Replies with each record's count. */
 call_reply batcher_reply_counts;
 

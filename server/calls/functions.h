@@ -12,6 +12,7 @@ enum function_range {
     FUNCTIONS_OF_STATUS = 32,
     FUNCTIONS_OF_CLIENTS = 64,
     FUNCTIONS_OF_RESUME = 96,
+    FUNCTIONS_OF_SCRIPTS = 128,
 };
 
 enum function_flag {

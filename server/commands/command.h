@@ -40,6 +40,8 @@ enum command_flag {
     COMMAND_UNSUBSCRIBES = 1 << 13,
     /* Its second argument is a message. It may get in line behind commands of the store. */
     COMMAND_PUBLISHES = 1 << 14,
+    /* A script may not call it, though it has a handler in the store. */
+    COMMAND_NO_SCRIPT = 1 << 15,
 };
 
 /* Arguments by index; a negative `last` counts from the end. None if `first` is zero. */
@@ -96,7 +98,7 @@ extern const struct command keys_commands[], expiry_commands[], lists_commands[]
     list_ranges_commands[], strings_commands[], bitfield_commands[], hashes_commands[],
     sets_commands[], sorted_sets_commands[], sorted_ranges_commands[], streams_commands[],
     stream_read_commands[], stream_groups_commands[], stream_pending_commands[],
-    stream_info_commands[];
+    stream_info_commands[], scripts_commands[];
 
 static inline struct reply command_reply(const struct invocation *invocation)
 {
@@ -125,6 +127,20 @@ static inline struct name_indexes command_names(const struct invocation *invocat
         names.last < 0 ? count + 1 - (size_t)-names.last : MIN((size_t)names.last + 1, count);
     return (struct name_indexes){(size_t)names.first, names.first == 0 ? 0 : end,
                                  names.has_values ? 2 : 1};
+}
+
+static inline bool command_fits_arity(const struct command *command, size_t count)
+{
+    return command->arity > 0 ? count == (size_t)command->arity : count >= (size_t)-command->arity;
+}
+
+static inline bool command_names_fit(const struct invocation *invocation)
+{
+    struct name_indexes names = command_names(invocation);
+    for (size_t i = names.first; i < names.end; i += names.step)
+        if (invocation->arguments[i].size > TOPIC_MAX_NAME_SIZE)
+            return false;
+    return true;
 }
 
 /* For printing an argument with "%.*s", cut as Redis cuts it. */

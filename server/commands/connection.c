@@ -25,6 +25,14 @@ static void echo_command(const struct invocation *invocation)
     reply_bulk(command_reply(invocation), invocation->arguments[1]);
 }
 
+static void echo_in_script(struct store_call *call)
+{
+    if (call->count == 1)
+        reply_status(call->reply, "PONG");
+    else
+        reply_bulk(call->reply, call->arguments[1]);
+}
+
 static void select_command(const struct invocation *invocation)
 {
     struct reply reply = command_reply(invocation);
@@ -66,8 +74,10 @@ static void reset_command(const struct invocation *invocation)
 // clang-format off
 const struct command connection_commands[] = {
     {"ping", -1, ping_command, COMMAND_WHILE_SUBSCRIBED,
+     .store = {echo_in_script, .flags = STORE_READS},
      DOC("connection", "[message]", "Replies PONG, or the message.")},
-    {"echo", 2, echo_command, 0, DOC("connection", "message", "Replies with the message.")},
+    {"echo", 2, echo_command, 0, .store = {echo_in_script, .flags = STORE_READS},
+     DOC("connection", "message", "Replies with the message.")},
     {"select", 2, select_command, COMMAND_STORE_STATE,
      DOC("connection", "index", "Chooses a database. Channels ignore it.")},
     {"quit", -1, quit_command, COMMAND_WHILE_SUBSCRIBED | COMMAND_UNQUEUED | COMMAND_NO_AUTH,

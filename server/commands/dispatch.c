@@ -20,35 +20,20 @@ enum refusal {
 
 _Static_assert(KEY_MAX_NAME_SIZE == 4096 && TOPIC_MAX_NAME_SIZE == 4096, "one check serves both");
 
-static bool fits_arity(const struct command *command, size_t count)
-{
-    return command->arity > 0 ? count == (size_t)command->arity : count >= (size_t)-command->arity;
-}
-
-static inline bool names_fit(const struct invocation *invocation)
-{
-    struct name_indexes names = command_names(invocation);
-    for (size_t i = names.first; i < names.end; i += names.step)
-        if (invocation->arguments[i].size > TOPIC_MAX_NAME_SIZE)
-            return false;
-    return true;
-}
-
 const struct store_command *dispatch_find_for_store(const void *table,
                                                     const struct slice *arguments, size_t count)
 {
-    const struct command *command = command_table_find(table, NULL, arguments[0]);
-    if (command && command->flags & COMMAND_PARENT && count > 1)
-        command = command_table_find(table, command, arguments[1]);
+    const struct command *command = command_table_resolve(table, arguments, count);
     struct invocation invocation = {.command = command, .arguments = arguments, .count = count};
-    return command && command->store.run && fits_arity(command, count) && names_fit(&invocation)
+    return command && command->store.run && command_fits_arity(command, count) &&
+                   command_names_fit(&invocation)
                ? &command->store
                : NULL;
 }
 
 static enum refusal check_names(const struct invocation *invocation)
 {
-    if (!names_fit(invocation))
+    if (!command_names_fit(invocation))
         return REFUSAL_NAME_SIZE;
     return rights_allow_command(invocation, invocation->client->identity.user) ? REFUSAL_NONE
                                                                                : REFUSAL_RIGHT;
@@ -69,7 +54,7 @@ static enum refusal check(struct invocation *invocation)
         invocation->command = command;
     }
 
-    if (!fits_arity(command, invocation->count))
+    if (!command_fits_arity(command, invocation->count))
         return REFUSAL_ARITY;
     if (!client->identity.user)
         return command->flags & COMMAND_NO_AUTH ? REFUSAL_NONE : REFUSAL_NO_AUTH;

@@ -4,6 +4,7 @@
 #include "server/client/sign_in.h"
 #include "server/commands/dispatch.h"
 #include "server/commands/rights.h"
+#include "server/commands/script_messages.h"
 
 /* With one message added, more than the store's replies can take. */
 #define REPLY_ALLOWANCE (2 * CALL_MAX_REPLY_SIZE)
@@ -83,8 +84,10 @@ static void reply_with_outcome(struct exec *exec, const struct invocation *invoc
 {
     bool is_from_store = decode_u8(&exec->next_outcome);
     struct slice reply = decode_bytes(&exec->next_outcome);
-    if (is_from_store)
+    if (is_from_store) {
         message_next_item(&exec->next_result, &reply);
+        script_messages_publish(invocation->services, exec->client, &reply);
+    }
     buffer_append(command_reply(invocation).out, reply);
 }
 

@@ -211,7 +211,8 @@ static void info_command(const struct invocation *invocation)
 
 // clang-format off
 const struct command info_commands[] = {
-    {"info", -1, info_command, COMMAND_REPORTS, .store = {info_keyspace_count, .flags = STORE_READS},
+    {"info", -1, info_command, COMMAND_REPORTS | COMMAND_NO_SCRIPT,
+     .store = {info_keyspace_count, .flags = STORE_READS},
      DOC("server", "[section...]", "Reports on this node.")},
     {0},
 };

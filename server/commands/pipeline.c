@@ -3,6 +3,7 @@
 #include "common/memory.h"
 #include "server/commands/dispatch.h"
 #include "server/commands/rights.h"
+#include "server/commands/script_messages.h"
 #include "server/commands/undo.h"
 #include "server/commands/watch.h"
 
@@ -114,6 +115,9 @@ static void conclude(struct pipeline *pipeline, struct slice reply)
     struct wire_command command;
     message_next_command(&rest, &command);
     pipeline->done_size = pipeline->commands.size - rest.size;
+    script_messages_publish(pipeline->services, pipeline->client, &reply);
+    if (batcher_is_full(pipeline->services->batcher))
+        batcher_flush(pipeline->services->batcher);
     if (!pipeline->client)
         return;
     if (command.marks & MARK_LOCAL)

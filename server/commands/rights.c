@@ -24,7 +24,7 @@ void rights_refuse(const struct invocation *invocation)
 {
     enum right right = invocation->command->right;
     client_count(invocation->client, STAT_REFUSED_PERMISSION, 1);
-    if (right == RIGHT_ADMIN)
+    if (right >= RIGHT_ADMIN)
         reply_error(command_reply(invocation),
                     "NOPERM User %s has no permissions to run the '%s' command",
                     client_user_name(invocation->client), invocation->command->name);

@@ -15,7 +15,7 @@ static inline bool rights_allow_command(const struct invocation *invocation,
 {
     enum right right = invocation->command->right;
     return user->has_whole[right] ||
-           (right != RIGHT_ADMIN && rights_allow_each_name(invocation, user));
+           (right < RIGHT_ADMIN && rights_allow_each_name(invocation, user));
 }
 
 /* Replies with NOPERM. */

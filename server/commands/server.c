@@ -51,20 +51,30 @@ static void role_command(const struct invocation *invocation)
     reply_array(reply, 0);
 }
 
-static void time_command(const struct invocation *invocation)
+static void reply_time(struct reply reply, uint64_t now_us)
 {
-    struct reply reply = command_reply(invocation);
-    uint64_t now_us = clock_wall_us();
     reply_array(reply, 2);
     reply_decimal(reply, now_us / SECOND_US);
     reply_decimal(reply, now_us % SECOND_US);
+}
+
+static void time_command(const struct invocation *invocation)
+{
+    reply_time(command_reply(invocation), clock_wall_us());
+}
+
+/* The one by which keys expire, which stands still during a script. */
+static void time_in_script(struct store_call *call)
+{
+    reply_time(call->reply, (uint64_t)call->keyspace->now_ms * MILLISECOND_US);
 }
 
 // clang-format off
 const struct command server_commands[] = {
     {"role", 1, role_command, 0,
      DOC("server", "", "Replies that this is a master with no replicas.")},
-    {"time", 1, time_command, 0, DOC("server", "", "Gives this node's time.")},
+    {"time", 1, time_command, 0, .store = {time_in_script, .flags = STORE_READS},
+     DOC("server", "", "Gives this node's time.")},
     {"config", -2, NULL, COMMAND_PARENT, DOC("server", "", "Reads this node's settings.")},
     {"config|get", -3, config_get_command, COMMAND_REPORTS, .names = {2, -1, false}, .right = RIGHT_ADMIN,
      DOC("server", "pattern...", "Gives the settings whose names match.")},

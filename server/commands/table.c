@@ -12,7 +12,7 @@ static const struct command *const groups[] = {
     lists_commands,       list_ranges_commands, strings_commands,       bitfield_commands,
     hashes_commands,      sets_commands,        sorted_sets_commands,   sorted_ranges_commands,
     streams_commands,     stream_read_commands, stream_groups_commands, stream_pending_commands,
-    stream_info_commands,
+    stream_info_commands, scripts_commands,
 };
 
 struct entry {
@@ -73,6 +73,15 @@ const struct command *command_table_find(const struct command_table *table,
             return entry->command;
     }
     return NULL;
+}
+
+const struct command *command_table_resolve(const struct command_table *table,
+                                            const struct slice *arguments, size_t count)
+{
+    const struct command *command = command_table_find(table, NULL, arguments[0]);
+    return command && command->flags & COMMAND_PARENT && count > 1
+               ? command_table_find(table, command, arguments[1])
+               : command;
 }
 
 size_t command_count_subs(const struct command *parent)

@@ -19,6 +19,10 @@ void command_table_fini(struct command_table *table);
 const struct command *command_table_find(const struct command_table *table,
                                          const struct command *parent, struct slice name);
 
+/* The row that those arguments name, be it a subcommand's. */
+const struct command *command_table_resolve(const struct command_table *table,
+                                            const struct slice *arguments, size_t count);
+
 /* The subcommands are the rows that follow `parent`. */
 size_t command_count_subs(const struct command *parent);
 

@@ -86,7 +86,7 @@ static void unwatch_command(const struct invocation *invocation)
 
 // clang-format off
 const struct command watch_commands[] = {
-    {"watch", -2, watch_command, COMMAND_STORE | COMMAND_WATCHES | COMMAND_UNQUEUED,
+    {"watch", -2, watch_command, COMMAND_STORE | COMMAND_WATCHES | COMMAND_UNQUEUED | COMMAND_NO_SCRIPT,
      .store = {.run = give_tokens},
      ON_KEYS(1, -1, "transactions", "key...", "Has EXEC do nothing if any of the keys changes.")},
     {"unwatch", 1, unwatch_command, 0, DOC("transactions", "", "Forgets the watched keys.")},

@@ -10,6 +10,7 @@
 #include "server/commands/dispatch.h"
 #include "server/node/drain.h"
 #include "server/node/reload.h"
+#include "server/script/interpreter.h"
 #include "server/stats/resources.h"
 
 /* Every worker sees every publish, so more than this seldom pays. */
@@ -136,6 +137,13 @@ static void init_shared(struct node *node)
         topic_counts_init(&node->topic_counts[kind]);
     absentees_init(&node->absentees);
     command_table_init(&node->commands);
+    const struct settings *settings = node->settings;
+    size_t script_memory =
+        MIN(settings->max_script_memory, MAX(settings->max_client_memory / 2, MIB));
+    node->interpreter =
+        interpreter_new((struct script_limits){settings->script_timeout_us, script_memory,
+                                               settings->max_message_size},
+                        node->log);
 }
 
 static void node_init(struct node *node)
@@ -154,7 +162,8 @@ static void node_init(struct node *node)
                    .budget = &node->budget,
                    .log = node->log,
                    .find_command = dispatch_find_for_store,
-                   .commands = &node->commands},
+                   .commands = &node->commands,
+                   .interpreter = node->interpreter},
     });
     node->admin = admin_new(
         &(struct admin_options){&node->info, node->log, node->access, node->store, &node->runners});
@@ -204,6 +213,7 @@ static void node_fini(struct node *node, uv_loop_t *loop)
     certificates_fini(&node->certificates);
     access_free(node->access);
     absentees_fini(&node->absentees);
+    interpreter_free(node->interpreter);
     command_table_fini(&node->commands);
     free(node->runners.each);
     free(node->workers);

@@ -28,6 +28,7 @@ struct node {
     struct topic_counts topic_counts[TOPIC_KINDS];
     struct absentees absentees;
     struct command_table commands;
+    struct interpreter *interpreter; /* the store's thread runs it */
 
     /* For the first worker's thread alone. */
     struct membership *membership; /* NULL without a bus */

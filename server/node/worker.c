@@ -5,6 +5,7 @@
 #include "server/admin/admin.h"
 #include "server/commands/client.h"
 #include "server/commands/dispatch.h"
+#include "server/commands/store/scripts.h"
 #include "server/node/allocator.h"
 #include "server/node/node.h"
 
@@ -143,6 +144,7 @@ void worker_init(struct worker *worker, struct node *node, size_t index)
     worker->services = (struct services){&node->info, &node->commands, &worker->batcher,
                                          &worker->pubsub, &worker->store};
     client_add_functions(&runner->functions, &worker->clients);
+    scripts_add_functions(&runner->functions, node->interpreter);
     admin_add_worker(node->admin, index, &worker->pubsub);
 
     uv_idle_init(&worker->loop.uv, &worker->busy);

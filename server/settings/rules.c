@@ -135,7 +135,7 @@ static int add_default_user(struct settings *settings, struct choices *choices)
 bool rules_has_every_right(const struct user *user)
 {
     for (enum right right = 0; right < RIGHT_COUNT; right++)
-        if (!user->has_whole[right])
+        if (right != RIGHT_SCRIPT && !user->has_whole[right])
             return false;
     return true;
 }

@@ -4,6 +4,7 @@
 #include "server/settings/choices.h"
 #include "server/settings/settings.h"
 
+/* Scripts aside, since they reach nothing that the other rights do not. */
 bool rules_has_every_right(const struct user *user);
 
 /* Whether a bus with no secret would give a stranger more than the client ports do. */

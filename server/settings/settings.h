@@ -58,6 +58,8 @@ struct settings {
     char *data_dir;
     char *queue_node; /* see names.h; this node's name when there is no bus */
     size_t max_queue_size;
+    uint64_t script_timeout_us;
+    size_t max_script_memory;
     uint64_t drain_time_us;
     enum log_level log_level;
     enum log_format log_format;

@@ -110,11 +110,11 @@ static int read_globs(const struct entry *entry, enum right right)
     return 0;
 }
 
-static int read_admin(const struct entry *entry, enum right right)
+static int read_switch(const struct entry *entry, enum right right)
 {
     static const struct setting rule = {.type = &value_boolean, .width = sizeof(bool)};
     if (parse_as(&rule, scalar_of(entry->value), &entry->user->has_whole[right]) < 0)
-        return refuse(entry, "admin: expected yes or no");
+        return refuse(entry, "%s: expected yes or no", right == RIGHT_ADMIN ? "admin" : "scripts");
     return 0;
 }
 
@@ -126,7 +126,8 @@ static const struct field fields[] = {
     {"publish", read_globs, RIGHT_PUBLISH},
     {"subscribe", read_globs, RIGHT_SUBSCRIBE},
     {"queues", read_globs, RIGHT_QUEUE},
-    {"admin", read_admin, RIGHT_ADMIN},
+    {"admin", read_switch, RIGHT_ADMIN},
+    {"scripts", read_switch, RIGHT_SCRIPT},
 };
 
 static int check_has_secret(const struct entry *entry, const struct field *field)

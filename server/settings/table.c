@@ -96,6 +96,13 @@ static const struct setting rows[] = {
          "The node-name of each node that holds a copy of the store; this node if it has no bus."},
     {"max-queue-size", &value_size, FIELD(max_queue_size), .preset = "16GiB",
      RANGE(MIB, MAX_MEMORY), .help = "Most bytes that the store may take on disk."},
+    {"script-timeout", &value_duration, FIELD(script_timeout_us), .preset = "2s",
+     RANGE(10 * MILLISECOND_US, 60 * SECOND_US),
+     .help = "A script that runs for longer is stopped, and its writes are undone."},
+    {"max-script-memory", &value_size, FIELD(max_script_memory), .preset = "256MiB",
+     RANGE(MIB, GIB),
+     .help = "Likewise for a script that takes more memory, with its writes; at most half of "
+             "max-client-memory."},
     {"drain-time", &value_duration, FIELD(drain_time_us), .preset = "1s", RANGE(0, 300 * SECOND_US),
      .help = "At shutdown, clients are closed spread over this time."},
     {"log-level", &value_word, FIELD(log_level), .preset = "info",

@@ -52,13 +52,31 @@ struct key *call_key_to_edit(const struct store_call *call, size_t index, enum k
     return call_could_rewrite(call, result) ? key : NULL;
 }
 
-bool call_may_show(const struct store_call *call, struct slice name)
+static bool matches_any(struct slice globs, struct slice name)
 {
-    struct slice glob;
-    for (struct slice globs = call->request->globs; message_next_item(&globs, &glob);)
+    for (struct slice glob; message_next_item(&globs, &glob);)
         if (glob_match(glob, name))
             return true;
-    return !(call->request->flags & REQUEST_RESTRICTED);
+    return false;
+}
+
+bool call_may_show(const struct store_call *call, struct slice name)
+{
+    return !(call->request->flags & REQUEST_RESTRICTED) || matches_any(call->request->globs, name);
+}
+
+bool call_may_publish(const struct store_call *call, struct slice channel)
+{
+    return call->request->flags & REQUEST_ANY_CHANNEL ||
+           matches_any(call->request->channel_globs, channel);
+}
+
+size_t call_growth_cost(const struct store_call *call)
+{
+    size_t cost = 0;
+    for (size_t i = 1; call->command && call->command->flags & STORE_GROWS && i < call->count; i++)
+        cost += item_cost(call->arguments[i].size);
+    return cost;
 }
 
 bool call_fail(const struct store_call *call, const char *error)

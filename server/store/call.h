@@ -21,6 +21,8 @@ struct store_call {
     unsigned database;
     struct reply reply;
     struct job_counts *counts;
+    const void *commands; /* these two are the server's options, for scripts */
+    struct interpreter *interpreter;
 
     /* For the functions below. */
     const struct wire_request *request;
@@ -69,8 +71,12 @@ struct key *call_key_as(const struct store_call *call, size_t index, enum key_ty
 struct key *call_key_to_edit(const struct store_call *call, size_t index, enum key_type type,
                              uint64_t count);
 
-/* Whether the user may know of that key. */
+/* Whether the user may know of that key, or publish on that channel. */
 bool call_may_show(const struct store_call *call, struct slice name);
+bool call_may_publish(const struct store_call *call, struct slice channel);
+
+/* The room to ask for before its command runs. */
+size_t call_growth_cost(const struct store_call *call);
 
 /* Replies with "ERR" and `error`, and returns false. */
 bool call_fail(const struct store_call *call, const char *error);

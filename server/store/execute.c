@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "server/store/disk/store_space.h"
-#include "server/store/keys/item.h"
 #include "server/store/keys/watch.h"
 
 /* A request gives way after so much. The first is in the units of keyspace_work(), and a command
@@ -52,6 +51,8 @@ static struct store_call begin_call(struct execution *execution, const struct wi
         .database = command->database % KEY_DATABASE_COUNT,
         .reply = {execution->replies, request->flags & REQUEST_RESP3 ? RESP3 : RESP2},
         .counts = &execution->response.counts,
+        .commands = server->options.commands,
+        .interpreter = server->options.interpreter,
         .request = request,
         .wire = command,
         .room = &server->room,
@@ -67,14 +68,6 @@ static const struct store_command *find_command(const struct server *server,
     return call->arguments && count > 0
                ? options->find_command(options->commands, call->arguments, count)
                : NULL;
-}
-
-static size_t cost_of(const struct store_call *call, const struct store_command *command)
-{
-    size_t cost = 0;
-    for (size_t i = 1; command && command->flags & STORE_GROWS && i < call->count; i++)
-        cost += item_cost(call->arguments[i].size);
-    return cost;
 }
 
 /* Returns -EAGAIN if what has gone lately may yet leave enough, which takes a checkpoint. */
@@ -122,7 +115,7 @@ static enum verdict block(struct execution *execution, const struct store_call *
 static enum verdict run_handler(struct execution *execution, const struct wire_command *wire)
 {
     struct store_call call = begin_call(execution, wire);
-    const struct store_command *command = find_command(execution->server, &call);
+    const struct store_command *command = call.command = find_command(execution->server, &call);
     unsigned flags = call.request->flags;
     store_handler *handler = !command ? NULL : flags & REQUEST_UNDO ? command->undo : command->run;
     if (!handler) {
@@ -131,7 +124,7 @@ static enum verdict run_handler(struct execution *execution, const struct wire_c
     }
     if (flags & REQUEST_UNREAD && command->flags & STORE_READS)
         return VERDICT_REPLIED;
-    int room = flags & REQUEST_ATOMIC ? 0 : check_room(execution, cost_of(&call, command), false);
+    int room = flags & REQUEST_ATOMIC ? 0 : check_room(execution, call_growth_cost(&call), false);
     if (room == -EAGAIN)
         return VERDICT_NEEDS_ROOM;
     if (room < 0) {
@@ -141,7 +134,6 @@ static enum verdict run_handler(struct execution *execution, const struct wire_c
     }
 
     uint64_t changes = call.keyspace->change_count;
-    call.command = command;
     call.is_kept = execution->is_kept || execution->may_write || !(command->flags & STORE_READS);
     call.earlier_shortage = execution->shortage;
     call_run(&call, handler);
@@ -242,8 +234,8 @@ static void execute_atomic(struct execution *execution)
     struct wire_command command;
     for (struct slice rest = request->is.commands; message_next_command(&rest, &command);) {
         struct store_call call = begin_call(execution, &command);
-        const struct store_command *found = find_command(execution->server, &call);
-        cost += cost_of(&call, found);
+        const struct store_command *found = call.command = find_command(execution->server, &call);
+        cost += call_growth_cost(&call);
         execution->may_write |= found && !(found->flags & STORE_READS);
         drains |= found && found->flags & STORE_DRAINS;
     }
@@ -278,7 +270,7 @@ static void stay_blocked(struct execution *execution)
     blob_unref(request->blob);
     request->blob = command;
     request->is.commands = command->bytes;
-    request->is.globs = request->is.watches = SLICE("");
+    request->is.globs = request->is.channel_globs = request->is.watches = SLICE("");
 }
 
 static void execute_in_order(struct execution *execution)

@@ -40,6 +40,7 @@ void message_put_request(struct buffer *out, const struct wire_request *request)
     encode_bytes(out, request->globs);
     encode_bytes(out, request->commands);
     encode_bytes(out, request->watches);
+    encode_bytes(out, request->channel_globs);
     encode_end(out, begin);
 }
 
@@ -52,6 +53,7 @@ bool message_next_request(struct slice *rest, struct wire_request *request)
     request->globs = decode_bytes(&in);
     request->commands = decode_bytes(&in);
     request->watches = decode_bytes(&in);
+    request->channel_globs = decode_bytes(&in);
     return !in.failed;
 }
 

@@ -39,6 +39,9 @@ enum request_flag {
     REQUEST_RESTRICTED = 1 << 4, /* show only the keys that `globs` match */
     REQUEST_UNDO = 1 << 5,   /* undo a command, whose reply has been added as its last argument */
     REQUEST_CANCEL = 1 << 6, /* no request, but word that the one with this number may not block */
+    /* These two and `channel_globs` are for scripts. */
+    REQUEST_ADMIN = 1 << 7,
+    REQUEST_ANY_CHANNEL = 1 << 8,
 };
 
 struct wire_request {
@@ -47,6 +50,7 @@ struct wire_request {
     struct slice globs;
     struct slice commands;
     struct slice watches; /* of a transaction; see keys/watch.h */
+    struct slice channel_globs;
 };
 
 enum response_flag {

@@ -23,6 +23,7 @@ struct server_options {
     const struct store_command *(*find_command)(const void *commands, const struct slice *arguments,
                                                 size_t count);
     const void *commands;
+    struct interpreter *interpreter; /* for those to use */
 
     void *context;
     /* The message is only borrowed. */

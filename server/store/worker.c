@@ -63,6 +63,11 @@ void store_worker_describe(const struct client *client, struct wire_request *wir
     const struct user *user = client->identity.user;
     wire->flags |= client->protocol == RESP3 ? REQUEST_RESP3 : 0;
     wire->flags |= connection_is_sending(&client->connection) ? 0 : REQUEST_UNREAD;
+    if (user && user->has_whole[RIGHT_SCRIPT]) {
+        wire->flags |= user->has_whole[RIGHT_ADMIN] ? REQUEST_ADMIN : 0;
+        wire->flags |= user->has_whole[RIGHT_PUBLISH] ? REQUEST_ANY_CHANNEL : 0;
+        wire->channel_globs = buffer_slice(&user->globs[RIGHT_PUBLISH]);
+    }
     if (user && user->has_whole[RIGHT_QUEUE])
         return;
     wire->flags |= REQUEST_RESTRICTED;

@@ -12,6 +12,7 @@
 #include "common/memory.h"
 #include "server/commands/dispatch.h"
 #include "server/commands/table.h"
+#include "server/script/interpreter.h"
 #include "server/store/disk/redo.h"
 #include "server/store/disk/store_space.h"
 #include "server/store/keys/database.h"
@@ -35,6 +36,7 @@ struct rig {
     char scratch[sizeof("/tmp/fanbus-store-XXXXXX")];
     struct keyspace *keyspace;
     struct command_table commands;
+    struct interpreter *interpreter;
     struct buffer job;
     struct buffer reply;
 };
@@ -44,6 +46,7 @@ static inline int rig_setup(void **state)
     struct rig *rig = NEW(struct rig);
     *rig = (struct rig){.scratch = "/tmp/fanbus-store-XXXXXX"};
     command_table_init(&rig->commands);
+    rig->interpreter = interpreter_new((struct script_limits){60 * SECOND_US, 32 * MIB, MIB}, NULL);
     *state = rig;
     return mkdtemp(rig->scratch) ? chdir(rig->scratch) : -1;
 }
@@ -65,6 +68,7 @@ static inline int rig_teardown(void **state)
     struct rig *rig = *state;
     rig_close(rig);
     int result = nftw(rig->scratch, on_scratch_file, 4, FTW_DEPTH | FTW_PHYS);
+    interpreter_free(rig->interpreter);
     command_table_fini(&rig->commands);
     buffer_fini(&rig->job);
     buffer_fini(&rig->reply);
@@ -146,6 +150,8 @@ static inline struct slice rig_call(struct rig *rig, unsigned database,
                               .database = database,
                               .reply = {&rig->reply, RESP2},
                               .counts = &(struct job_counts){0},
+                              .commands = &rig->commands,
+                              .interpreter = rig->interpreter,
                               .request = &(struct wire_request){.globs = SLICE("")},
                               .room = &(struct reservation){0}};
     call_run(&call, call.command->run);

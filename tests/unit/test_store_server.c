@@ -105,6 +105,7 @@ static void start_server(struct world *world)
     server_init(&world->server, &(struct server_options){.key = &key,
                                                          .find_command = dispatch_find_for_store,
                                                          .commands = &world->rig->commands,
+                                                         .interpreter = world->rig->interpreter,
                                                          .context = world,
                                                          .send = to_session,
                                                          .on_epoch = on_epoch});
@@ -266,9 +267,9 @@ static void test_many_waiters_that_return_at_once_cannot_overfill_the_disk(void 
     send_from_other_peer(world, MESSAGE_OPEN, &body);
     ADD_COMMAND(world, SLICE("blpop"), JOBS.bytes, SLICE("0"));
     for (uint64_t number = 1; number <= WAITERS; number++)
-        message_put_request(&body,
-                            &(struct wire_request){number, REQUEST_MAY_BLOCK, SLICE(""),
-                                                   buffer_slice(&world->commands), SLICE("")});
+        message_put_request(&body, &(struct wire_request){number, REQUEST_MAY_BLOCK, SLICE(""),
+                                                          buffer_slice(&world->commands), SLICE(""),
+                                                          SLICE("")});
     world->commands.size = 0;
     send_from_other_peer(world, MESSAGE_REQUESTS, &body);
 
@@ -353,11 +354,11 @@ static struct blob *make_garbage(struct world *world, unsigned *seed)
         for (size_t commands = test_random(seed, 4); commands > 0; commands--)
             add_random_command(world, seed);
         size_t flags = test_random(seed, 2) ? REQUEST_MAY_BLOCK : test_random(seed, 128);
-        message_put_request(
-            &message,
-            &(struct wire_request){test_random(seed, 8), (unsigned)flags, pick_word(world, seed),
-                                   buffer_slice(&world->commands),
-                                   test_random(seed, 4) ? SLICE("") : pick_word(world, seed)});
+        message_put_request(&message, &(struct wire_request){
+                                          test_random(seed, 8), (unsigned)flags,
+                                          pick_word(world, seed), buffer_slice(&world->commands),
+                                          test_random(seed, 4) ? SLICE("") : pick_word(world, seed),
+                                          SLICE("")});
         world->commands.size = 0;
     }
     while (test_random(seed, 3) == 0)
@@ -393,6 +394,7 @@ static void test_garbage_fails_no_commit_and_leaves_nothing_behind(void **state)
     keyspace_begin(world->rig->keyspace);
     databases_expire_keys(world->rig->keyspace, UINT32_MAX);
     assert_slice_equal(rig_run(world->rig, "flushall"), "+OK\r\n");
+    assert_slice_equal(rig_run(world->rig, "script flush"), "+OK\r\n");
     rig_collect_garbage(world->rig);
     rig_assert_empty(world->rig);
 }

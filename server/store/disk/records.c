@@ -27,6 +27,7 @@ struct records {
         is_label_old; /* so no change may go to the redo file, where an old release would find it */
     uint64_t work;
     bool changed;
+    struct buffer *undo;
 
     struct buffer position; /* empty unless it is replicated */
     struct buffer changes;  /* that have not been taken */
@@ -333,8 +334,24 @@ bool records_seek(struct records *records, struct slice key, size_t prefix_size,
     return true;
 }
 
+void records_set_undo(struct records *records, struct buffer *undo)
+{
+    records->undo = undo;
+}
+
+static void note_undo(struct records *records, struct slice key)
+{
+    struct change change = {.key = key, .value = SLICE("")};
+    size_t start = records->undo->size;
+    change.is_put = records_get(records, key, &change.value);
+    change_encode(change, records->undo);
+    encode_u32(records->undo, (uint32_t)(records->undo->size - start));
+}
+
 static void make_change(struct records *records, struct change change)
 {
+    if (records->undo)
+        note_undo(records, change.key);
     if (!apply(records, change))
         return;
     records->changed = true;

@@ -72,6 +72,10 @@ void records_put(struct records *records, struct slice key, struct slice value);
 /* The record need not exist. */
 void records_delete(struct records *records, struct slice key);
 
+/* From now on each change first appends what would undo it: a change, then u32 its size. NULL ends
+ * that. */
+void records_set_undo(struct records *records, struct buffer *undo);
+
 /* A store with a position is replicated. Its commits write nothing, and leave their changes for the
  * caller to take and to make durable elsewhere. Only a checkpoint writes, and none is made between
  * a change and the next position. After a failure, call records_rewind(). */

@@ -5,6 +5,7 @@
 #include "server/store/disk/store_space.h"
 #include "server/store/keys/item.h"
 #include "server/store/keys/migration.h"
+#include "server/store/keys/savepoint.h"
 
 /* The pages from the root down to a key's record and to its elements, and their neighbours. */
 #define TOUCH_COST (64 * KIB)
@@ -50,15 +51,21 @@ static void save_key(struct key *key)
         keyspace->next_expiry_ms = MIN(keyspace->next_expiry_ms, key->record.expires_ms);
 }
 
+void key_discard(struct key *key)
+{
+    if (key->contents)
+        key_methods_of(key->record.type)->release(key, false);
+    free(key);
+}
+
 static void close_keys(struct keyspace *keyspace, bool should_save)
 {
     for (size_t i = 0; i < keyspace->open_count; i++) {
-        struct key *key = keyspace->open[i];
+        if (keyspace->savepoint)
+            savepoint_keep_key(keyspace->savepoint, keyspace->open[i]);
         if (should_save)
-            save_key(key);
-        else if (key->contents)
-            key_methods_of(key->record.type)->release(key, false);
-        free(key);
+            save_key(keyspace->open[i]);
+        key_discard(keyspace->open[i]);
     }
     keyspace->open_count = 0;
     map_fini(&keyspace->by_name);
@@ -67,6 +74,11 @@ static void close_keys(struct keyspace *keyspace, bool should_save)
 void keyspace_close_keys(struct keyspace *keyspace)
 {
     close_keys(keyspace, true);
+}
+
+void keyspace_discard_keys(struct keyspace *keyspace)
+{
+    close_keys(keyspace, false);
 }
 
 void keyspace_close(struct keyspace *keyspace)
@@ -132,27 +144,43 @@ static void expire(struct key *key)
     key->keyspace->change_count = change_count;
 }
 
+static void add_open(struct key *key, uint64_t hash)
+{
+    struct keyspace *keyspace = key->keyspace;
+    keyspace->open = memory_grow(keyspace->open, &keyspace->open_capacity, keyspace->open_count + 1,
+                                 sizeof(struct key *));
+    keyspace->open[keyspace->open_count++] = key;
+    map_add(&keyspace->by_name, hash, (union map_value){.pointer = key});
+}
+
+void key_reopen(struct key *key)
+{
+    add_open(key, key_name_hash(&key->keyspace->hash_key, key->name));
+}
+
 struct key *keyspace_find(struct keyspace *keyspace, struct key_name name)
 {
     CHECK(name.database < KEY_DATABASE_COUNT && name.bytes.size <= KEY_MAX_NAME_SIZE);
     uint64_t hash = key_name_hash(&keyspace->hash_key, name);
     struct map *map = &keyspace->by_name;
-    for (struct map_slot *slot = map_first(map, hash); slot; slot = map_next(map, slot))
-        if (key_name_equal(((struct key *)slot->value.pointer)->name, name))
-            return slot->value.pointer;
+    for (struct map_slot *slot = map_first(map, hash); slot; slot = map_next(map, slot)) {
+        if (!key_name_equal(((struct key *)slot->value.pointer)->name, name))
+            continue;
+        if (keyspace->savepoint)
+            savepoint_keep_key(keyspace->savepoint, slot->value.pointer);
+        return slot->value.pointer;
+    }
 
     struct key *key = memory_new(sizeof(*key) + name.bytes.size);
     key->keyspace = keyspace;
     key->name = (struct key_name){name.database, {key->name_bytes, name.bytes.size}};
     key->is_changed = false;
+    key->savepoint = keyspace->nodes.savepoint;
     key->contents = NULL;
     slice_copy(key->name_bytes, name.bytes);
     key_record_find(keyspace->records, keyspace->hasher,
                     keyspace_first_place(keyspace, name.database), name.bytes, &key->record);
-    keyspace->open = memory_grow(keyspace->open, &keyspace->open_capacity, keyspace->open_count + 1,
-                                 sizeof(struct key *));
-    keyspace->open[keyspace->open_count++] = key;
-    map_add(map, hash, (union map_value){.pointer = key});
+    add_open(key, hash);
     if (key_record_is_expired(&key->record, keyspace->now_ms))
         expire(key);
     return key;

@@ -22,7 +22,8 @@ struct key {
     struct key_name name;
     struct key_record record;
     bool is_changed;
-    void *contents; /* its type's: what it holds in memory for now, or NULL */
+    uint64_t savepoint; /* the last that has seen it */
+    void *contents;     /* its type's: what it holds in memory for now, or NULL */
     char name_bytes[];
 };
 
@@ -37,6 +38,7 @@ struct key_methods {
     uint64_t (*measure)(struct key *key);
     /* For a type that uses `contents`: frees them, having written them if `should_save`. */
     void (*release)(struct key *key, bool should_save);
+    void *(*copy)(const struct key *key); /* of those */
 };
 
 /* The table is in types/types.c. */
@@ -64,6 +66,7 @@ struct keyspace {
     size_t open_count;
     size_t open_capacity;
     struct node_cache nodes;
+    struct savepoint *savepoint;
     struct buffer item; /* scratch space for the types */
     struct buffer value;
 };
@@ -97,6 +100,12 @@ uint64_t keyspace_count(const struct keyspace *keyspace);
 static inline uint64_t keyspace_work(const struct keyspace *keyspace)
 {
     return records_work(keyspace->records) + keyspace->nodes.work;
+}
+
+/* For time that was spent on something else; a microsecond is about one. */
+static inline void keyspace_add_work(struct keyspace *keyspace, uint64_t work)
+{
+    keyspace->nodes.work += work;
 }
 
 /* Valid until keyspace_settle(), keyspace_close_keys() or the commit. */
@@ -167,3 +176,9 @@ void key_forget(struct key *key);
 
 /* `from` must exist, and be another key than `to`. */
 void key_rename(struct key *from, struct key *to);
+
+/* For savepoint.h. The first lets go of the open keys without writing them. The others take over a
+ * copy of one. */
+void keyspace_discard_keys(struct keyspace *keyspace);
+void key_reopen(struct key *key);
+void key_discard(struct key *key);

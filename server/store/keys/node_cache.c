@@ -44,9 +44,22 @@ static void release(struct node_cache *cache, struct tree_node *node)
         free(node);
 }
 
+static void keep_for_savepoint(struct node_cache *cache, struct tree_node *node)
+{
+    if (!cache->has_savepoint || node->savepoint == cache->savepoint)
+        return;
+    node->savepoint = cache->savepoint;
+    if (!node->is_changed)
+        return;
+    struct tree_node *copy = allocate(cache);
+    memcpy(copy, node, offsetof(struct tree_node, cells) + node->starts[node->count]);
+    push(&cache->copies, copy);
+}
+
 void node_cache_clear(struct node_cache *cache, bool should_save)
 {
     for (size_t i = 0; i < cache->used.count; i++) {
+        keep_for_savepoint(cache, cache->used.nodes[i]);
         if (should_save && cache->used.nodes[i]->is_changed)
             tree_node_save(cache->used.nodes[i], cache->records);
         release(cache, cache->used.nodes[i]);
@@ -62,6 +75,7 @@ void node_cache_fini(struct node_cache *cache)
         free(allocate(cache));
     free(cache->used.nodes);
     free(cache->spare.nodes);
+    free(cache->copies.nodes);
 }
 
 /* Branches are used again sooner than leaves. */
@@ -107,6 +121,7 @@ struct tree_node *node_cache_create(struct node_cache *cache, struct record_key 
 
 void node_cache_touch(struct node_cache *cache, struct tree_node *node)
 {
+    keep_for_savepoint(cache, node);
     if (node->is_changed)
         return;
     node->is_changed = true;
@@ -114,4 +129,24 @@ void node_cache_touch(struct node_cache *cache, struct tree_node *node)
     cache->changed_size += tree_node_size(node);
     cache->work += 2 + tree_node_size(node) / BYTES_PER_WORK;
     records_space(cache->records)->rewritten_size += NODE_REWRITE_COST;
+}
+
+void node_cache_begin_savepoint(struct node_cache *cache)
+{
+    cache->savepoint++;
+    cache->has_savepoint = true;
+    cache->changed_size_before = cache->changed_size;
+}
+
+void node_cache_end_savepoint(struct node_cache *cache, bool should_roll_back)
+{
+    if (should_roll_back) {
+        node_cache_clear(cache, false);
+        cache->changed_count = cache->copies.count;
+        cache->changed_size = cache->changed_size_before;
+    }
+    for (size_t i = 0; i < cache->copies.count; i++)
+        (should_roll_back ? add : release)(cache, cache->copies.nodes[i]);
+    cache->copies.count = 0;
+    cache->has_savepoint = false;
 }

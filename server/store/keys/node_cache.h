@@ -24,6 +24,11 @@ struct node_cache {
     size_t changed_count; /* of those in use */
     size_t changed_size;  /* of all that the transaction has changed, saved or not */
     uint64_t work;        /* in the units of records_work() */
+
+    uint64_t savepoint; /* the number of the present one, or the last */
+    bool has_savepoint;
+    size_t changed_size_before;
+    struct node_array copies; /* of the nodes that held changes then */
 };
 
 void node_cache_fini(struct node_cache *cache);
@@ -42,3 +47,7 @@ struct tree_node *node_cache_create(struct node_cache *cache, struct record_key 
 
 /* Call it before changing the node, which then stays until the cache is cleared. */
 void node_cache_touch(struct node_cache *cache, struct tree_node *node);
+
+/* See savepoint.h. */
+void node_cache_begin_savepoint(struct node_cache *cache);
+void node_cache_end_savepoint(struct node_cache *cache, bool should_roll_back);

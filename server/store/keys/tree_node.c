@@ -8,6 +8,7 @@ void tree_node_init(struct tree_node *node, struct record_key key)
 {
     node->key = key;
     node->is_stored = node->is_changed = false;
+    node->savepoint = 0;
     node->level = 0;
     node->count = 0;
     node->starts[0] = 0;

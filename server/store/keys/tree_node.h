@@ -19,6 +19,7 @@ struct tree_node {
     struct record_key key;
     bool is_stored;
     bool is_changed;
+    uint64_t savepoint; /* the last that has seen it */
     uint8_t level;
     size_t count;
     /* Of each cell, and of what follows the last. The rest mean nothing. */

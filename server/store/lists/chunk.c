@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "common/memory.h"
+
 _Static_assert(ITEM_MAX_SIZE <= CHUNK_CAPACITY, "an empty chunk takes any item");
 
 static size_t decode_count(struct decoder *in)
@@ -42,6 +44,13 @@ void chunk_init(struct chunk *chunk, struct record_key key)
     chunk->changed = false;
     chunk->start = centred_start(0);
     chunk->size = 0;
+}
+
+struct chunk *chunk_copy(const struct chunk *chunk)
+{
+    struct chunk *copy = memcpy(memory_new(sizeof(*chunk)), chunk, offsetof(struct chunk, bytes));
+    memcpy(copy->bytes + chunk->start, chunk->bytes + chunk->start, chunk->size);
+    return copy;
 }
 
 static bool holds_items(struct slice bytes, size_t count)

@@ -51,6 +51,9 @@ bool chunk_walk_next(struct chunk_walk *walk, struct records *records, enum list
 
 void chunk_init(struct chunk *chunk, struct record_key key);
 
+/* Free the result. */
+struct chunk *chunk_copy(const struct chunk *chunk);
+
 /* The chunk must be there and be well-formed; if not, it fails the transaction. */
 bool chunk_load(struct chunk *chunk, struct records *records, struct record_key key);
 

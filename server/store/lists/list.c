@@ -6,6 +6,8 @@
 
 /* Dropping fewer than this is quick in any case. */
 #define MANY_DROPPED 10000
+/* Most of it comes later: a commit of LMDB that has freed very many pages is slow. */
+#define FREED_PAGE_WORK 24
 
 /* A key's contents. */
 struct ends {
@@ -61,6 +63,7 @@ static bool reclaim(struct keyspace *keyspace, struct garbage garbage, uint64_t 
             item_destroy(records, chunk_pop(&chunk, LIST_LEFT));
         while (chunk.count > 0 && keyspace_work(keyspace) < work);
         chunk_save(&chunk, records);
+        keyspace_add_work(keyspace, FREED_PAGE_WORK);
     }
     return true;
 }
@@ -235,4 +238,17 @@ static uint64_t measure(struct key *key)
     return size * key->record.length / MAX(end->count, 1);
 }
 
-const struct key_methods list_methods = {"list", destroy, reclaim, measure, release};
+static void *copy(const struct key *key)
+{
+    struct chunk *const *each = ((const struct ends *)key->contents)->each;
+    struct ends *ends = NEW(struct ends);
+    for (enum list_end end = LIST_LEFT; end <= LIST_RIGHT; end++) {
+        if (end == LIST_RIGHT && each[LIST_RIGHT] == each[LIST_LEFT])
+            ends->each[end] = ends->each[LIST_LEFT];
+        else if (each[end])
+            ends->each[end] = chunk_copy(each[end]);
+    }
+    return ends;
+}
+
+const struct key_methods list_methods = {"list", destroy, reclaim, measure, release, copy};

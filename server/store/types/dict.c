@@ -108,5 +108,5 @@ static uint64_t measure(struct key *key)
     return tree_measure(tree_of(key, DICT_ROOT));
 }
 
-const struct key_methods hash_methods = {"hash", destroy, reclaim, measure, NULL};
-const struct key_methods set_methods = {"set", destroy, reclaim, measure, NULL};
+const struct key_methods hash_methods = {"hash", destroy, reclaim, measure, NULL, NULL};
+const struct key_methods set_methods = {"set", destroy, reclaim, measure, NULL, NULL};

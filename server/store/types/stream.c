@@ -129,4 +129,4 @@ static uint64_t measure(struct key *key)
     return tree_measure(entries_of(key));
 }
 
-const struct key_methods stream_methods = {"stream", destroy, groups_reclaim, measure, NULL};
+const struct key_methods stream_methods = {"stream", destroy, groups_reclaim, measure, NULL, NULL};

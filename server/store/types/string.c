@@ -86,4 +86,4 @@ static uint64_t measure(struct key *key)
     return key->record.length;
 }
 
-const struct key_methods string_methods = {"string", destroy, reclaim, measure, NULL};
+const struct key_methods string_methods = {"string", destroy, reclaim, measure, NULL, NULL};

@@ -244,4 +244,4 @@ static uint64_t measure(struct key *key)
     return tree_measure(order_of(key)) + tree_measure(scores_of(key));
 }
 
-const struct key_methods zset_methods = {"zset", destroy, reclaim, measure, NULL};
+const struct key_methods zset_methods = {"zset", destroy, reclaim, measure, NULL, NULL};

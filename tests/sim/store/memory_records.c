@@ -186,6 +186,12 @@ static void make_change(struct records *records, struct change change, bool is_o
         records->is_ahead = records->is_past_position = true;
 }
 
+/* The simulation runs no script. */
+void records_set_undo(struct records *records UNUSED, struct buffer *undo)
+{
+    CHECK(!undo);
+}
+
 void records_put(struct records *records, struct slice key, struct slice value)
 {
     CHECK(value.size <= STORE_MAX_VALUE_SIZE);
