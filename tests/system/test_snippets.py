@@ -7,7 +7,8 @@ import pytest
 
 from harness.process import REPOSITORY, output_of
 
-PAGES = "".join((REPOSITORY / "docs" / name).read_text() for name in ("migrating.md", "patterns.md"))
+PAGES = "".join((REPOSITORY / f"docs/{name}.md").read_text()
+                for name in ("migrating", "patterns", "scripts"))
 BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```$", PAGES, re.MULTILINE | re.DOTALL)
 INTERPRETERS = {
     "sh": ["sh", "-ec"],
