@@ -1,6 +1,5 @@
 #include "server/script/interpreter.h"
 
-#include "common/clock.h"
 #include "common/crypto.h"
 #include "common/memory.h"
 #include "server/script/globals.h"
@@ -85,7 +84,7 @@ static int compile(lua_State *lua)
         reply_error(job->reply, "ERR Unexpected engine in script shebang");
     } else if (source.size > 0 && source.data[0] == LUA_SIGNATURE[0]) {
         reply_error(job->reply, "ERR Error compiling script (new function): bytecode is refused");
-    } else if (luaL_loadbuffer(lua, source.data, source.size, CHUNK_NAME) != 0) {
+    } else if (sandbox_load_script(lua, source, CHUNK_NAME) != 0) {
         reply_error(job->reply, "ERR Error compiling script (new function): %s",
                     lua_tostring(lua, -1));
     } else {
@@ -150,18 +149,16 @@ static int run_script(lua_State *lua)
     return 0;
 }
 
-bool interpreter_run(struct interpreter *interpreter, struct script_run *run, uint64_t *time_us)
+bool interpreter_run(struct interpreter *interpreter, struct script_run *run)
 {
     struct sandbox *sandbox = &interpreter->sandbox;
     size_t start = run->reply.out->size;
-    uint64_t started_us = clock_now_us();
     sandbox->run = run;
     sandbox->protocol = RESP2;
     sandbox_seed(sandbox, run->seed);
     const char *error = sandbox_enter(sandbox, globals_open, run_script, run);
     sandbox->run = NULL;
     sandbox_trim(sandbox);
-    *time_us = clock_now_us() - started_us;
     if (!error)
         return true;
     log_warning(sandbox->log, "the script %s was stopped: %s", run->digest.text, error);

@@ -54,8 +54,8 @@ bool interpreter_compile(struct interpreter *interpreter, const struct script_di
                          struct slice source, struct reply reply);
 
 /* It must have the script. Returns false if that was stopped, so that its writes must be undone.
- * Either way it has replied. Gives the time that it took. */
-bool interpreter_run(struct interpreter *interpreter, struct script_run *run, uint64_t *time_us);
+ * Either way it has replied. */
+bool interpreter_run(struct interpreter *interpreter, struct script_run *run);
 
 /* For any thread. Stops the script that is running, and returns whether there is one. */
 bool interpreter_kill(struct interpreter *interpreter);

@@ -29,7 +29,7 @@ static bool measure_value(struct measure *measure, int depth)
     measure->size += ELEMENT_SIZE;
     if (lua_type(lua, top) == LUA_TSTRING)
         measure->size += STRING_FACTOR * lua_objlen(lua, top);
-    if (++measure->count % ELEMENTS_PER_CHECK == 0)
+    if (++measure->count % ELEMENTS_PER_CHECK == 0 || lua_istable(lua, top))
         sandbox_check(sandbox_of(lua), measure->size);
     if (!lua_istable(lua, top))
         return true;

@@ -47,6 +47,7 @@ static void pack_value(lua_State *lua, int depth);
 static void pack_table(lua_State *lua, int depth)
 {
     uint32_t count = 0;
+    sandbox_check(sandbox_of(lua), 0);
     luaL_checkstack(lua, 3, "table");
     if (is_array(lua, &count)) {
         put_token(sandbox_of(lua), mpack_pack_array(count));

@@ -18,10 +18,12 @@ static int fail(lua_State *lua, const char *text)
     return lua_error(lua);
 }
 
-/* Lua's own text for a number has only 14 digits. */
+/* Lua's own text for a number has only 14 digits. One string can be many arguments, and a command
+ * may copy each. */
 static bool gather_arguments(lua_State *lua, struct buffer *arguments)
 {
     struct double_text text;
+    size_t size = 0;
     arguments->size = 0;
     for (int i = 1; i <= lua_gettop(lua); i++) {
         if (lua_type(lua, i) == LUA_TNUMBER) {
@@ -33,7 +35,9 @@ static bool gather_arguments(lua_State *lua, struct buffer *arguments)
             return false;
         *(struct slice *)buffer_extend(arguments, sizeof(struct slice)) =
             values_check_slice(lua, i);
+        size += lua_objlen(lua, i);
     }
+    sandbox_check(sandbox_of(lua), size);
     return true;
 }
 

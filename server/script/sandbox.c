@@ -190,6 +190,15 @@ int sandbox_call_script(lua_State *lua, int handler)
     return status;
 }
 
+int sandbox_load_script(lua_State *lua, struct slice source, const char *name)
+{
+    struct sandbox *sandbox = sandbox_of(lua);
+    sandbox->is_interruptible = true;
+    int status = luaL_loadbuffer(lua, source.data, source.size, name);
+    sandbox->is_interruptible = false;
+    return status;
+}
+
 bool sandbox_kill(struct sandbox *sandbox)
 {
     return atomic_compare_exchange_strong(&sandbox->status, &(int){STATUS_RUNNING}, STATUS_KILLED);

@@ -67,8 +67,10 @@ static inline void sandbox_seed(struct sandbox *sandbox, uint64_t seed)
 const char *sandbox_enter(struct sandbox *sandbox, lua_CFunction open, lua_CFunction task,
                           void *context);
 
-/* As lua_pcall(), for a script's own code: only there may the signal jump. */
+/* As lua_pcall() and luaL_loadbuffer(), for a script's own code: only in these may the signal jump.
+ */
 int sandbox_call_script(lua_State *lua, int handler);
+int sandbox_load_script(lua_State *lua, struct slice source, const char *name);
 
 /* For any thread. Returns whether a task is running. */
 bool sandbox_kill(struct sandbox *sandbox);
@@ -79,7 +81,8 @@ struct sandbox *sandbox_of(lua_State *lua);
 
 _Noreturn void sandbox_stop(struct sandbox *sandbox, const char *error);
 
-/* Stops it if its time is up, it has been killed, or it lacks the memory for `size` more bytes. */
+/* Stops it if its time is up, it has been killed, or it lacks the memory for `size` more bytes.
+ * Call it for each table that is walked: an emptied one takes as long as it did when full. */
 void sandbox_check(struct sandbox *sandbox, size_t size);
 
 /* Pushes a function that the signal does not interrupt, as any must be that leaves Lua. It takes

@@ -119,6 +119,7 @@ static void write_pairs(struct writer *writer, bool is_map)
 {
     lua_State *lua = writer->lua;
     size_t count = 0;
+    sandbox_check(writer->sandbox, 0);
     for (lua_pushnil(lua); lua_next(lua, -2); lua_pop(lua, 1))
         count++;
     (is_map ? reply_map : reply_set)(writer->reply, count);

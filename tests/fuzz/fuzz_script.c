@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct script_run run = {script_digest_of(source), &input, .argument_count = 1,
                              .reply = {&out, data[0] & 0x80 ? RESP3 : RESP2}, .call = echo};
     if (interpreter_compile(interpreter, &run.digest, source, run.reply))
-        interpreter_run(interpreter, &run, &(uint64_t){0});
+        interpreter_run(interpreter, &run);
     CHECK(out.size > 2 && out.data[out.size - 1] == '\n');
     buffer_fini(&out);
     interpreter_free(interpreter);

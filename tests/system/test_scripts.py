@@ -48,9 +48,25 @@ def check_is_stopped_and_undone(node, script, limit):
     pytest.param("string.find(('a'):rep(40), ('a*'):rep(40) .. 'b')", marks=heavy),
     pytest.param("pcall(table.insert, {}, -2^31 + 2, 1); while true do ('') :rep(2^31 - 1) end",
                  marks=heavy),
-], ids=range(7))
+    pytest.param("local a; return " + "a and " * 170_000 + "a", marks=heavy),
+], ids=range(8))
 def test_a_script_that_runs_too_long_is_stopped_and_undone(strict, script):
     check_is_stopped_and_undone(strict, script, "script-timeout")
+
+
+@pytest.mark.parametrize("conversion", ["u", "cmsgpack.pack(u)", "cjson.encode(u)"])
+def test_a_script_is_stopped_while_it_converts_emptied_tables(new_cluster, conversion):
+    node = new_cluster(1, queue_node="node-1", script_timeout="60s")[0]
+    client = node.connect()
+    client.send("EVAL", """local t, u = {}, {}
+        for i = 1, 2^20 do t[i + .5] = 1 end
+        for key in pairs(t) do t[key] = nil end
+        for i = 1, 1e5 do u[i] = {map = t} end
+        redis.log(redis.LOG_WARNING, 'converting')
+        return """ + conversion, 0)
+    node.wait_for_log("converting")
+
+    assert node.connect().call("SCRIPT", "KILL") == OK and is_error(client.read(), "killed")
 
 
 @pytest.mark.parametrize("script", [
@@ -61,7 +77,8 @@ def test_a_script_that_runs_too_long_is_stopped_and_undone(strict, script):
     "local t = {('x'):rep(9999)}; for i = 1, 15 do t = {t, t} end; pcall(cmsgpack.pack, t)",
     "pcall(cjson.decode, '[' .. ('[],'):rep(500000) .. '[]]')",
     "local s = ('x'):rep(100000); while true do redis.pcall('rpush', 'big', s) end",
-], ids=range(7))
+    "local t = {('x'):rep(1e6)}; for i = 2, 99 do t[i] = t[1] end; redis.call('echo', unpack(t))",
+], ids=range(8))
 def test_a_script_that_takes_too_much_memory_is_stopped_and_undone(new_cluster, script):
     node = new_cluster(1, queue_node="node-1", script_timeout="20s", max_script_memory="8MiB")[0]
 

@@ -1,5 +1,6 @@
 #include "server/commands/store/script_calls.h"
 
+#include "common/clock.h"
 #include "server/commands/script_messages.h"
 #include "server/store/disk/store_space.h"
 #include "server/store/keys/savepoint.h"
@@ -149,10 +150,10 @@ void script_run_in_store(struct store_call *call, const struct script_digest *di
                             .call = call,
                             .request = *call->request,
                             .database = call->database};
-    uint64_t time_us;
+    uint64_t started_us = clock_now_us();
     script.request.flags |= REQUEST_ATOMIC;
     savepoint_begin(&script.savepoint, keyspace);
-    bool is_done = interpreter_run(call->interpreter, &script.run, &time_us);
+    bool is_done = interpreter_run(call->interpreter, &script.run);
     if (is_done && call_has_room(call, reply.size + script.messages.size)) {
         savepoint_release(&script.savepoint);
         script_messages_put(call->reply.out, buffer_slice(&script.messages));
@@ -162,7 +163,7 @@ void script_run_in_store(struct store_call *call, const struct script_digest *di
         call->counts->popped = counts.popped;
     }
     buffer_append(call->reply.out, buffer_slice(&reply));
-    keyspace_add_work(keyspace, time_us);
+    keyspace_add_work(keyspace, clock_now_us() - started_us);
     buffer_fini(&reply);
     buffer_fini(&script.messages);
 }

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "common/clock.h"
 #include "server/commands/catalog.h"
 #include "server/commands/store/script_cache.h"
 #include "server/commands/store/script_calls.h"
@@ -29,8 +30,12 @@ static bool parse_key_count(const struct store_call *call, int64_t *count)
 static bool compile(const struct store_call *call, const struct script_digest *digest,
                     struct slice source)
 {
-    return interpreter_has(call->interpreter, digest) ||
-           interpreter_compile(call->interpreter, digest, source, call->reply);
+    if (interpreter_has(call->interpreter, digest))
+        return true;
+    uint64_t started_us = clock_now_us();
+    bool is_done = interpreter_compile(call->interpreter, digest, source, call->reply);
+    keyspace_add_work(call->keyspace, clock_now_us() - started_us);
+    return is_done;
 }
 
 /* If the store is full it still runs, and is not remembered. */
