@@ -102,12 +102,15 @@ bool interpreter_compile(struct interpreter *interpreter, const struct script_di
 {
     struct compilation job = {digest, source, reply, false};
     const char *error = "ERR the script is over the limit of 1 MiB";
+    size_t start = reply.out->size;
     sandbox_trim(&interpreter->sandbox);
     if (source.size <= SCRIPT_MAX_SIZE)
         error = sandbox_enter(&interpreter->sandbox, globals_open, compile, &job);
-    if (error)
-        reply_error(reply, "%s", error);
-    return !error && job.is_done;
+    if (!error)
+        return job.is_done;
+    reply.out->size = start;
+    reply_error(reply, "%s", error);
+    return false;
 }
 
 static void set_array(lua_State *lua, const char *name, const struct slice *values, size_t count)

@@ -171,7 +171,9 @@ const char *sandbox_enter(struct sandbox *sandbox, lua_CFunction open, lua_CFunc
     if (sigsetjmp(sandbox->exit, 0) == 0)
         run_task(sandbox, open, task, context);
     set_timer(sandbox, 0);
-    atomic_store(&sandbox->status, STATUS_IDLE);
+    /* Whoever killed it has been told so, however late that was. */
+    if (atomic_exchange(&sandbox->status, STATUS_IDLE) == STATUS_KILLED)
+        sandbox->stop_error = KILLED;
 
     if (sandbox->stop_error)
         sandbox_reset(sandbox);

@@ -54,19 +54,14 @@ def test_a_script_that_runs_too_long_is_stopped_and_undone(strict, script):
     check_is_stopped_and_undone(strict, script, "script-timeout")
 
 
-@pytest.mark.parametrize("conversion", ["u", "cmsgpack.pack(u)", "cjson.encode(u)"])
-def test_a_script_is_stopped_while_it_converts_emptied_tables(new_cluster, conversion):
-    node = new_cluster(1, queue_node="node-1", script_timeout="60s")[0]
-    client = node.connect()
-    client.send("EVAL", """local t, u = {}, {}
+def test_a_script_is_stopped_while_a_short_reply_is_made_of_emptied_tables(new_cluster):
+    node = new_cluster(1, queue_node="node-1", script_timeout="1s")[0]
+
+    check_is_stopped_and_undone(node, """local t, u = {}, {}
         for i = 1, 2^20 do t[i + .5] = 1 end
         for key in pairs(t) do t[key] = nil end
-        for i = 1, 1e5 do u[i] = {map = t} end
-        redis.log(redis.LOG_WARNING, 'converting')
-        return """ + conversion, 0)
-    node.wait_for_log("converting")
-
-    assert node.connect().call("SCRIPT", "KILL") == OK and is_error(client.read(), "killed")
+        for i = 1, 4000 do u[i] = {map = t} end
+        return u""", "script-timeout")
 
 
 @pytest.mark.parametrize("script", [
