@@ -284,11 +284,6 @@ static void client_kill_command(const struct invocation *invocation)
     buffer_fini(&filter);
 }
 
-static void reply_unblocked(struct reply reply, const struct call_result *call)
-{
-    reply_integer(reply, batch_result_counts(call->result)[call->first]);
-}
-
 static void client_unblock_command(const struct invocation *invocation)
 {
     const struct slice *words = invocation->arguments;
@@ -305,7 +300,7 @@ static void client_unblock_command(const struct invocation *invocation)
         command_fail(invocation, "value is not an integer or out of range");
     else
         call_workers(invocation, is_error ? CLIENTS_INTERRUPT : CLIENTS_TIME_OUT, &filter,
-                     reply_unblocked);
+                     batcher_reply_counts);
     buffer_fini(&filter);
 }
 

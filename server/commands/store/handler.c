@@ -12,6 +12,12 @@ unsigned call_flag(const struct store_call *call, size_t index, const char *cons
     return 0;
 }
 
+bool call_ends_as_flush(const struct store_call *call, size_t index)
+{
+    bool has_mode = call_has_word(call, index, "sync") || call_has_word(call, index, "async");
+    return call->count == index + has_mode;
+}
+
 bool call_fail_syntax(const struct store_call *call)
 {
     return call_fail(call, "syntax error");

@@ -39,6 +39,9 @@ static inline bool call_has_word(const struct store_call *call, size_t index, co
 /* The bit for the argument's place among `words`, which end with NULL, or zero. */
 unsigned call_flag(const struct store_call *call, size_t index, const char *const *words);
 
+/* Whether what is left from `index` on is SYNC, ASYNC or nothing. */
+bool call_ends_as_flush(const struct store_call *call, size_t index);
+
 static inline void call_reply_ok(const struct store_call *call)
 {
     reply_status(call->reply, "OK");

@@ -87,8 +87,7 @@ static void flush_command(struct store_call *call)
 {
     unsigned first = call_variant(call) ? 0 : call->database;
     unsigned end = call_variant(call) ? KEY_DATABASE_COUNT : first + 1;
-    if (call->count > 2 ||
-        (call->count == 2 && !call_has_word(call, 1, "sync") && !call_has_word(call, 1, "async"))) {
+    if (!call_ends_as_flush(call, 1)) {
         call_fail_syntax(call);
         return;
     }

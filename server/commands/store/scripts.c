@@ -91,8 +91,7 @@ static void script_exists_command(struct store_call *call)
 
 static void script_flush_command(struct store_call *call)
 {
-    if (call->count > 3 ||
-        (call->count == 3 && !call_has_word(call, 2, "sync") && !call_has_word(call, 2, "async"))) {
+    if (!call_ends_as_flush(call, 2)) {
         call_fail(call, "SCRIPT FLUSH only support SYNC|ASYNC option");
         return;
     }
