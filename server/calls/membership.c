@@ -127,15 +127,19 @@ struct membership *membership_new(const struct membership_options *options)
     return membership;
 }
 
-static void update_view(struct membership *membership)
+/* The counters are cheap enough to copy in every turn, and the members are not. */
+static void update_view(struct membership *membership, const struct cluster_status *status,
+                        bool with_members)
 {
     struct membership_view *view = &membership->view;
     pthread_mutex_lock(&membership->view_lock);
-    view->status = cluster_status(membership->cluster);
-    view->count = 0;
-    while (view->count < COUNT_OF(view->members) &&
-           cluster_member_status(membership->cluster, view->count, &view->members[view->count]))
-        view->count++;
+    view->status = *status;
+    if (with_members) {
+        view->count = 0;
+        while (view->count < COUNT_OF(view->members) &&
+               cluster_member_status(membership->cluster, view->count, &view->members[view->count]))
+            view->count++;
+    }
     pthread_mutex_unlock(&membership->view_lock);
 }
 
@@ -159,7 +163,8 @@ static void on_tick(uv_timer_t *tick)
 {
     struct membership *membership = CONTAINER_OF(tick, struct membership, tick);
     bus_tick(membership->bus);
-    update_view(membership);
+    struct cluster_status status = cluster_status(membership->cluster);
+    update_view(membership, &status, true);
     if (cluster_has_left(membership->cluster))
         membership->options.on_left(membership->options.context);
 }
@@ -198,8 +203,8 @@ void membership_advance(struct membership *membership)
     struct cluster_status status = cluster_status(membership->cluster);
     if (status.buffered_bytes / BUDGET_SMALL_SIZE != budget->on_bus / BUDGET_SMALL_SIZE)
         budget->on_bus = status.buffered_bytes;
-    if (status.members_in_step != membership->view.status.members_in_step)
-        update_view(membership);
+    update_view(membership, &status,
+                status.members_in_step != membership->view.status.members_in_step);
     if (!membership->has_joined && cluster_has_joined(membership->cluster)) {
         membership->has_joined = true;
         membership->options.on_joined(membership->options.context);

@@ -7,6 +7,7 @@ import pytest
 from harness.marks import heavy, is_sanitized
 from harness.streams import Stream
 from harness.traffic import KIB, MIB, NO_WAIT_S, ONE_WAIT_S, Traffic, assert_counted_everywhere
+from harness.waiting import wait_until
 
 
 def times_lagging(nodes):
@@ -38,6 +39,7 @@ def test_a_freeze_that_outlasts_the_log_ends_in_a_disconnect_and_not_a_gap(new_c
 
     c.freeze()
     publisher.publish(1200)
+    wait_until(lambda: a.info()["fanbus_overflown_bytes"] > 0, "the log has overflown")
     info = a.info()
     c.thaw()
 
@@ -45,7 +47,6 @@ def test_a_freeze_that_outlasts_the_log_ends_in_a_disconnect_and_not_a_gap(new_c
     assert 10 <= frozen.received < publisher.answered
     assert c.info()["fanbus_disconnects_loss"] == 1
     assert info["fanbus_replay_log_bytes"] <= 256 * MIB + MIB, "the limit and a call under way"
-    assert info["fanbus_overflown_bytes"] > 0
     for checker in healthy:
         checker.expect_all(publisher)
     cluster.wait_until_formed()

@@ -316,11 +316,11 @@ def test_a_member_that_the_replay_log_has_left_behind_cuts_its_subscribers_once(
 
     b.freeze()
     publisher.publish(16_000)
+    wait_until(lambda: a.info()["fanbus_overflown_bytes"] > 0, "the log has overflown")
     info = a.info()
     b.thaw()
 
     assert info["fanbus_replay_log_bytes"] <= MIB + 128 * KIB, "the limit and a call under way"
-    assert info["fanbus_overflown_bytes"] > 0
     checker.expect_disconnect()
     successor = stream.checker(b, from_start=False)
     publisher.publish(10)
