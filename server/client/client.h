@@ -93,6 +93,7 @@ struct client {
     uint8_t database;
     uint64_t id;
     uint64_t connected_us;
+    uint64_t command_count;
     char *name; /* these three are NULL when unset */
     char *library_name;
     char *library_version;
@@ -153,6 +154,12 @@ static inline uint64_t client_seconds_since(const struct client *client, uint64_
 static inline void client_count(const struct client *client, enum stat_id stat, uint64_t amount)
 {
     stats_add(client->set->net.stats, stat, amount);
+}
+
+static inline void client_count_commands(struct client *client, uint64_t count)
+{
+    client->command_count += count;
+    client_count(client, STAT_COMMANDS, count);
 }
 
 /* Counts what it holds now towards max-client-memory. */

@@ -9,7 +9,7 @@
 /* Describing a client takes system calls, and as long as searching this many names. */
 #define NAMES_PER_CLIENT 32
 
-/* A record's body is a client filter. Ids are unique in the cluster, so all members unblock. */
+/* A record's body is a client filter. Ids are unique in the cluster. */
 enum client_function {
     CLIENTS_LIST = FUNCTIONS_OF_CLIENTS,
     CLIENTS_KILL,
@@ -65,8 +65,8 @@ static uint32_t unblock_clients(void *clients, const struct record *record,
 void client_add_functions(struct function_table *table, struct client_set *clients)
 {
     static const struct function functions[] = {
-        {CLIENTS_LIST, FUNCTION_NODE_ONLY | FUNCTION_LISTS, .run = list_clients},
-        {CLIENTS_KILL, FUNCTION_NODE_ONLY, .run = kill_clients},
+        {CLIENTS_LIST, FUNCTION_LISTS, .run = list_clients},
+        {CLIENTS_KILL, 0, .run = kill_clients},
         {CLIENTS_TIME_OUT, 0, .run = unblock_clients},
         {CLIENTS_INTERRUPT, 0, .run = unblock_clients},
     };
@@ -264,6 +264,12 @@ static bool parse_kill_filter(const struct invocation *invocation, struct buffer
     return true;
 }
 
+/* Unlike a count of subscribers, it waits for all members whatever publish-ack is. */
+static void reply_client_count(struct reply reply, const struct call_result *call)
+{
+    reply_integer(reply, batch_result_counts(call->result)[call->first]);
+}
+
 static void reply_killed_one(struct reply reply, const struct call_result *call)
 {
     if (batch_result_counts(call->result)[call->first] > 0)
@@ -279,7 +285,7 @@ static void client_kill_command(const struct invocation *invocation)
         client_filter_add(&filter, CLIENT_HAS_REMOTE, 0, invocation->arguments[2]);
         call_workers(invocation, CLIENTS_KILL, &filter, reply_killed_one);
     } else if (parse_kill_filter(invocation, &filter)) {
-        call_workers(invocation, CLIENTS_KILL, &filter, batcher_reply_counts);
+        call_workers(invocation, CLIENTS_KILL, &filter, reply_client_count);
     }
     buffer_fini(&filter);
 }
@@ -300,14 +306,14 @@ static void client_unblock_command(const struct invocation *invocation)
         command_fail(invocation, "value is not an integer or out of range");
     else
         call_workers(invocation, is_error ? CLIENTS_INTERRUPT : CLIENTS_TIME_OUT, &filter,
-                     batcher_reply_counts);
+                     reply_client_count);
     buffer_fini(&filter);
 }
 
 // clang-format off
 const struct command client_commands[] = {
     {"client", -2, NULL, COMMAND_PARENT,
-     DOC("connection", "", "Asks about or changes this node's connections.")},
+     DOC("connection", "", "Asks about or changes connections.")},
     {"client|id", 2, client_id_command, 0, DOC("connection", "", "Gives the connection's id.")},
     {"client|setname", 3, client_setname_command, 0,
      DOC("connection", "name", "Names the connection.")},
@@ -320,11 +326,11 @@ const struct command client_commands[] = {
     {"client|info", 2, client_info_command, COMMAND_REPORTS,
      DOC("connection", "", "Describes the connection.")},
     {"client|list", -2, client_list_command, COMMAND_CALLS | COMMAND_LISTS, .right = RIGHT_ADMIN,
-     DOC("connection", "[TYPE NORMAL|PUBSUB] [ID id...]", "Describes this node's connections.")},
+     DOC("connection", "[TYPE NORMAL|PUBSUB] [ID id...]", "Describes every node's connections.")},
     {"client|kill", -3, client_kill_command, COMMAND_CALLS | COMMAND_LISTS, .right = RIGHT_ADMIN,
      DOC("connection", "[ip:port] [ID id] [TYPE NORMAL|PUBSUB] [USER username] [ADDR ip:port] "
          "[LADDR ip:port] [SKIPME YES|NO] [MAXAGE seconds]",
-         "Closes connections to this node.")},
+         "Closes connections to any node.")},
     {"client|unblock", -3, client_unblock_command, COMMAND_CALLS | COMMAND_LISTS,
      .right = RIGHT_ADMIN,
      DOC("connection", "id [TIMEOUT|ERROR]", "Ends the wait of a client on any node.")},

@@ -43,6 +43,10 @@ void client_describe(const struct client *client, struct buffer *out)
                   client->last_command ? client->last_command->name : "NULL",
                   client_user_name(client), client->protocol == RESP3 ? 3 : 2,
                   or_empty(client->library_name), or_empty(client->library_version));
+    buffer_printf(out,
+                  " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64 " node=%s",
+                  connection->read_bytes, connection->written_bytes, client->command_count,
+                  services_of(client)->node->settings->node_name);
     if (client->resumable)
         buffer_printf(out, " resume=%s", resumable_state(client));
     buffer_append(out, SLICE("\n"));

@@ -126,7 +126,7 @@ static void refuse(const struct invocation *invocation, enum refusal refusal)
 
 void dispatch_run(const struct invocation *invocation)
 {
-    client_count(invocation->client, STAT_COMMANDS, 1);
+    client_count_commands(invocation->client, 1);
     invocation->command->handler(invocation);
 }
 

@@ -44,7 +44,7 @@ static void publish_command(const struct invocation *invocation)
 {
     add_call(invocation, PUBSUB_PUBLISH, invocation->arguments[1], invocation->arguments[2]);
     size_t repeats = add_repeats(invocation);
-    client_count(invocation->client, STAT_COMMANDS, repeats);
+    client_count_commands(invocation->client, repeats);
     client_count(invocation->client, STAT_PUBLISHED, 1 + repeats);
     await(invocation, batcher_reply_counts);
 }

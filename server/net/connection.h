@@ -40,6 +40,7 @@ struct connection {
     uint64_t read_us;
     uint64_t written_us;
     uint64_t sealed_bytes; /* taken from the outbox for TLS so far */
+    uint64_t read_bytes;
     uint64_t written_bytes;
 
     struct buffer input;

@@ -88,6 +88,7 @@ static size_t receive_raw(struct connection *connection, char *space, size_t roo
         return 0;
     }
     connection->read_us = connection->net->loop->now_us;
+    connection->read_bytes += (size_t)size;
     stats_add(connection->net->stats, STAT_BYTES_IN, (size_t)size);
     return (size_t)size;
 }

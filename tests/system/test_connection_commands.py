@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.resp import OK, PONG, Error, Map, Null, Push, Simple, Verbatim, as_dict
+from harness.resp import OK, PONG, Error, Map, Null, Push, Simple, Verbatim, as_dict, encode
 from harness.waiting import wait_until
 
 
@@ -93,7 +93,7 @@ def test_client_ids_rise_and_are_exact_as_doubles(node):
     assert 0 < ids[0] and ids[-1] < 2**53
 
 
-def test_an_id_names_no_client_of_another_node_or_after_a_restart(new_cluster):
+def test_an_id_names_no_other_client_of_any_node_even_after_a_restart(new_cluster):
     a, b = new_cluster(2)
     ids = [a.call("CLIENT", "ID") for _ in range(50)]
     a.restart()
@@ -138,24 +138,38 @@ def test_client_info_describes_this_connection(node):
         "lib-name": "mine", "lib-ver": "1.2"}.items()
 
 
-def test_client_list_shows_this_node_only_and_can_filter(cluster):
-    asker, subscriber = cluster[0].connect(), cluster[0].connect()
+def test_client_info_counts_commands_and_bytes(node):
+    client = node.connect()
+    pipelined = encode("PUBLISH", "a", "b") * 5
+    client.write(pipelined)
+    assert [client.read() for _ in range(5)] == [0] * 5
+
+    assert described_clients(client.call("CLIENT", "INFO"))[0].items() >= {
+        "tot-cmds": "6", "tot-net-in": str(len(pipelined + encode("CLIENT", "INFO"))),
+        "tot-net-out": str(len(b":0\r\n" * 5))}.items()
+
+
+def test_client_list_covers_the_cluster_names_each_node_and_can_filter(new_cluster):
+    a, b = new_cluster(2)
+    asker, subscriber = a.connect(), b.connect()
     subscriber_id = subscriber.call("CLIENT", "ID")
     subscriber.subscribe("a")
-    cluster[1].connect().subscribe("a")
+    near, far = {(address_of(asker), a.name)}, {(address_of(subscriber), b.name)}
 
     def listed(*filters):
-        return {each["addr"] for each in described_clients(asker.call("CLIENT", "LIST", *filters))}
+        return {(each["addr"], each["node"])
+                for each in described_clients(asker.call("CLIENT", "LIST", *filters))}
 
-    wait_until(lambda: listed() == {address_of(asker), address_of(subscriber)}, "both are listed")
-    assert listed("TYPE", "pubsub") == listed("ID", subscriber_id) == {address_of(subscriber)}
-    assert listed("TYPE", "normal") == {address_of(asker)}
+    wait_until(lambda: listed() == near | far, "both are listed")
+    assert listed("TYPE", "pubsub") == listed("ID", subscriber_id) == far
+    assert listed("TYPE", "normal") == near
 
 
+@pytest.mark.parametrize("publish_ack", ["cluster", "local"])
 @pytest.mark.parametrize("form, reply", [
     ("{address}", OK), ("ADDR {address}", 1), ("ID {id}", 1), ("TYPE pubsub", 1)])
-def test_client_kill_closes_the_chosen_connection(node, form, reply):
-    killer, victim = node.connect(), node.connect()
+def test_client_kill_closes_a_connection_to_any_node(new_cluster, publish_ack, form, reply):
+    killer, victim = [node.connect() for node in new_cluster(2, publish_ack=publish_ack)]
     arguments = form.format(address=address_of(victim), id=victim.call("CLIENT", "ID")).split()
     victim.subscribe("a")
 
