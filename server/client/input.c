@@ -11,9 +11,8 @@
 #define TURN_US (2 * MILLISECOND_US)
 
 /* Returns false if it has to wait first. A sign-in that is under way may yet raise the limits. */
-static bool refuse(struct client *client, ssize_t error)
+static bool refuse(struct client *client, ssize_t error, const char *cause)
 {
-    const char *cause = client->set->request.error;
     if (client->replies.pending > 0)
         return false;
     reply_error(replies_unmuted(client), "ERR Protocol error: %s", cause);
@@ -41,6 +40,14 @@ static bool run(struct client *client, size_t size, struct slice *following)
     return has_run;
 }
 
+/* As a command it would get a reply that the client has not asked for, and the log no cause. */
+static void refuse_proxy_header(struct client *client, struct slice input)
+{
+    bool is_first_input = client->connection.read_bytes == input.size;
+    if (is_first_input && proxy_header_parse(input, &(union proxy_source){0}) > 0)
+        refuse(client, -EPROTO, "it sent a PROXY header, but is not in trusted-proxies");
+}
+
 size_t input_run(struct client *client, struct slice input)
 {
     struct client_set *set = client->set;
@@ -48,6 +55,7 @@ size_t input_run(struct client *client, struct slice input)
     uint64_t turn_ends_us = clock_coarse_us() + TURN_US;
 
     client->is_running = true;
+    refuse_proxy_header(client, input);
     while (client_is_live(client)) {
         bool is_unauthenticated = !client->identity.user;
         ssize_t size = resp_parse(&set->request, &client->progress, rest,
@@ -56,7 +64,8 @@ size_t input_run(struct client *client, struct slice input)
             break;
         struct slice following = rest;
         slice_take(&following, (size_t)MAX(size, 0));
-        if (size < 0 ? !refuse(client, size) : !run(client, (size_t)size, &following)) {
+        if (size < 0 ? !refuse(client, size, set->request.error)
+                     : !run(client, (size_t)size, &following)) {
             connection_pause(&client->connection);
             break;
         }

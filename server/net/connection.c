@@ -53,6 +53,7 @@ void connection_open(struct connection *connection, struct net *net, int fd, str
         tls->started_us = net->loop->now_us;
         net_watch(net, connection);
     }
+    connection_expect_proxy_header(connection);
     CHECK(uv_poll_init(&net->loop->uv, &connection->poll, fd) == 0);
     connection_update_events(connection);
     net_check_stall(net);
@@ -137,7 +138,9 @@ static void watch_open(struct connection *connection)
 {
     struct net *net = connection->net;
     struct tls *tls = connection->tls;
-    if (!tls || tls->started_us == 0) {
+    if (connection->awaits_proxy_header) {
+        connection_check_proxy_deadline(connection);
+    } else if (!tls || tls->started_us == 0) {
         if (!connection->is_congested)
             list_remove(&connection->watch_link);
     } else if (net->loop->now_us - tls->started_us > net->auth_timeout_us) {
@@ -201,7 +204,8 @@ static struct address address_at_end(const struct connection *connection, bool i
 
 struct address connection_remote(const struct connection *connection)
 {
-    return address_at_end(connection, true);
+    const struct sockaddr *proxied = &connection->proxied.any;
+    return proxied->sa_family ? address_from_socket(proxied) : address_at_end(connection, true);
 }
 
 struct address connection_local(const struct connection *connection)

@@ -7,6 +7,7 @@
 
 #include "common/address.h"
 #include "server/net/net.h"
+#include "server/net/proxy_header.h"
 #include "server/net/tls.h"
 
 enum connection_state {
@@ -33,6 +34,7 @@ struct connection {
     bool is_broken;    /* a write failed, but what the peer sent before may still be read */
     bool is_congested; /* it has a large backlog, and is working it off */
     bool awaits_room;
+    bool awaits_proxy_header;
     bool reads_ahead;    /* the owner sets this to have input read even during a pause */
     bool awaits_close;   /* the owner sets this to linger until the peer closes in turn */
     bool was_read_out;   /* it did so after our close, so it has read all that it was sent */
@@ -42,6 +44,7 @@ struct connection {
     uint64_t sealed_bytes; /* taken from the outbox for TLS so far */
     uint64_t read_bytes;
     uint64_t written_bytes;
+    union proxy_source proxied;
 
     struct buffer input;
     size_t input_used;
@@ -124,6 +127,7 @@ size_t connection_memory(const struct connection *connection);
 /* The bytes in its socket that TCP has not had acknowledged; none if that cannot be found out. */
 size_t connection_unacknowledged(const struct connection *connection);
 
+/* The client that a trusted proxy has named, or else the peer. */
 struct address connection_remote(const struct connection *connection);
 struct address connection_local(const struct connection *connection);
 
@@ -137,6 +141,9 @@ void connection_check_abandoned(struct connection *connection);
 void connection_on_resumed(struct connection *connection);
 void connection_on_watch(struct connection *connection);
 void connection_check_congestion(struct connection *connection);
+void connection_expect_proxy_header(struct connection *connection);
+void connection_read_proxy_header(struct connection *connection);
+void connection_check_proxy_deadline(struct connection *connection);
 
 /* Asks the loop for the events that the connection's state calls for. */
 void connection_update_events(struct connection *connection);

@@ -130,6 +130,8 @@ void connection_read(struct connection *connection)
     struct buffer *input = &connection->input;
     if (connection->state != CONNECTION_OPEN) {
         receive_raw(connection, net->scratch, NET_READ_SIZE);
+    } else if (connection->awaits_proxy_header) {
+        connection_read_proxy_header(connection);
     } else if (leftover(connection).size <= SMALL_LEFTOVER) {
         read_into_scratch(connection);
     } else if (has_enough(connection)) {

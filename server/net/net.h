@@ -2,8 +2,10 @@
  * connection.h is the single connection. */
 #pragma once
 
+#include "common/log.h"
 #include "common/loop.h"
 #include "common/slice.h"
+#include "server/net/network_list.h"
 #include "server/stats/budget.h"
 
 #define NET_READ_SIZE (256 * KIB)
@@ -34,6 +36,8 @@ struct net {
     struct eviction *eviction;
     struct stats *stats;
     struct budget *budget;
+    struct log *log;
+    struct network_list trusted_proxies;
     size_t max_outbox_size;
     uint64_t auth_timeout_us;
     unsigned hold_factor; /* pushes wait up to this many times as long as writing them last took */

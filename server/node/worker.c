@@ -90,6 +90,8 @@ static void init_clients(struct worker *worker, struct stats *stats)
                 .eviction = &node->eviction,
                 .stats = stats,
                 .budget = &node->budget,
+                .log = node->log,
+                .trusted_proxies = settings->trusted_proxies,
                 .max_outbox_size = settings->max_outbox_size,
                 .auth_timeout_us = settings->auth_timeout_us,
                 .hold_factor =

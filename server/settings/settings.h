@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "server/auth/users.h"
 #include "server/net/bind_list.h"
+#include "server/net/network_list.h"
 #include "server/net/tls_server.h"
 
 enum publish_ack {
@@ -38,6 +39,7 @@ struct settings {
     struct tls_files cluster_tls;
     struct bind_list http_bind; /* never empty */
     uint16_t http_port;         /* 0 when off */
+    struct network_list trusted_proxies;
     char *password;
     struct users users; /* with the default user, if there is one */
     bool allow_anonymous;

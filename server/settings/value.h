@@ -49,6 +49,9 @@ extern const struct value_type value_address_list;
 /* In a struct bind_list. */
 extern const struct value_type value_bind_list;
 
+/* In a struct network_list. */
+extern const struct value_type value_network_list;
+
 /* In a struct users. It has no form as text, and only the YAML file can give it. */
 extern const struct value_type value_users;
 

@@ -355,6 +355,38 @@ const struct value_type value_bind_list = {
     .describe = describe_length,
 };
 
+static int parse_network_list(const struct setting *setting, struct value_input *input, void *field)
+{
+    struct network_list *list = field;
+    struct slice rest = input->text;
+    for (struct slice item = take_item(&rest); item.size > 0; item = take_item(&rest)) {
+        input->text = item;
+        int result = network_list_add(list, item);
+        if (result == -E2BIG)
+            input->cause = TOO_MANY;
+        else if (result == -EDOM)
+            input->cause = "write one address alone, or a network with its first address";
+        if (result < 0)
+            return -EINVAL;
+    }
+    return value_is_in_range(setting, list->count) ? 0 : -EINVAL;
+}
+
+static void write_network_list(const struct setting *setting UNUSED, const void *field,
+                               struct buffer *out)
+{
+    network_list_write(field, out);
+}
+
+const struct value_type value_network_list = {
+    .placeholder = "IP[/BITS],...",
+    .is_list = true,
+    .noun = "IPv4 or IPv6 addresses, or networks such as 10.0.0.0/24",
+    .parse = parse_network_list,
+    .write = write_network_list,
+    .describe = describe_length,
+};
+
 static int refuse_users(const struct setting *setting UNUSED, struct value_input *input UNUSED,
                         void *field UNUSED)
 {

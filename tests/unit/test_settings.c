@@ -538,6 +538,23 @@ static void test_queue_nodes_are_a_set_of_one_three_or_five(void **state)
     assert_refused(*state, FLAGS("--peers=x", "--queue-node=a,b,a"), "a name is there twice");
 }
 
+static void test_trusted_proxies_are_addresses_and_networks(void **state)
+{
+    static const struct example good[] = {
+        {"trusted-proxies: [10.0.0.1, 10.1.0.0/16, 'FD00::/8', '::1/128']",
+         "trusted-proxies=10.0.0.1,10.1.0.0/16,fd00::/8,::1\n"},
+    };
+    static const struct example bad[] = {
+        {"trusted-proxies: 10.0.0.1/24", "a network with its first address"},
+        {"trusted-proxies: 10.0.0.0/33", "got \"10.0.0.0/33\""},
+        {"trusted-proxies: 10.0.0.0/", "got \"10.0.0.0/\""},
+        {"trusted-proxies: 10.0.0.1:6379", "got \"10.0.0.1:6379\""},
+        {"trusted-proxies: balancer", "networks such as 10.0.0.0/24, got \"balancer\""},
+    };
+    assert_files(*state, good, COUNT_OF(good), 0);
+    assert_files(*state, bad, COUNT_OF(bad), -EINVAL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -560,6 +577,7 @@ int main(void)
         cmocka_unit_test(test_users_are_read_with_their_passwords_and_rights),
         cmocka_unit_test(test_a_mistake_in_the_users_is_named_without_its_value),
         cmocka_unit_test(test_queue_nodes_are_a_set_of_one_three_or_five),
+        cmocka_unit_test(test_trusted_proxies_are_addresses_and_networks),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
