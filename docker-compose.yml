@@ -20,6 +20,8 @@ x-settings: &settings
   FANBUS_CLUSTER_SECRET_FILE: /run/fanbus/cluster-secret
   FANBUS_QUEUE_NODE: queue-node,queue-node-2,queue-node-3
   FANBUS_HTTP_PORT: 8379
+  # Only the balancer may say who a client is. This machine has an address on that network too.
+  FANBUS_TRUSTED_PROXIES: &balancer-address ${FANBUS_NETWORK:-10.213.79}.254
   FANBUS_PASSWORD: ${FANBUS_PASSWORD:-}
 
 x-node: &node
@@ -65,7 +67,10 @@ services:
     ports:
       - 127.0.0.1:6379:6379
       - 127.0.0.1:8379:8379
-    networks: [default, cluster]
+    networks:
+      default: {}
+      cluster:
+        ipv4_address: *balancer-address
     depends_on: [queue-node, queue-node-2, queue-node-3]
     healthcheck:
       <<: *healthcheck
@@ -133,6 +138,12 @@ networks:
   # No route leads in or out: clients come through the balancer.
   cluster:
     internal: true
+    ipam:
+      config:
+        - subnet: ${FANBUS_NETWORK:-10.213.79}.0/24
+          # No other container is given the balancer's address.
+          ip_range: ${FANBUS_NETWORK:-10.213.79}.0/25
+          gateway: ${FANBUS_NETWORK:-10.213.79}.1
 
 volumes:
   queues:

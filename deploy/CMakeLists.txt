@@ -12,7 +12,7 @@ add_custom_target(manual ALL DEPENDS ${manual}.gz)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
 install(TARGETS fanbus)
 install(FILES ${manual}.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES fanbus.yaml ../CHANGELOG.md TYPE DOC)
+install(FILES fanbus.yaml haproxy.cfg ../CHANGELOG.md TYPE DOC)
 
 # The program contains NNG and libraft, whose licences ask for their notices in every copy. They go
 # into the same file as ours, because that is the only document that Debian's slim images keep.

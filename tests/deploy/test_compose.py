@@ -90,6 +90,22 @@ def test_only_loopback_is_published_and_nothing_runs_as_root(compose):
         assert "default" not in podman("exec", node, "busybox", "ip", "route")
 
 
+def test_nodes_see_each_clients_own_address_and_trust_only_the_balancer(compose):
+    node = compose.containers("queue-node")[0]
+    asked = podman("exec", node, "sh", "-c",
+                   "printf 'CLIENT INFO\\r\\nQUIT\\r\\n' | busybox nc balancer 6379")
+    assert f" addr={address_of(node)}:" in asked
+
+    forged = "PROXY TCP4 192.0.2.7 10.0.0.1 12345 6379"
+    for way in BALANCER, Endpoint(address_of(node)):
+        with way.connect() as forger:
+            forger.write(f"{forged}\r\n".encode())
+            assert "is not in trusted-proxies" in forger.read().text
+    assert "is not in trusted-proxies" in podman(
+        "exec", compose.containers("queue-node-2")[0], "sh", "-c",
+        f"printf '{forged}\\r\\n' | busybox nc {address_of(node)} 6379")
+
+
 def test_killed_node_cuts_only_its_own_clients_and_rejoins(compose):
     victim = compose.containers("queue-node-2")[0]
     with Endpoint(address_of(victim)).connect() as connection:

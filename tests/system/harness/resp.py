@@ -87,8 +87,8 @@ def as_dict(frame: Map | list[Any]) -> dict[Any, Any]:
 class Connection:
     """Reading raises EOFError once the server has closed, and TimeoutError at the deadline."""
 
-    def __init__(self, host: str, port: int, protocol: int = 2) -> None:
-        self.socket = socket.create_connection((host, port), DEADLINE_S)
+    def __init__(self, host: str, port: int, protocol: int = 2, source: str | None = None) -> None:
+        self.socket = socket.create_connection((host, port), DEADLINE_S, source and (source, 0))
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.protocol = protocol
         self._input = self.socket.makefile("rb")
