@@ -139,6 +139,9 @@ def test_scaling_needs_no_other_change(compose):
         wait_for_nodes(compose, 5)
         assert_one_redis([BALANCER] * 5)
         compose.up("--no-recreate", "--scale", "node=0")
+        # It cuts the connections that it is still trying to make to those two.
+        wait_until(lambda: len(re.findall(r"clients/.*No IP", compose("logs", "balancer"))) >= 2,
+                   "the balancer has dropped both")
         wait_for_nodes(compose, 3)
         assert BALANCER.call("PUBLISH", "news", "still here") == 1
         assert subscriber.read() == ["message", "news", "still here"]
