@@ -30,7 +30,7 @@ struct line {
 
 struct log {
     FILE *stream;
-    enum log_level least;
+    _Atomic enum log_level least;
     enum log_format format;
     pthread_mutex_t lock;
     struct place places[MAX_PLACES];
@@ -51,6 +51,16 @@ void log_free(struct log *log)
     if (log)
         pthread_mutex_destroy(&log->lock);
     free(log);
+}
+
+void log_configure(struct log *log, enum log_level least, enum log_format format)
+{
+    if (!log)
+        return;
+    pthread_mutex_lock(&log->lock);
+    log->least = least;
+    log->format = format;
+    pthread_mutex_unlock(&log->lock);
 }
 
 static struct place *find_place(struct log *log, const char *format)

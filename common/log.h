@@ -24,6 +24,8 @@ struct log;
 struct log *log_new(FILE *stream, enum log_level least, enum log_format format);
 void log_free(struct log *log);
 
+void log_configure(struct log *log, enum log_level least, enum log_format format);
+
 /* `format` must be a literal: its address identifies the place for the rate limit. */
 void log_write(struct log *log, enum log_level level, const char *format, ...) PRINTF_LIKE(3);
 

@@ -119,6 +119,15 @@ static void on_deadline(uv_timer_t *timer)
     }
 }
 
+void sign_in_set_timeout(struct client_set *set, uint64_t timeout_us)
+{
+    uint64_t added_ms = timeout_us / MILLISECOND_US - set->net.auth_timeout_us / MILLISECOND_US;
+    set->net.auth_timeout_us = timeout_us;
+    LIST_FOR_EACH (link, &set->unauthenticated)
+        CONTAINER_OF(link, struct client, identity.link)->identity.deadline_ms += added_ms;
+    uv_timer_start(&set->auth_timer, on_deadline, 0, 0);
+}
+
 void sign_in_set_user(struct client *client, struct user *user)
 {
     user_unref(client->identity.user);

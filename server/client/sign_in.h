@@ -9,6 +9,9 @@ extern const struct resp_limits sign_in_limits;
 void sign_in_init(struct client_set *set);
 void sign_in_close(struct client_set *set);
 
+/* Sets auth-timeout, for the clients that are there already too. */
+void sign_in_set_timeout(struct client_set *set, uint64_t timeout_us);
+
 /* `result` is 0, -EACCES for a wrong name or password, or -ECANCELED. `user` is only borrowed, and
  * the client is still who it was. */
 typedef void sign_in_callback(void *context, int result, struct user *user);

@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "server/commands/catalog.h"
 #include "server/resp/number.h"
+#include "server/settings/key.h"
 
 #define MAX_CONFIG_PATTERNS 256
 
@@ -34,12 +35,33 @@ static void config_get_command(const struct invocation *invocation)
     struct buffer pairs = {0};
     struct double_text digits;
     struct config_search search = {.invocation = invocation, .found = {&pairs, reply.protocol}};
-    settings_visit(invocation->services->node->settings, add_if_asked_for, &search);
+    const struct node_info *node = invocation->services->node;
+    pthread_mutex_lock(node->settings_lock);
+    settings_visit(node->settings, add_if_asked_for, &search);
+    pthread_mutex_unlock(node->settings_lock);
     add_if_asked_for(&search, "databases", number_format_integer(KEY_DATABASE_COUNT, digits.bytes));
     add_if_asked_for(&search, "maxmemory-policy", SLICE("noeviction"));
     reply_map(reply, search.count);
     buffer_append(reply.out, buffer_slice(&pairs));
     buffer_fini(&pairs);
+}
+
+/* A change made here would reach one node behind the balancer, and end with its process. */
+static void config_set_command(const struct invocation *invocation)
+{
+    struct slice name = invocation->arguments[2];
+    const struct setting *setting = key_find_meant(&settings_table, name).setting;
+    struct buffer advice = {0};
+    if (setting) {
+        buffer_printf(&advice, "set %s in each node's YAML file, then %s", setting->name,
+                      setting->reloads ? "send the node SIGHUP" : "restart the node");
+    } else {
+        buffer_append(&advice, SLICE("settings go in each node's YAML file, and there is no "));
+        key_write_unknown(&settings_table, name, &advice);
+    }
+    reply_error(command_reply(invocation), "ERR CONFIG SET is not supported: %.*s",
+                (int)advice.size, advice.data);
+    buffer_fini(&advice);
 }
 
 static void role_command(const struct invocation *invocation)
@@ -78,6 +100,8 @@ const struct command server_commands[] = {
     {"config", -2, NULL, COMMAND_PARENT, DOC("server", "", "Reads this node's settings.")},
     {"config|get", -3, config_get_command, COMMAND_REPORTS, .names = {2, -1, false}, .right = RIGHT_ADMIN,
      DOC("server", "pattern...", "Gives the settings whose names match.")},
+    {"config|set", -4, config_set_command, COMMAND_REPORTS, .right = RIGHT_ADMIN,
+     DOC("server", "name value", "Changes nothing, and says how to change that setting.")},
     {"config|help", 2, catalog_help_command, COMMAND_REPORTS,
      DOC("server", "", CATALOG_HELP_SUMMARY)},
     {0},

@@ -7,14 +7,15 @@
 #include "server/pubsub/pubsub.h"
 #include "server/store/worker.h"
 
-/* What a node tells about itself. It does not change once the workers run. */
+/* What a node tells about itself. Once the workers run, only a reload changes it. */
 struct node_info {
     const struct settings *settings;
-    const struct stats_set *stats; /* one for each worker */
+    pthread_mutex_t *settings_lock; /* for those that are reloaded and are not atomic */
+    const struct stats_set *stats;  /* one for each worker */
     const struct budget *budget;
     struct membership *membership; /* NULL without a bus */
     struct absentees *absentees;
-    size_t max_clients; /* the setting, or what the file limit allows */
+    atomic_size_t max_clients; /* the setting, or what the file limit allows */
     uint64_t started_us;
     char run_id[41];
 };

@@ -7,8 +7,7 @@
 #include "server/stats/resources.h"
 #include "server/store/folder.h"
 
-static int run(enum settings_action action, const struct settings *settings,
-               const struct launch *launch)
+static int run(enum settings_action action, struct settings *settings, const struct launch *launch)
 {
     struct log *log = log_new(stderr, settings->log_level, settings->log_format);
     int result = action == SETTINGS_RECOVER_STORE ? folder_recover(settings, log)

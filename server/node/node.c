@@ -9,6 +9,7 @@
 #include "server/admin/admin.h"
 #include "server/commands/dispatch.h"
 #include "server/node/drain.h"
+#include "server/node/limits.h"
 #include "server/node/reload.h"
 #include "server/script/interpreter.h"
 #include "server/stats/resources.h"
@@ -24,20 +25,6 @@ static size_t choose_worker_count(const struct settings *settings)
     /* One CPU is left to NNG and the kernel. */
     size_t cpus = resources_cpu_count();
     return cpus <= 2 ? 1 : MIN(cpus - 1, MOST_AUTO_WORKERS);
-}
-
-static size_t choose_max_clients(const struct node *node)
-{
-    size_t files = resources_raise_file_limit();
-    const struct settings *settings = node->settings;
-    size_t reserved = 30 + 2 * settings->bind.count + 8 * node->worker_count +
-                      (settings->clustered ? 256 : 0) +
-                      (settings->http_port ? settings->http_bind.count * ADMIN_MAX_CONNECTIONS : 0);
-    size_t fitting = files - MIN(reserved, files / 2);
-    if (fitting >= settings->max_clients)
-        return settings->max_clients;
-    log_info(node->log, "the limit of %zu open files allows %zu clients", files, fitting);
-    return fitting;
 }
 
 static void on_joined(void *context)
@@ -108,10 +95,10 @@ static void init_info(struct node *node)
 {
     struct node_info *info = &node->info;
     *info = (struct node_info){.settings = node->settings,
+                               .settings_lock = &node->settings_lock,
                                .stats = &node->stats,
                                .budget = &node->budget,
                                .absentees = &node->absentees,
-                               .max_clients = choose_max_clients(node),
                                .started_us = clock_now_us()};
     unsigned char random[sizeof(info->run_id) / 2];
     crypto_random(random, sizeof(random));
@@ -137,13 +124,8 @@ static void init_shared(struct node *node)
         topic_counts_init(&node->topic_counts[kind]);
     absentees_init(&node->absentees);
     command_table_init(&node->commands);
-    const struct settings *settings = node->settings;
-    size_t script_memory =
-        MIN(settings->max_script_memory, MAX(settings->max_client_memory / 2, MIB));
-    node->interpreter =
-        interpreter_new((struct script_limits){settings->script_timeout_us, script_memory,
-                                               settings->max_message_size},
-                        node->log);
+    node->interpreter = interpreter_new((struct script_limits){0}, node->log);
+    limits_apply_to_node(node);
 }
 
 static void node_init(struct node *node)
@@ -165,6 +147,7 @@ static void node_init(struct node *node)
                    .commands = &node->commands,
                    .interpreter = node->interpreter},
     });
+    limits_apply_to_store(node);
     node->admin = admin_new(
         &(struct admin_options){&node->info, node->log, node->access, node->store, &node->runners});
     for (size_t i = 0; i < node->worker_count; i++)
@@ -256,17 +239,22 @@ static int start(struct node *node)
     return 0;
 }
 
-int node_run(const struct settings *settings, const struct launch *launch, struct log *log)
+int node_run(struct settings *settings, const struct launch *launch, struct log *log)
 {
-    struct node node = {.settings = settings, .launch = launch, .log = log};
+    struct node node = {.settings = settings,
+                        .settings_lock = PTHREAD_MUTEX_INITIALIZER,
+                        .launch = launch,
+                        .log = log};
     signals_init();
     node_init(&node);
     uv_loop_t *loop = &node_first_worker(&node)->loop.uv;
     watch_signals(&node, loop);
 
     int result = start(&node);
-    if (result < 0)
+    if (result < 0) {
+        node.is_draining = true;
         on_left(&node);
+    }
     uv_run(loop, UV_RUN_DEFAULT);
     node_fini(&node, loop);
     if (result == 0)

@@ -10,7 +10,8 @@
 #include "server/settings/launch.h"
 
 struct node {
-    const struct settings *settings;
+    struct settings *settings;
+    pthread_mutex_t settings_lock; /* held while a reload changes them */
     const struct launch *launch;
     struct log *log;
 
@@ -43,7 +44,7 @@ struct node {
 };
 
 /* Serves until SIGTERM or SIGINT, and shuts down. Logs the cause if it cannot start. */
-int node_run(const struct settings *settings, const struct launch *launch, struct log *log);
+int node_run(struct settings *settings, const struct launch *launch, struct log *log);
 
 static inline struct worker *node_first_worker(const struct node *node)
 {

@@ -4,31 +4,25 @@
 
 #include "common/memory.h"
 #include "server/commands/rights.h"
+#include "server/node/limits.h"
 #include "server/node/node.h"
 #include "server/settings/rules.h"
+#include "server/settings/update.h"
+#include "server/store/store.h"
 
-struct review {
+/* One thread's part in a reload. */
+struct step {
     struct task task;
-    struct worker *worker;
+    struct reload *reload;
+    struct worker *worker; /* NULL for the store's thread */
 };
 
-static void on_review(struct task *task)
-{
-    struct review *review = CONTAINER_OF(task, struct review, task);
-    loop_read_clock(&review->worker->loop);
-    rights_review_clients(&review->worker->clients);
-    free(review);
-}
-
-static void replace_users(struct node *node, const struct users *users)
-{
-    access_replace_users(node->access, users);
-    for (size_t i = 0; i < node->worker_count; i++) {
-        struct review *review = NEW(struct review);
-        review->worker = &node->workers[i];
-        worker_post(review->worker, &review->task, on_review);
-    }
-}
+struct reload {
+    struct node *node;
+    struct settings_changes changes;
+    atomic_size_t steps_left;
+    struct step steps[];
+};
 
 /* A file that was caught half written is valid. It has no password, and perhaps no users, which
  * gives anonymous clients every right. */
@@ -100,6 +94,69 @@ int reload_init(struct node *node)
     return result;
 }
 
+/* The rules have checked the fresh settings only against each other. */
+static int check_fits_memory(const struct node *node, const struct settings *fresh,
+                             struct buffer *error)
+{
+    if (2 * fresh->max_message_size <= node->settings->max_client_memory)
+        return 0;
+    buffer_append(error,
+                  SLICE("that max-message-size needs a larger max-client-memory, which takes "
+                        "a restart"));
+    return -EINVAL;
+}
+
+/* The last step writes the log, so that what it says is true of every thread. */
+static void end_step(struct reload *reload)
+{
+    if (--reload->steps_left > 0)
+        return;
+    struct slice applied = buffer_slice(&reload->changes.applied);
+    struct slice ignored = buffer_slice(&reload->changes.ignored);
+    if (ignored.size > 0)
+        log_warning(reload->node->log, "changed, but not applied until a restart: %.*s",
+                    (int)ignored.size, ignored.data);
+    log_info(reload->node->log, "reloaded the users and certificates%s%.*s",
+             applied.size > 0 ? ", and changed " : "", (int)applied.size, applied.data);
+    buffer_fini(&reload->changes.applied);
+    buffer_fini(&reload->changes.ignored);
+    free(reload);
+}
+
+static void on_step(struct task *task)
+{
+    struct step *step = CONTAINER_OF(task, struct step, task);
+    if (step->worker) {
+        loop_read_clock(&step->worker->loop);
+        limits_apply_to_worker(step->worker);
+        rights_review_clients(&step->worker->clients);
+    } else {
+        limits_apply_to_store(step->reload->node);
+    }
+    end_step(step->reload);
+}
+
+static void apply(struct node *node, struct settings *fresh)
+{
+    size_t count = node->worker_count;
+    struct reload *reload =
+        memory_new_zeroed(1, sizeof(*reload) + (count + 1) * sizeof(struct step));
+    reload->node = node;
+    reload->steps_left = count + 1;
+    access_replace_users(node->access, &fresh->users);
+    pthread_mutex_lock(&node->settings_lock);
+    settings_update(node->settings, fresh, &reload->changes);
+    pthread_mutex_unlock(&node->settings_lock);
+    limits_apply_to_node(node);
+
+    for (size_t i = 0; i < count; i++) {
+        reload->steps[i] = (struct step){.reload = reload, .worker = &node->workers[i]};
+        worker_post(&node->workers[i], &reload->steps[i].task, on_step);
+    }
+    reload->steps[count].reload = reload;
+    store_post(node->store, &reload->steps[count].task, on_step);
+}
+
 void reload_node(struct node *node)
 {
     struct settings fresh;
@@ -108,11 +165,11 @@ void reload_node(struct node *node)
     if (launch_load(node->launch, &fresh, &action, &error) < 0 ||
         check_still_closed(node, &fresh, &error) < 0 ||
         check_bus_has_secret(node, &fresh, &error) < 0 ||
+        check_fits_memory(node, &fresh, &error) < 0 ||
         replace_certificates(node, &fresh, &error) < 0) {
         log_error(node->log, "keeping the old settings: %.*s", (int)error.size, error.data);
     } else {
-        replace_users(node, &fresh.users);
-        log_info(node->log, "reloaded the users and certificates");
+        apply(node, &fresh);
     }
     settings_fini(&fresh);
     buffer_fini(&error);

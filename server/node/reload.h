@@ -1,4 +1,4 @@
-/* SIGHUP: reads the settings again, and takes the users and the certificates from them. Either all
+/* SIGHUP: reads the settings again, and applies those that can change while a node runs. Either all
  * of that changes, or nothing does and the log says why. */
 #pragma once
 

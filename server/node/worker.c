@@ -7,13 +7,9 @@
 #include "server/commands/dispatch.h"
 #include "server/commands/store/scripts.h"
 #include "server/node/allocator.h"
+#include "server/node/limits.h"
 #include "server/node/node.h"
 
-#define MAX_ARGUMENTS (2 * KIB * KIB)
-/* What a request or a transaction may hold besides one message of the largest size: as a rule, and
- * at least. */
-#define REQUEST_ALLOWANCE (64 * MIB)
-#define LEAST_REQUEST_ALLOWANCE (64 * KIB)
 /* Messages come more slowly when each batch waits for the bus or for other workers, so a write
  * takes longer to fill. */
 #define SHARED_BATCH_HOLD_FACTOR 4
@@ -69,18 +65,6 @@ static void on_turn_end(uv_prepare_t *turn_end)
         uv_idle_stop(&worker->busy);
 }
 
-/* A request is copied several times on its way, so with little memory it must be smaller. */
-static struct resp_limits choose_limits(const struct settings *settings)
-{
-    size_t message_size = settings->max_message_size;
-    size_t fitting = MAX(settings->max_client_memory / 8, message_size + LEAST_REQUEST_ALLOWANCE);
-    return (struct resp_limits){
-        .max_arguments = MIN(MAX_ARGUMENTS, settings->max_client_memory / 8 / BUDGET_ITEM_SIZE),
-        .max_argument_size = message_size,
-        .max_request_size = MIN(message_size + REQUEST_ALLOWANCE, fitting),
-    };
-}
-
 static void init_clients(struct worker *worker, struct stats *stats)
 {
     struct node *node = worker->node;
@@ -91,18 +75,15 @@ static void init_clients(struct worker *worker, struct stats *stats)
                 .stats = stats,
                 .budget = &node->budget,
                 .log = node->log,
-                .trusted_proxies = settings->trusted_proxies,
-                .max_outbox_size = settings->max_outbox_size,
-                .auth_timeout_us = settings->auth_timeout_us,
                 .hold_factor =
                     settings->clustered || node->worker_count > 1 ? SHARED_BATCH_HOLD_FACTOR : 1},
         .handlers = &dispatch_handlers,
         .context = &worker->services,
         .log = node->log,
         .access = node->access,
-        .limits = choose_limits(settings),
     };
     client_set_init(&worker->clients);
+    limits_apply_to_worker(worker);
 }
 
 static void init_resuming(struct worker *worker, struct batch_runner *runner)

@@ -31,6 +31,12 @@ const struct script_limits *interpreter_limits(const struct interpreter *interpr
     return &interpreter->sandbox.limits;
 }
 
+void interpreter_set_limits(struct interpreter *interpreter, struct script_limits limits)
+{
+    interpreter->sandbox.limits = limits;
+    sandbox_trim(&interpreter->sandbox);
+}
+
 struct script_digest script_digest_of(struct slice source)
 {
     struct crypto_sha1 sha1 = crypto_sha1(source);

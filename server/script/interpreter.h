@@ -44,6 +44,9 @@ void interpreter_free(struct interpreter *interpreter);
 
 const struct script_limits *interpreter_limits(const struct interpreter *interpreter);
 
+/* Between scripts. */
+void interpreter_set_limits(struct interpreter *interpreter, struct script_limits limits);
+
 struct script_digest script_digest_of(struct slice source);
 
 /* It may forget any script during a compilation or after a run. */

@@ -7,6 +7,8 @@
 
 static void derive(struct settings *settings, const struct choices *choices)
 {
+    for (size_t i = 0; i < choices->table->count; i++)
+        settings->given |= (uint64_t)choices_has(choices, choices->table->rows[i].name) << i;
     settings->clustered = choices_has(choices, "cluster-port") || choices_has(choices, "peers");
     settings->is_store_wanted =
         choices_has(choices, "data-dir") || choices_has(choices, "queue-node");

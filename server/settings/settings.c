@@ -76,7 +76,7 @@ static void write_setting_help(const struct setting *setting, struct buffer *out
     setting->type->describe(setting, out);
     if (setting->preset)
         buffer_printf(out, "; the default is %s", setting->preset);
-    buffer_append(out, SLICE(".\n"));
+    buffer_printf(out, ".%s\n", setting->reloads ? " SIGHUP applies a change." : "");
 }
 
 void settings_write_help(struct buffer *out)

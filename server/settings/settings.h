@@ -20,7 +20,7 @@ struct address_list {
     size_t count;
 };
 
-/* Text is NULL when unset. */
+/* Text is NULL when unset. See update.h for what may change while a node runs. */
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered for the reader
 struct settings {
     char *config;
@@ -43,15 +43,15 @@ struct settings {
     char *password;
     struct users users; /* with the default user, if there is one */
     bool allow_anonymous;
-    uint64_t auth_timeout_us;
+    _Atomic uint64_t auth_timeout_us;
     char *node_name; /* never NULL */
     enum publish_ack publish_ack;
     uint64_t member_timeout_us;
     unsigned threads; /* 0 for "auto" */
-    size_t max_message_size;
-    size_t max_clients;
-    size_t max_subscriptions;
-    size_t max_outbox_size;
+    _Atomic size_t max_message_size;
+    _Atomic size_t max_clients;
+    _Atomic size_t max_subscriptions;
+    _Atomic size_t max_outbox_size;
     size_t max_client_memory;
     size_t replay_log_size;
     uint64_t resume_window_us;
@@ -59,12 +59,13 @@ struct settings {
     size_t max_resume_size;
     char *data_dir;
     char *queue_node; /* see names.h; this node's name when there is no bus */
-    size_t max_queue_size;
-    uint64_t script_timeout_us;
-    size_t max_script_memory;
-    uint64_t drain_time_us;
+    _Atomic size_t max_queue_size;
+    _Atomic uint64_t script_timeout_us;
+    _Atomic size_t max_script_memory;
+    _Atomic uint64_t drain_time_us;
     enum log_level log_level;
     enum log_format log_format;
+    uint64_t given; /* a bit for each row of the table that the operator gave */
 };
 
 enum settings_action {

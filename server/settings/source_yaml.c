@@ -18,6 +18,23 @@ static size_t line_at(struct slice contents, size_t offset)
     return line;
 }
 
+/* Such a file is no YAML, or else one long text. */
+static void write_redis_line(struct slice contents, struct buffer *error)
+{
+    for (size_t line = 1; contents.size > 0; line++) {
+        const char *end = memchr(contents.data, '\n', contents.size);
+        struct slice text =
+            slice_take(&contents, end ? (size_t)(end - contents.data) + 1 : contents.size);
+        const char *space = memchr(text.data, ' ', text.size);
+        text.size = space ? (size_t)(space - text.data) : 0;
+        if (key_is_of_redis(text)) {
+            buffer_printf(error, "; line %zu is from a redis.conf: ", line);
+            key_write_unknown(&settings_table, text, error);
+            return;
+        }
+    }
+}
+
 /* Adds to an error the likely causes that are hard to see, or that libyaml does not name. */
 static void write_suspects(struct slice contents, struct buffer *error)
 {
@@ -37,6 +54,7 @@ static void write_suspects(struct slice contents, struct buffer *error)
             buffer_printf(error, "; line %zu %s",
                           line_at(contents, (size_t)(found - contents.data) + 1), suspects[i].name);
     }
+    write_redis_line(contents, error);
 }
 
 /* libyaml's messages are fixed texts, so they cannot show a secret. */

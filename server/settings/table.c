@@ -4,6 +4,7 @@
 #include "server/settings/value.h"
 
 #define FIELD(field) SETTING_FIELD(struct settings, field)
+#define RELOADED(field) FIELD(field), .reloads = true
 #define RANGE(from, to) .least = (from), .most = (to)
 #define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -34,28 +35,28 @@ static const struct setting rows[] = {
     {"cluster-spare-secret", &value_secret, FIELD(cluster_spare_secret), RANGE(1, 1024),
      .secret = true,
      .help = "Accepted from other nodes too, while cluster-secret is being replaced."},
-    {"cluster-tls-cert-file", &value_path, FIELD(cluster_tls.certificate),
+    {"cluster-tls-cert-file", &value_path, RELOADED(cluster_tls.certificate),
      .help = "This node's certificate, for the DNS name fanbus. Giving it turns the bus to TLS."},
-    {"cluster-tls-key-file", &value_path, FIELD(cluster_tls.key),
+    {"cluster-tls-key-file", &value_path, RELOADED(cluster_tls.key),
      .help = "Key of cluster-tls-cert-file."},
-    {"cluster-tls-ca-file", &value_path, FIELD(cluster_tls.authorities),
+    {"cluster-tls-ca-file", &value_path, RELOADED(cluster_tls.authorities),
      .help = "Authorities that sign the nodes' certificates."},
     {"tls-port", &value_port_or_off, FIELD(tls_port), RANGE(1, UINT16_MAX),
      .help = "Port that clients connect to with TLS; off unless given."},
-    {"tls-cert-file", &value_path, FIELD(tls.certificate),
+    {"tls-cert-file", &value_path, RELOADED(tls.certificate),
      .help = "Certificate for tls-port, followed by its chain, as PEM."},
-    {"tls-key-file", &value_path, FIELD(tls.key), .help = "Key of tls-cert-file."},
-    {"tls-ca-file", &value_path, FIELD(tls.authorities),
+    {"tls-key-file", &value_path, RELOADED(tls.key), .help = "Key of tls-cert-file."},
+    {"tls-ca-file", &value_path, RELOADED(tls.authorities),
      .help = "If given, clients must show a certificate that one of these authorities signed."},
-    {"trusted-proxies", &value_network_list, FIELD(trusted_proxies),
+    {"trusted-proxies", &value_network_list, RELOADED(trusted_proxies),
      RANGE(1, NETWORK_LIST_MAX_COUNT),
      .help = "Load balancers that must name each client in a PROXY header. No other peer may."},
-    {"password", &value_secret, FIELD(password), RANGE(1, PASSWORD_MAX_SIZE), .secret = true,
+    {"password", &value_secret, RELOADED(password), RANGE(1, PASSWORD_MAX_SIZE), .secret = true,
      .help = "Password of the user default, an admin with every right."},
-    {"users", &value_users, FIELD(users), .help = "Users, each with a password and its rights."},
-    {"allow-anonymous", &value_boolean, FIELD(allow_anonymous), .preset = "no",
+    {"users", &value_users, RELOADED(users), .help = "Users, each with a password and its rights."},
+    {"allow-anonymous", &value_boolean, RELOADED(allow_anonymous), .preset = "no",
      .help = "Serve an address beyond loopback without a password."},
-    {"auth-timeout", &value_duration, FIELD(auth_timeout_us), .preset = "10s",
+    {"auth-timeout", &value_duration, RELOADED(auth_timeout_us), .preset = "10s",
      RANGE(100 * MILLISECOND_US, 3600 * SECOND_US),
      .help = "How long a client has to sign in, and to finish a PROXY header or a TLS handshake."},
     {"node-name", &value_name, FIELD(node_name), RANGE(1, 128),
@@ -67,13 +68,13 @@ static const struct setting rows[] = {
      .help = "How long replies wait for a member that does not answer."},
     {"threads", &value_count_or_auto, FIELD(threads), .preset = "auto", RANGE(1, 64),
      .help = "Worker threads; auto follows the CPUs that the node may use."},
-    {"max-message-size", &value_size, FIELD(max_message_size), .preset = "32MiB",
+    {"max-message-size", &value_size, RELOADED(max_message_size), .preset = "32MiB",
      RANGE(KIB, 512 * MIB), .help = "Largest message."},
-    {"max-clients", &value_count, FIELD(max_clients), .preset = "100000", RANGE(1, 10000000),
+    {"max-clients", &value_count, RELOADED(max_clients), .preset = "100000", RANGE(1, 10000000),
      .help = "Most clients on this node."},
-    {"max-subscriptions", &value_count, FIELD(max_subscriptions), .preset = "10000000",
+    {"max-subscriptions", &value_count, RELOADED(max_subscriptions), .preset = "10000000",
      RANGE(1, 1000000000), .help = "Most subscriptions on this node."},
-    {"max-outbox-size", &value_size, FIELD(max_outbox_size), .preset = "64MiB",
+    {"max-outbox-size", &value_size, RELOADED(max_outbox_size), .preset = "64MiB",
      RANGE(KIB, MAX_MEMORY), .help = "Most unsent bytes for one client."},
     {"max-client-memory", &value_size, FIELD(max_client_memory), RANGE(MIB, MAX_MEMORY),
      .help =
@@ -97,21 +98,23 @@ static const struct setting rows[] = {
     {"queue-node", &value_names, FIELD(queue_node), RANGE(1, 128),
      .help =
          "The node-name of each node that holds a copy of the store; this node if it has no bus."},
-    {"max-queue-size", &value_size, FIELD(max_queue_size), .preset = "16GiB",
+    {"max-queue-size", &value_size, RELOADED(max_queue_size), .preset = "16GiB",
      RANGE(MIB, MAX_MEMORY), .help = "Most bytes that the store may take on disk."},
-    {"script-timeout", &value_duration, FIELD(script_timeout_us), .preset = "2s",
+    {"script-timeout", &value_duration, RELOADED(script_timeout_us), .preset = "2s",
      RANGE(10 * MILLISECOND_US, 60 * SECOND_US),
      .help = "A script that runs for longer is stopped, and its writes are undone."},
-    {"max-script-memory", &value_size, FIELD(max_script_memory), .preset = "256MiB",
+    {"max-script-memory", &value_size, RELOADED(max_script_memory), .preset = "256MiB",
      RANGE(MIB, GIB),
      .help = "Likewise for a script that takes more memory, with its writes; at most half of "
              "max-client-memory."},
-    {"drain-time", &value_duration, FIELD(drain_time_us), .preset = "1s", RANGE(0, 300 * SECOND_US),
-     .help = "At shutdown, clients are closed spread over this time."},
-    {"log-level", &value_word, FIELD(log_level), .preset = "info",
+    {"drain-time", &value_duration, RELOADED(drain_time_us), .preset = "1s",
+     RANGE(0, 300 * SECOND_US), .help = "At shutdown, clients are closed spread over this time."},
+    {"log-level", &value_word, RELOADED(log_level), .preset = "info",
      WORDS("info", "warning", "error"), .help = "Least level that is logged."},
-    {"log-format", &value_word, FIELD(log_format), .preset = "text", WORDS("text", "json"),
+    {"log-format", &value_word, RELOADED(log_format), .preset = "text", WORDS("text", "json"),
      .help = "Whether each log line is plain text or a JSON object."},
 };
+
+_Static_assert(COUNT_OF(rows) <= 64, "each has a bit in `given`");
 
 const struct setting_table settings_table = {rows, COUNT_OF(rows)};

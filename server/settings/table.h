@@ -16,6 +16,7 @@ struct setting {
     uint64_t most;
     const char *const *words; /* an enum's names in its order, then NULL */
     bool secret;              /* never shown */
+    bool reloads;             /* SIGHUP applies it; as a quantity, its field is atomic */
     const char *help;
 };
 

@@ -55,6 +55,9 @@ extern const struct value_type value_network_list;
 /* In a struct users. It has no form as text, and only the YAML file can give it. */
 extern const struct value_type value_users;
 
+/* Between two atomic fields of a quantity. */
+void value_copy_number(const struct setting *setting, void *to, const void *from);
+
 /* Leaves out what an editor adds to a secret's file: a byte-order mark, and one line ending. */
 struct slice value_trim_secret(struct slice text);
 

@@ -35,6 +35,15 @@ static uint64_t fetch(const struct setting *setting, const void *field)
     return setting->width == sizeof(integer.u32) ? integer.u32 : integer.u64;
 }
 
+void value_copy_number(const struct setting *setting, void *to, const void *from)
+{
+    CHECK(setting->width >= sizeof(uint32_t));
+    if (setting->width == sizeof(uint32_t))
+        *(_Atomic uint32_t *)to = (uint32_t)fetch(setting, from);
+    else
+        *(_Atomic uint64_t *)to = fetch(setting, from);
+}
+
 static int parse_quantity(const struct setting *setting, struct value_input *input, void *field)
 {
     uint64_t value = 0;

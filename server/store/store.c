@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/crypto.h"
 #include "common/memory.h"
+#include "server/store/disk/store_space.h"
 #include "server/store/folder.h"
 #include "server/store/thread.h"
 
@@ -242,6 +243,21 @@ int store_start(struct store *store, struct membership *membership)
 void store_on_joined(struct store *store)
 {
     tracker_set_serving(&store->wiring.tracker, true);
+}
+
+void store_post(struct store *store, struct task *task, void (*run)(struct task *task))
+{
+    if (store->threads[THREAD_REPLICA].is_started)
+        post(store, THREAD_REPLICA, task, run);
+    else
+        run(task);
+}
+
+void store_apply_settings(struct store *store)
+{
+    struct keyspace *keyspace = store->wiring.replica.server.keyspace;
+    if (keyspace)
+        records_space(keyspace->records)->max_size = store->options.settings->max_queue_size;
 }
 
 void store_leave(struct store *store)

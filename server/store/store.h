@@ -29,6 +29,13 @@ int store_start(struct store *store, struct membership *membership);
 /* The node has joined the cluster. */
 void store_on_joined(struct store *store);
 
+/* Runs `task` on the thread that runs commands, between two of its turns; or at once, on a node
+ * that has none. Not after store_close(). */
+void store_post(struct store *store, struct task *task, void (*run)(struct task *task));
+
+/* For such a task: takes max-queue-size from the settings again. */
+void store_apply_settings(struct store *store);
+
 /* The node is going to stop, so another copy should lead. */
 void store_leave(struct store *store);
 

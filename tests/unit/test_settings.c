@@ -555,6 +555,28 @@ static void test_trusted_proxies_are_addresses_and_networks(void **state)
     assert_files(*state, bad, COUNT_OF(bad), -EINVAL);
 }
 
+static void test_name_from_redis_or_near_miss_is_answered_with_ours(void **state)
+{
+    static const struct example examples[] = {
+        {"requirepass: " SECRET, "\"requirepass\"; for Redis's requirepass, use password\n"},
+        {"require_pass: " SECRET, "for Redis's requirepass, use password\n"},
+        {"dir: /data", "use data-dir\n"},
+        {"MaxClients: 5", "use max-clients\n"},
+        {"appendonly: yes", "use data-dir (every write is on disk before its reply)"},
+        {"daemonize: yes", "Redis's daemonize has no equivalent (a node runs in the foreground"},
+        {"max-client: 5", "did you mean max-clients?"},
+        {"secret: " SECRET, "did you mean cluster-secret or cluster-spare-secret?"},
+        {"queue_size: 1gb", "did you mean max-queue-size?"},
+        {"foo: 1", "--help lists them all"},
+        {"# Redis\nport 6379\nrequirepass " SECRET "\n",
+         "line 3 is from a redis.conf: \"requirepass\"; for Redis's requirepass, use password"},
+        {"port 6379\n# Where\ndir /data\n", "line 3 is from a redis.conf: \"dir\""},
+    };
+    assert_files(*state, examples, COUNT_OF(examples), -EINVAL);
+    assert_refused(*state, FLAGS("--requirepass", SECRET), "use password");
+    assert_refused(*state, FLAGS("--maxmemory=1gb"), "use max-queue-size");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -578,6 +600,7 @@ int main(void)
         cmocka_unit_test(test_a_mistake_in_the_users_is_named_without_its_value),
         cmocka_unit_test(test_queue_nodes_are_a_set_of_one_three_or_five),
         cmocka_unit_test(test_trusted_proxies_are_addresses_and_networks),
+        cmocka_unit_test(test_name_from_redis_or_near_miss_is_answered_with_ours),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -124,8 +125,30 @@ static void measure(struct store_space *space)
     space->reached_size = (file.me_last_pgno + 1) * space->page_size;
 }
 
+/* Enough to rewrite contents of that size all at once. */
+static size_t map_size_for(size_t contents_size)
+{
+    size_t largest = MIN(contents_size, SIZE_MAX / 4);
+    return roundup(2 * largest + largest / 8 + GIB, GROWTH_STEP);
+}
+
+static void grow_map(struct store_space *space)
+{
+    size_t size = map_size_for(space->max_size);
+    if (size <= space->max_file_size)
+        return;
+    /* LMDB drops the old map first, and cannot go on if the new one fails. */
+    void *trial = mmap(NULL, size, PROT_READ, MAP_SHARED, space->fd, 0);
+    if (trial == MAP_FAILED)
+        return;
+    munmap(trial, size);
+    CHECK(mdb_env_set_mapsize(space->environment, size) == 0);
+    space->max_file_size = size;
+}
+
 void store_space_update(struct store_space *space)
 {
+    grow_map(space);
     measure(space);
     if (space->added_size > 0) {
         for (size_t i = COUNT_OF(space->borrowed_sizes) - 1; i > 0; i--)
@@ -148,9 +171,8 @@ int store_space_init(struct store_space *space, MDB_env *environment, size_t max
         return -errno;
     measure(space);
 
-    /* Enough to rewrite all the contents at once, even if they are above a lowered limit. */
-    size_t largest = MIN(MAX(max_size, space->reached_size), SIZE_MAX / 4);
-    space->max_file_size = roundup(2 * largest + largest / 8 + GIB, GROWTH_STEP);
+    /* The contents may be above a lowered limit. */
+    space->max_file_size = map_size_for(MAX(max_size, space->reached_size));
     int result = mdb_env_set_mapsize(environment, space->max_file_size);
     if (result != 0)
         return store_format_errno(result);

@@ -14,7 +14,7 @@ struct store_space {
     struct MDB_env *environment;
     int fd;
     size_t page_size;
-    size_t max_size;
+    size_t max_size; /* may be changed; the map follows at the next store_space_update() */
     size_t max_file_size;
     size_t file_size;      /* backed by disk */
     size_t least_capacity; /* among the copies of a replicated store; see store_space_capacity() */
