@@ -95,6 +95,8 @@ void replies_complete(struct pending_reply *pending)
     struct client *client = pending->client;
     struct reply_queue *queue = &client->replies;
     bool is_next = pending == queue->first && !client->is_corked;
+    if (pending->watcher)
+        pending->watcher->on_complete(pending->watcher, client);
     take_scratch(client, is_next ? NULL : pending);
     pending->is_ready = true;
     if (--queue->pending == 0 || is_next)
@@ -102,6 +104,13 @@ void replies_complete(struct pending_reply *pending)
     if (queue->pending == 0 || !is_next)
         client_count_memory(client);
     client_proceed(client);
+}
+
+void replies_note_sent(const struct client *client)
+{
+    const struct pending_reply *last = client->replies.last;
+    if (last && !last->is_ready && last->watcher)
+        last->watcher->on_sent(last->watcher);
 }
 
 void replies_cork(struct client *client)

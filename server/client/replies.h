@@ -6,6 +6,14 @@
 
 #include "server/client/client.h"
 
+/* Follows a pending reply on its way. */
+struct reply_watcher {
+    /* The commands that the reply is to answer so far have gone to the store. */
+    void (*on_sent)(struct reply_watcher *watcher);
+    /* It is the owner's again. */
+    void (*on_complete)(struct reply_watcher *watcher, struct client *client);
+};
+
 /* A place in the queue. */
 struct pending_reply {
     struct pending_reply *next;
@@ -14,6 +22,7 @@ struct pending_reply {
     bool is_muted;
     bool is_ready;
     struct buffer bytes;
+    struct reply_watcher *watcher; /* may be NULL */
 };
 
 static inline bool replies_are_muted(const struct client *client)
@@ -43,6 +52,9 @@ void replies_commit(struct client *client);
 struct pending_reply *replies_defer(struct client *client);
 struct reply replies_begin(const struct pending_reply *pending);
 void replies_complete(struct pending_reply *pending);
+
+/* For the watcher of the last pending reply. */
+void replies_note_sent(const struct client *client);
 
 /* Whether the running command's reply can be made part of `pending`. */
 static inline bool replies_can_extend(const struct client *client,

@@ -42,6 +42,8 @@ enum command_flag {
     COMMAND_PUBLISHES = 1 << 14,
     /* A script may not call it, though it has a handler in the store. */
     COMMAND_NO_SCRIPT = 1 << 15,
+    /* Its arguments may hold a password, as may those of any with COMMAND_NO_AUTH. */
+    COMMAND_HAS_SECRETS = 1 << 16,
 };
 
 /* Arguments by index; a negative `last` counts from the end. None if `first` is zero. */
@@ -93,7 +95,7 @@ struct command {
 /* The groups, each in the file of its name. The second ones are in store/. */
 extern const struct command publish_commands[], subscribe_commands[], transaction_commands[],
     watch_commands[], connection_commands[], auth_commands[], client_commands[], info_commands[],
-    server_commands[], catalog_commands[];
+    server_commands[], slowlog_commands[], catalog_commands[];
 extern const struct command keys_commands[], expiry_commands[], lists_commands[],
     list_ranges_commands[], strings_commands[], bitfield_commands[], hashes_commands[],
     sets_commands[], sorted_sets_commands[], sorted_ranges_commands[], streams_commands[],

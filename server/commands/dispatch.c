@@ -1,6 +1,8 @@
 #include "server/commands/dispatch.h"
 
+#include "server/commands/command_stats.h"
 #include "server/commands/pipeline.h"
+#include "server/commands/timing.h"
 #include "server/commands/transaction.h"
 
 /* A pipeline waits once so much is ready behind a pending reply. */
@@ -93,6 +95,9 @@ static void refuse(const struct invocation *invocation, enum refusal refusal)
     const struct command *command = invocation->command;
     struct reply reply = command_reply(invocation);
     transaction_spoil(client);
+    if (refusal != REFUSAL_UNKNOWN && refusal != REFUSAL_UNKNOWN_SUBCOMMAND)
+        command_stats_add_rejected(invocation->services->node->command_stats,
+                                   invocation->services->worker_index, command);
 
     if ((refusal == REFUSAL_UNKNOWN || refusal == REFUSAL_ARITY) && looks_like_http(invocation)) {
         client_log_cut(client, STAT_CUT_PROTOCOL, "it sent an HTTP request");
@@ -127,7 +132,7 @@ static void refuse(const struct invocation *invocation, enum refusal refusal)
 void dispatch_run(const struct invocation *invocation)
 {
     client_count_commands(invocation->client, 1);
-    invocation->command->handler(invocation);
+    timing_run(invocation);
 }
 
 /* A command must see the effects of those before it. So it starts while they are pending only if

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
+#include "server/commands/command_stats.h"
 #include "server/commands/info_keyspace.h"
 #include "server/stats/resources.h"
 #include "server/store/store.h"
@@ -88,6 +89,11 @@ static void write_cpu(struct buffer *out, const struct services *services UNUSED
                   (double)time.system_us / SECOND_US, (double)time.user_us / SECOND_US);
 }
 
+static void write_commandstats(struct buffer *out, const struct services *services)
+{
+    command_stats_write(services->node->command_stats, out);
+}
+
 static void write_cluster(struct buffer *out, const struct services *services UNUSED)
 {
     add_number(out, "cluster_enabled", 0);
@@ -169,13 +175,14 @@ static void write_fanbus(struct buffer *out, const struct services *services)
 
 static bool is_asked_for(const struct invocation *invocation, const char *section)
 {
+    bool is_default = strcmp(section, "Commandstats") != 0;
     for (size_t i = 1; i < invocation->count; i++) {
         struct slice word = invocation->arguments[i];
         if (slice_is_word(word, section) || slice_is_word(word, "all") ||
-            slice_is_word(word, "default") || slice_is_word(word, "everything"))
+            (is_default && slice_is_word(word, "default")) || slice_is_word(word, "everything"))
             return true;
     }
-    return invocation->count == 1;
+    return is_default && invocation->count == 1;
 }
 
 static void info_command(const struct invocation *invocation)
@@ -184,11 +191,11 @@ static void info_command(const struct invocation *invocation)
         const char *title;
         void (*write)(struct buffer *out, const struct services *services);
     } sections[] = {
-        {"Server", write_server}, {"Clients", write_clients},
-        {"Memory", write_memory}, {"Persistence", write_persistence},
-        {"Stats", write_stats},   {"Replication", write_replication},
-        {"CPU", write_cpu},       {"Cluster", write_cluster},
-        {"Fanbus", write_fanbus},
+        {"Server", write_server},   {"Clients", write_clients},
+        {"Memory", write_memory},   {"Persistence", write_persistence},
+        {"Stats", write_stats},     {"Replication", write_replication},
+        {"CPU", write_cpu},         {"Commandstats", write_commandstats},
+        {"Cluster", write_cluster}, {"Fanbus", write_fanbus},
     };
     struct buffer text = {0};
     for (size_t i = 0; i < COUNT_OF(sections); i++) {

@@ -15,6 +15,8 @@ struct node_info {
     const struct budget *budget;
     struct membership *membership; /* NULL without a bus */
     struct absentees *absentees;
+    struct command_stats *command_stats;
+    struct slowlog *slowlog;
     atomic_size_t max_clients; /* the setting, or what the file limit allows */
     uint64_t started_us;
     char run_id[41];
@@ -26,6 +28,7 @@ struct services {
     struct batcher *batcher;
     struct pubsub *pubsub;
     struct store_worker *store;
+    size_t worker_index;
 };
 
 static inline const struct services *services_of(const struct client *client)

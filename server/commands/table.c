@@ -6,13 +6,13 @@
 #include "server/commands/command.h"
 
 static const struct command *const groups[] = {
-    publish_commands,     subscribe_commands,   transaction_commands,   watch_commands,
-    connection_commands,  auth_commands,        client_commands,        info_commands,
-    server_commands,      catalog_commands,     keys_commands,          expiry_commands,
-    lists_commands,       list_ranges_commands, strings_commands,       bitfield_commands,
-    hashes_commands,      sets_commands,        sorted_sets_commands,   sorted_ranges_commands,
-    streams_commands,     stream_read_commands, stream_groups_commands, stream_pending_commands,
-    stream_info_commands, scripts_commands,
+    publish_commands,        subscribe_commands,   transaction_commands, watch_commands,
+    connection_commands,     auth_commands,        client_commands,      info_commands,
+    server_commands,         slowlog_commands,     catalog_commands,     keys_commands,
+    expiry_commands,         lists_commands,       list_ranges_commands, strings_commands,
+    bitfield_commands,       hashes_commands,      sets_commands,        sorted_sets_commands,
+    sorted_ranges_commands,  streams_commands,     stream_read_commands, stream_groups_commands,
+    stream_pending_commands, stream_info_commands, scripts_commands,
 };
 
 struct entry {
@@ -38,6 +38,8 @@ static void add(struct command_table *table, const struct command *parent,
     CHECK(!command_table_find(table, parent, slice_of(entry->own_name)));
     map_add(&table->by_name, hash_of(parent, slice_of(entry->own_name)),
             (union map_value){.pointer = entry});
+    map_add(&table->indexes, hash_number((uintptr_t)command),
+            (union map_value){.number = table->count});
     table->rows = memory_resize(table->rows, table->count + 1, sizeof(void *));
     table->rows[table->count++] = command;
 }
@@ -60,6 +62,7 @@ void command_table_fini(struct command_table *table)
     for (struct map_slot *slot = map_walk(map, NULL); slot; slot = map_walk(map, slot))
         free(slot->value.pointer);
     map_fini(&table->by_name);
+    map_fini(&table->indexes);
     free(table->rows);
 }
 
@@ -82,6 +85,14 @@ const struct command *command_table_resolve(const struct command_table *table,
     return command && command->flags & COMMAND_PARENT && count > 1
                ? command_table_find(table, command, arguments[1])
                : command;
+}
+
+size_t command_table_index(const struct command_table *table, const struct command *command)
+{
+    struct map_slot *slot = map_first(&table->indexes, hash_number((uintptr_t)command));
+    while (table->rows[slot->value.number] != command)
+        slot = map_next(&table->indexes, slot);
+    return slot->value.number;
 }
 
 size_t command_count_subs(const struct command *parent)

@@ -10,6 +10,7 @@ struct command_table {
     const struct command **rows; /* subcommands too */
     size_t count;
     struct map by_name;
+    struct map indexes; /* by a row's address */
 };
 
 void command_table_init(struct command_table *table);
@@ -22,6 +23,9 @@ const struct command *command_table_find(const struct command_table *table,
 /* The row that those arguments name, be it a subcommand's. */
 const struct command *command_table_resolve(const struct command_table *table,
                                             const struct slice *arguments, size_t count);
+
+/* Its place in `rows`. */
+size_t command_table_index(const struct command_table *table, const struct command *command);
 
 /* The subcommands are the rows that follow `parent`. */
 size_t command_count_subs(const struct command *parent);

@@ -99,6 +99,8 @@ static void init_info(struct node *node)
                                .stats = &node->stats,
                                .budget = &node->budget,
                                .absentees = &node->absentees,
+                               .command_stats = &node->command_stats,
+                               .slowlog = slowlog_new(),
                                .started_us = clock_now_us()};
     unsigned char random[sizeof(info->run_id) / 2];
     crypto_random(random, sizeof(random));
@@ -124,6 +126,7 @@ static void init_shared(struct node *node)
         topic_counts_init(&node->topic_counts[kind]);
     absentees_init(&node->absentees);
     command_table_init(&node->commands);
+    command_stats_init(&node->command_stats, &node->commands, count);
     node->interpreter = interpreter_new((struct script_limits){0}, node->log);
     limits_apply_to_node(node);
 }
@@ -197,6 +200,8 @@ static void node_fini(struct node *node, uv_loop_t *loop)
     access_free(node->access);
     absentees_fini(&node->absentees);
     interpreter_free(node->interpreter);
+    slowlog_free(node->info.slowlog);
+    command_stats_fini(&node->command_stats);
     command_table_fini(&node->commands);
     free(node->runners.each);
     free(node->workers);

@@ -2,6 +2,8 @@
  * start to shutdown. Only this folder sees all of it. */
 #pragma once
 
+#include "server/commands/command_stats.h"
+#include "server/commands/slowlog.h"
 #include "server/net/eviction.h"
 #include "server/node/acceptor.h"
 #include "server/node/certificates.h"
@@ -29,6 +31,7 @@ struct node {
     struct topic_counts topic_counts[TOPIC_KINDS];
     struct absentees absentees;
     struct command_table commands;
+    struct command_stats command_stats;
     struct interpreter *interpreter; /* the store's thread runs it */
 
     /* For the first worker's thread alone. */

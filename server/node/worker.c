@@ -124,9 +124,10 @@ void worker_init(struct worker *worker, struct node *node, size_t index)
                 node->worker_count > 1 ? node->topic_counts : NULL, &runner->functions);
     init_resuming(worker, runner);
     store_worker_init(&worker->store, &worker->clients, node->store, (uint32_t)index);
-    worker->services = (struct services){&node->info, &node->commands, &worker->batcher,
-                                         &worker->pubsub, &worker->store};
+    worker->services = (struct services){&node->info,     &node->commands, &worker->batcher,
+                                         &worker->pubsub, &worker->store,  index};
     client_add_functions(&runner->functions, &worker->clients);
+    slowlog_add_functions(&runner->functions, index == 0 ? node->info.slowlog : NULL);
     scripts_add_functions(&runner->functions, node->interpreter);
     admin_add_worker(node->admin, index, &worker->pubsub);
 

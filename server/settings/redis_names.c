@@ -37,6 +37,7 @@ const struct redis_name redis_names[] = {
     {"client-query-buffer-limit", "max-message-size", NULL},
     {"busy-reply-threshold", "script-timeout", "it needs a unit"},
     {"lua-time-limit", "script-timeout", "it needs a unit"},
+    {"slowlog-log-slower-than", "slowlog-threshold", "it needs a unit"},
     {"io-threads", "threads", NULL},
     {"shutdown-timeout", "drain-time", "it needs a unit"},
     {"loglevel", "log-level", NULL},

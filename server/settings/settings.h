@@ -63,6 +63,8 @@ struct settings {
     _Atomic uint64_t script_timeout_us;
     _Atomic size_t max_script_memory;
     _Atomic uint64_t drain_time_us;
+    _Atomic uint64_t slowlog_threshold_us;
+    _Atomic size_t slowlog_max_length;
     enum log_level log_level;
     enum log_format log_format;
     uint64_t given; /* a bit for each row of the table that the operator gave */

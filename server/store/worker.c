@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/crypto.h"
+#include "server/client/replies.h"
 #include "server/store/store.h"
 
 #define MAX_WEIGHT (4 * MIB)
@@ -61,6 +62,7 @@ void store_worker_weigh(struct store_worker *worker, size_t *counted, size_t siz
 void store_worker_describe(const struct client *client, struct wire_request *wire)
 {
     const struct user *user = client->identity.user;
+    replies_note_sent(client);
     wire->flags |= client->protocol == RESP3 ? REQUEST_RESP3 : 0;
     wire->flags |= connection_is_sending(&client->connection) ? 0 : REQUEST_UNREAD;
     if (user && user->has_whole[RIGHT_SCRIPT]) {

@@ -34,7 +34,7 @@ bool store_worker_admit(struct store_worker *worker, struct client *client);
 /* Changes a request's weight, which its owner keeps in `counted`, to `size`. */
 void store_worker_weigh(struct store_worker *worker, size_t *counted, size_t size);
 
-/* The flags and globs of a request that runs as this client. */
+/* For a request that is about to be sent, and runs as this client: fills in its flags and globs. */
 void store_worker_describe(const struct client *client, struct wire_request *wire);
 
 void store_worker_count(struct store_worker *worker, struct job_counts counts);
