@@ -1,6 +1,7 @@
 /* A host and a port, written "host:port" or, for IPv6, "[::1]:port". */
 #pragma once
 
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include "common/slice.h"
@@ -10,6 +11,13 @@
 struct address {
     char host[ADDRESS_MAX_HOST_SIZE + 1]; /* a name or a numeric address, without brackets */
     uint16_t port;
+};
+
+/* Room for an IPv4 or IPv6 socket address. The family is AF_UNSPEC if there is none. */
+union socket_address {
+    struct sockaddr_in6 v6;
+    struct sockaddr_in v4;
+    struct sockaddr any;
 };
 
 struct address_text {

@@ -6,6 +6,7 @@
 #include "common/quote.h"
 #include "server/client/replies.h"
 #include "server/client/sign_in.h"
+#include "server/net/proxy_header.h"
 
 /* How long one client's commands may keep the others waiting. The command under way is finished. */
 #define TURN_US (2 * MILLISECOND_US)
@@ -44,7 +45,7 @@ static bool run(struct client *client, size_t size, struct slice *following)
 static void refuse_proxy_header(struct client *client, struct slice input)
 {
     bool is_first_input = client->connection.read_bytes == input.size;
-    if (is_first_input && proxy_header_parse(input, &(union proxy_source){0}) > 0)
+    if (is_first_input && proxy_header_parse(input, &(union socket_address){0}) > 0)
         refuse(client, -EPROTO, "it sent a PROXY header, but is not in trusted-proxies");
 }
 

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #define MAX_WORDS 32
+#define HEAD_SIZE (sizeof(uint32_t) + sizeof(uint8_t))
+#define WORD_HEAD_SIZE (sizeof(uint8_t) + 2 * sizeof(uint32_t))
 #define REDACTED SLICE("(redacted)")
 
 /* u32 the words left out, u8 the words kept, and for each of those: u8 whether it is data, u32 the
@@ -14,16 +16,18 @@ void excerpt_encode(const struct invocation *invocation, struct buffer *out)
     size_t own_words = command_own_name(command) == command->name ? 1 : 2;
     bool has_secrets = command->flags & (COMMAND_NO_AUTH | COMMAND_HAS_SECRETS);
     struct name_indexes names = command_names(invocation);
-    encode_u32(out, (uint32_t)(invocation->count - kept));
-    encode_u8(out, (uint8_t)kept);
+    char *at = buffer_reserve(out, HEAD_SIZE + kept * (WORD_HEAD_SIZE + EXCERPT_MAX_WORD_SIZE));
+    at = put_integer(at, invocation->count - kept, sizeof(uint32_t));
+    at = put_integer(at, kept, sizeof(uint8_t));
     for (size_t i = 0; i < kept; i++) {
         struct slice word = i >= own_words && has_secrets ? REDACTED : invocation->arguments[i];
         bool is_name = i >= names.first && i < names.end && (i - names.first) % names.step == 0;
         struct slice start = slice_take(&word, MIN(word.size, EXCERPT_MAX_WORD_SIZE));
-        encode_u8(out, i >= own_words && !is_name);
-        encode_u32(out, (uint32_t)word.size);
-        encode_bytes(out, start);
+        at = put_integer(at, i >= own_words && !is_name, sizeof(uint8_t));
+        at = put_integer(at, word.size, sizeof(uint32_t));
+        at = slice_copy(put_integer(at, start.size, sizeof(uint32_t)), start);
     }
+    out->size = (size_t)(at - out->data);
 }
 
 static void reply_cut(struct reply reply, struct slice start, uint32_t left_out, const char *unit)

@@ -7,8 +7,8 @@
 #include "server/commands/slowlog.h"
 
 #define PUBLISH_WORDS 3
-/* Room for a sample or two, so that most buffers are allocated once. */
-#define USUAL_SAMPLES_SIZE 384
+/* Room for a sample of three words, so that most buffers are allocated once. */
+#define USUAL_SAMPLES_SIZE 512
 
 struct sample {
     const struct command *command;

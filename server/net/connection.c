@@ -53,6 +53,7 @@ void connection_open(struct connection *connection, struct net *net, int fd, str
         tls->started_us = net->loop->now_us;
         net_watch(net, connection);
     }
+    getpeername(fd, &connection->remote.any, &(socklen_t){sizeof(connection->remote)});
     connection_expect_proxy_header(connection);
     CHECK(uv_poll_init(&net->loop->uv, &connection->poll, fd) == 0);
     connection_update_events(connection);
@@ -191,24 +192,20 @@ size_t connection_memory(const struct connection *connection)
            connection->name_memory;
 }
 
-/* Asked for when needed, which is rarely, instead of kept for every client. */
-static struct address address_at_end(const struct connection *connection, bool is_remote)
+static struct address address_of_end(const union socket_address *end)
 {
-    struct sockaddr_storage storage;
-    struct sockaddr *found = (struct sockaddr *)&storage;
-    socklen_t size = sizeof(storage);
-    int result = is_remote ? getpeername(connection->fd, found, &size)
-                           : getsockname(connection->fd, found, &size);
-    return result == 0 ? address_from_socket(found) : (struct address){.host = "unknown"};
+    return end->any.sa_family ? address_from_socket(&end->any)
+                              : (struct address){.host = "unknown"};
 }
 
 struct address connection_remote(const struct connection *connection)
 {
-    const struct sockaddr *proxied = &connection->proxied.any;
-    return proxied->sa_family ? address_from_socket(proxied) : address_at_end(connection, true);
+    return address_of_end(&connection->remote);
 }
 
 struct address connection_local(const struct connection *connection)
 {
-    return address_at_end(connection, false);
+    union socket_address local = {0};
+    getsockname(connection->fd, &local.any, &(socklen_t){sizeof(local)});
+    return address_of_end(&local);
 }

@@ -7,7 +7,6 @@
 
 #include "common/address.h"
 #include "server/net/net.h"
-#include "server/net/proxy_header.h"
 #include "server/net/tls.h"
 
 enum connection_state {
@@ -44,7 +43,7 @@ struct connection {
     uint64_t sealed_bytes; /* taken from the outbox for TLS so far */
     uint64_t read_bytes;
     uint64_t written_bytes;
-    union proxy_source proxied;
+    union socket_address remote;
 
     struct buffer input;
     size_t input_used;

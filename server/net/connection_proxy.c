@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "server/net/connection.h"
+#include "server/net/proxy_header.h"
 
 static void refuse(struct connection *connection, const char *cause)
 {
@@ -51,7 +52,7 @@ void connection_read_proxy_header(struct connection *connection)
         return;
     }
     ssize_t size = proxy_header_parse((struct slice){scratch, header->size + (size_t)peeked},
-                                      &connection->proxied);
+                                      &connection->remote);
     size_t taken = size > 0 ? (size_t)size - header->size : (size_t)peeked;
     if (size < 0) {
         refuse(connection, explain(size));

@@ -26,7 +26,7 @@ static bool may_start_with(struct slice input, struct slice signature)
     return memcmp(input.data, signature.data, MIN(input.size, signature.size)) == 0;
 }
 
-static bool read_text_end(const char *host, const char *port, union proxy_source *end)
+static bool read_text_end(const char *host, const char *port, union socket_address *end)
 {
     int64_t number;
     if (!host || !port || slice_to_integer(slice_of(port), &number) < 0 || number < 0 ||
@@ -41,7 +41,7 @@ static bool read_text_end(const char *host, const char *port, union proxy_source
 }
 
 /* "TCP4 source destination source-port destination-port", or "UNKNOWN" and anything. */
-static bool read_text_fields(char *rest, union proxy_source *source)
+static bool read_text_fields(char *rest, union socket_address *source)
 {
     const char *fields[5];
     for (size_t i = 0; i < COUNT_OF(fields); i++)
@@ -51,12 +51,12 @@ static bool read_text_fields(char *rest, union proxy_source *source)
     if (rest || (strcmp(fields[0], "TCP4") != 0 && strcmp(fields[0], "TCP6") != 0))
         return false;
     source->any.sa_family = fields[0][3] == '4' ? AF_INET : AF_INET6;
-    union proxy_source destination = *source;
+    union socket_address destination = *source;
     return read_text_end(fields[1], fields[3], source) &&
            read_text_end(fields[2], fields[4], &destination);
 }
 
-static ssize_t parse_text(struct slice input, union proxy_source *source)
+static ssize_t parse_text(struct slice input, union socket_address *source)
 {
     const char *end = memchr(input.data, '\n', MIN(input.size, TEXT_MAX_SIZE));
     if (!end)
@@ -79,7 +79,7 @@ static bool read_binary_source(struct slice body, void *host, size_t host_size, 
     return true;
 }
 
-static bool read_binary_body(uint8_t protocol, struct slice body, union proxy_source *source)
+static bool read_binary_body(uint8_t protocol, struct slice body, union socket_address *source)
 {
     if (protocol == BINARY_TCP4) {
         source->v4.sin_family = AF_INET;
@@ -94,7 +94,7 @@ static bool read_binary_body(uint8_t protocol, struct slice body, union proxy_so
     return protocol >> 4 <= BINARY_LAST_FAMILY && (protocol & 0xf) <= BINARY_LAST_TRANSPORT;
 }
 
-static ssize_t parse_binary(struct slice input, union proxy_source *source)
+static ssize_t parse_binary(struct slice input, union socket_address *source)
 {
     struct binary_head head;
     if (input.size < sizeof(head))
@@ -113,15 +113,15 @@ static ssize_t parse_binary(struct slice input, union proxy_source *source)
     return (ssize_t)(sizeof(head) + body_size);
 }
 
-ssize_t proxy_header_parse(struct slice input, union proxy_source *source)
+ssize_t proxy_header_parse(struct slice input, union socket_address *source)
 {
-    union proxy_source found = {.v6.sin6_family = AF_UNSPEC};
+    union socket_address found = {0};
     ssize_t size = -ENOMSG;
     if (may_start_with(input, TEXT_SIGNATURE))
         size = parse_text(input, &found);
     else if (may_start_with(input, BINARY_SIGNATURE))
         size = parse_binary(input, &found);
-    if (size > 0)
+    if (size > 0 && found.any.sa_family != AF_UNSPEC)
         *source = found;
     return size;
 }

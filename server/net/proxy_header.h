@@ -2,22 +2,15 @@
  * client is. */
 #pragma once
 
-#include <netinet/in.h>
 #include <sys/types.h>
 
+#include "common/address.h"
 #include "common/base.h"
-#include "common/slice.h"
 
 #define PROXY_HEADER_MAX_SIZE (4 * KIB)
 
-/* The family is AF_UNSPEC if the header names no TCP client, as that of a health check does. */
-union proxy_source {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
-
 /* Returns the size of the header at the front of `input`, or zero if it may yet become one. Returns
  * -ENOMSG if something else is there, -EINVAL if the header is malformed, and -E2BIG if it is too
- * large. `source` is set only along with a size. */
-ssize_t proxy_header_parse(struct slice input, union proxy_source *source);
+ * large. `source` is set only by a whole header that names a TCP client, which that of a health
+ * check does not. */
+ssize_t proxy_header_parse(struct slice input, union socket_address *source);

@@ -7,17 +7,17 @@
 #include "tests/fuzz/fuzz.h"
 
 /* On a copy of exactly the right size, so that reading past its end is caught. */
-static ssize_t parse_front(const struct buffer *input, size_t size, union proxy_source *source)
+static ssize_t parse_front(const struct buffer *input, size_t size, union socket_address *source)
 {
     char *copy = memory_new(MAX(size, 1));
     slice_copy(copy, (struct slice){input->data, size});
-    *source = (union proxy_source){.v6.sin6_family = AF_UNSPEC};
+    *source = (union socket_address){0};
     ssize_t result = proxy_header_parse((struct slice){copy, size}, source);
     free(copy);
     return result;
 }
 
-static bool is_same(const union proxy_source *a, const union proxy_source *b)
+static bool is_same(const union socket_address *a, const union socket_address *b)
 {
     if (a->any.sa_family != b->any.sa_family || a->any.sa_family == AF_UNSPEC)
         return a->any.sa_family == b->any.sa_family;
@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buffer_append(&input, starts[data[0] % COUNT_OF(starts)]);
     buffer_append(&input, (struct slice){(const char *)data + 1, size - 1});
 
-    union proxy_source whole, part;
+    union socket_address whole, part;
     ssize_t result = parse_front(&input, input.size, &whole);
     CHECK(result <= (ssize_t)MIN(input.size, PROXY_HEADER_MAX_SIZE));
     CHECK(result != 0 || input.size < PROXY_HEADER_MAX_SIZE);

@@ -28,7 +28,7 @@ static void test_header_names_its_client_once_it_is_whole(void **state UNUSED)
     };
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
         struct slice header = examples[i].header;
-        union proxy_source source;
+        union socket_address source = {0};
         for (size_t size = 0; size < header.size; size++)
             assert_int_equal(proxy_header_parse((struct slice){header.data, size}, &source), 0);
         /* With the literal's terminator, as what follows. */
@@ -64,7 +64,7 @@ static void test_bad_header_is_refused(void **state UNUSED)
         {SLICE(V2 "\x21\x11\x0f\xf1"), -E2BIG},
     };
     for (size_t i = 0; i < COUNT_OF(examples); i++)
-        assert_int_equal(proxy_header_parse(examples[i].input, &(union proxy_source){0}),
+        assert_int_equal(proxy_header_parse(examples[i].input, &(union socket_address){0}),
                          examples[i].error);
 }
 
