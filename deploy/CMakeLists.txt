@@ -20,7 +20,7 @@ find_file(NNG_NOTICE share/doc/libnng-dev/copyright PATHS ${NNG_INCLUDE_DIR}/.. 
           DOC "NNG's copyright notice and licence")
 find_file(RAFT_NOTICE share/doc/libraft-dev/copyright PATHS ${libraft_PREFIX} NO_DEFAULT_PATH
           DOC "libraft's copyright notice and licence")
-file(READ ../LICENSE copyright)
+file(READ debian/copyright copyright)
 if(NNG_NOTICE)
   file(READ ${NNG_NOTICE} notice)
   string(APPEND copyright "\n\nfanbus contains NNG ${NNG_VERSION}, under these terms:\n\n${notice}")
@@ -31,13 +31,22 @@ if(RAFT_NOTICE)
          "\n\nfanbus contains libraft ${libraft_VERSION}, under these terms:\n\n${notice}")
 endif()
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/copyright "${copyright}")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../LICENSE)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS debian/copyright)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/copyright TYPE DOC)
+# Not in the package, since Debian has one copy for all.
+install(FILES ../LICENSE TYPE DOC COMPONENT license)
+
+set(CPACK_PACKAGE_CONTACT "The fanbus authors <fanbus@example.org>" CACHE STRING
+    "The Debian package's maintainer")
+string(TIMESTAMP build_date "%a, %d %b %Y %H:%M:%S +0000" UTC)
+configure_file(debian/changelog.in changelog @ONLY)
+execute_process(COMMAND gzip -9nkf ${CMAKE_CURRENT_BINARY_DIR}/changelog COMMAND_ERROR_IS_FATAL ANY)
 
 # These belong to one place in the system, so only the package has them.
 set(package_only COMPONENT service EXCLUDE_FROM_ALL)
 install(FILES fanbus.yaml DESTINATION /etc/fanbus ${package_only})
-install(FILES debian/fanbus.service DESTINATION /lib/systemd/system ${package_only})
+install(FILES debian/fanbus.service DESTINATION /usr/lib/systemd/system ${package_only})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/changelog.gz TYPE DOC ${package_only})
 if(NOT NNG_NOTICE)
   install(CODE [[message(FATAL_ERROR "A package needs -DNNG_NOTICE=<NNG's LICENSE.txt>")]]
           ${package_only})
@@ -48,7 +57,6 @@ if(NOT RAFT_NOTICE)
 endif()
 
 set(CPACK_GENERATOR DEB)
-set(CPACK_PACKAGE_CONTACT "The fanbus authors")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "clustered pub/sub broker that speaks the Redis protocol")
 set(CPACK_PACKAGE_DESCRIPTION "Its nodes sit behind a plain TCP load balancer, and together look like
 one Redis to any client.")

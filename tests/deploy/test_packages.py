@@ -51,6 +51,12 @@ def test_man_page_has_all_that_help_says_of_the_options(prefix):
     assert " ".join(options.split()) in " ".join(manual.stdout.split())
 
 
+def test_package_passes_lintian(tmp_path):
+    podman("run", "--rm", "--network=none", f"--volume={tmp_path}:/out", "fanbus-machine",
+           "cp", "/root/fanbus.deb", "/out")
+    output_of("lintian", "--fail-on=error,warning", tmp_path / "fanbus.deb", timeout_s=PATIENCE_S)
+
+
 class Machine:
     """A container that has booted systemd, with the package installed."""
 
