@@ -139,15 +139,14 @@ static void reply_entries(struct reply reply, const struct call_result *call)
 {
     if (!batcher_check_listing(reply, call))
         return;
-    struct slice *entries = NULL;
-    size_t count = 0, capacity = 0;
+    size_t count = 0, capacity = USUAL_COUNT;
+    struct slice *entries = memory_new_zeroed(capacity, sizeof(*entries));
     struct slice names = buffer_slice(&call->result->names);
     for (struct slice entry; batch_result_next_name(&names, call->first, &entry);) {
         entries = memory_grow(entries, &capacity, count + 1, sizeof(entry));
         entries[count++] = entry;
     }
-    if (count > 0)
-        qsort(entries, count, sizeof(*entries), compare_newest_first);
+    qsort(entries, count, sizeof(*entries), compare_newest_first);
 
     struct record record;
     CHECK(record_next(&(struct slice){call->records.data, call->records.size}, &record));
