@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "cluster/departures.h"
 #include "cluster/handshake.h"
 #include "cluster/members.h"
 #include "cluster/progress.h"
@@ -306,6 +307,17 @@ struct cluster_status cluster_status(const struct cluster *cluster)
     return status;
 }
 
+struct cluster_seed_status cluster_seed_status(const struct cluster *cluster,
+                                               const struct address *seed)
+{
+    return seeds_describe(cluster, seed);
+}
+
+bool cluster_has_said_goodbye(const struct cluster *cluster, uint64_t incarnation)
+{
+    return departures_is_final(cluster, incarnation);
+}
+
 bool cluster_member_status(const struct cluster *cluster, size_t index,
                            struct cluster_member_status *status)
 {
@@ -319,6 +331,8 @@ bool cluster_member_status(const struct cluster *cluster, size_t index,
             .state = member->progress.state,
             .round_trip_us = member->round_trip_us,
             .backlog_bytes = cluster->send_log.journal.head - member->progress.acked,
+            .started_us = member->started_us,
+            .silent_us = awake_since(cluster, member->heard_at),
         };
         memcpy(status->name, member->name, sizeof(status->name));
         return true;

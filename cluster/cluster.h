@@ -17,6 +17,10 @@
 #define CLUSTER_MAX_NAME_SIZE 128
 #define CLUSTER_MAX_MEMBERS 128
 
+/* Members are sent a frame at least this often, so that silence shows well before a long
+ * member-timeout. */
+#define CLUSTER_MAX_HEARTBEAT_US SECOND_US
+
 /* What cluster_status.is_refused means to an operator. */
 #define CLUSTER_REFUSAL                                                                       \
     "a peer refuses this node, so their cluster-secret, cluster-tls settings or bus version " \
@@ -136,6 +140,14 @@ struct cluster_member_status {
     enum member_state state;
     uint64_t round_trip_us;
     uint64_t backlog_bytes; /* of our batches that it has not acknowledged */
+    uint64_t started_us;    /* at the latest */
+    uint64_t silent_us;     /* since its last frame, less our own stalls */
+};
+
+struct cluster_seed_status {
+    uint64_t incarnation; /* of the member there, which may be this node; zero if there is none */
+    bool has_failed;      /* a probe has */
+    bool is_refusing;
 };
 
 struct cluster_status {
@@ -210,5 +222,11 @@ struct cluster_status cluster_status(const struct cluster *cluster);
 /* Describes the other members, from index 0, and returns false after the last. */
 bool cluster_member_status(const struct cluster *cluster, size_t index,
                            struct cluster_member_status *status);
+
+struct cluster_seed_status cluster_seed_status(const struct cluster *cluster,
+                                               const struct address *seed);
+
+/* Of a former member, while it is remembered. */
+bool cluster_has_said_goodbye(const struct cluster *cluster, uint64_t incarnation);
 
 const char *member_state_name(enum member_state state);

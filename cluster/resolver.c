@@ -22,6 +22,13 @@ struct resolver {
     struct peer peers[];
 };
 
+static struct address seed_at(const struct peer *peer, const struct addrinfo *found)
+{
+    struct address seed = address_from_socket(found->ai_addr);
+    seed.port = peer->name->port;
+    return seed;
+}
+
 static void publish_seeds(struct resolver *resolver)
 {
     struct address seeds[CLUSTER_MAX_MEMBERS];
@@ -29,10 +36,8 @@ static void publish_seeds(struct resolver *resolver)
     bool complete = true;
     for (struct peer *peer = resolver->peers; peer < resolver->peers + resolver->count; peer++) {
         complete &= peer->is_tried;
-        for (struct addrinfo *at = peer->found; at && count < COUNT_OF(seeds); at = at->ai_next) {
-            seeds[count] = address_from_socket(at->ai_addr);
-            seeds[count++].port = peer->name->port;
-        }
+        for (struct addrinfo *at = peer->found; at && count < COUNT_OF(seeds); at = at->ai_next)
+            seeds[count++] = seed_at(peer, at);
     }
     cluster_set_seeds(resolver->cluster, seeds, count, complete);
 }
@@ -79,6 +84,21 @@ struct resolver *resolver_new(uv_loop_t *loop, struct log *log, struct cluster *
     uv_timer_init(loop, &resolver->timer);
     uv_timer_start(&resolver->timer, on_timer, 0, REFRESH_MS);
     return resolver;
+}
+
+struct cluster_seed_status resolver_peer_status(const struct resolver *resolver, size_t index)
+{
+    const struct peer *peer = &resolver->peers[index];
+    struct cluster_seed_status status = {.has_failed = peer->is_failing};
+    for (const struct addrinfo *at = peer->found; at; at = at->ai_next) {
+        struct address address = seed_at(peer, at);
+        struct cluster_seed_status seed = cluster_seed_status(resolver->cluster, &address);
+        if (seed.incarnation != 0)
+            return seed;
+        status.has_failed |= seed.has_failed;
+        status.is_refusing |= seed.is_refusing;
+    }
+    return status;
 }
 
 void resolver_close(struct resolver *resolver)

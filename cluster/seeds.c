@@ -49,12 +49,20 @@ void seeds_fini(struct cluster *cluster)
         seed_free(cluster, seed_of(link));
 }
 
-static struct seed *find_or_add(struct cluster *cluster, const struct address *address)
+static struct seed *find(const struct cluster *cluster, const struct address *address)
 {
     LIST_FOR_EACH (link, &cluster->seeds)
         if (address_equal(&seed_of(link)->address, address))
             return seed_of(link);
-    struct seed *seed = NEW(struct seed);
+    return NULL;
+}
+
+static struct seed *find_or_add(struct cluster *cluster, const struct address *address)
+{
+    struct seed *seed = find(cluster, address);
+    if (seed)
+        return seed;
+    seed = NEW(struct seed);
     seed->address = *address;
     list_append(&cluster->seeds, &seed->link);
     return seed;
@@ -246,6 +254,23 @@ void seeds_tick(struct cluster *cluster)
         else
             seed_free(cluster, seed);
     }
+}
+
+struct cluster_seed_status seeds_describe(const struct cluster *cluster,
+                                          const struct address *address)
+{
+    const struct seed *seed = find(cluster, address);
+    if (!seed)
+        return (struct cluster_seed_status){0};
+    struct cluster_seed_status status = {.has_failed = seed->has_failed,
+                                         .is_refusing = seed->refusals >= LASTING_REFUSALS};
+    LIST_FOR_EACH (link, &cluster->members)
+        if (member_of(link)->has_proved && is_at(member_of(link), seed))
+            status.incarnation = member_of(link)->incarnation;
+    if (seed->incarnation == cluster->status.incarnation ||
+        address_equal(address, &cluster->options.address))
+        status.incarnation = cluster->status.incarnation;
+    return status;
 }
 
 bool seeds_are_all_tried(const struct cluster *cluster)

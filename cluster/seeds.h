@@ -39,6 +39,9 @@ void seeds_on_life(struct cluster *cluster, const struct member *member);
 
 void seeds_tick(struct cluster *cluster);
 
+struct cluster_seed_status seeds_describe(const struct cluster *cluster,
+                                          const struct address *address);
+
 /* Whether each seed has answered or has been found to have nobody. */
 bool seeds_are_all_tried(const struct cluster *cluster);
 

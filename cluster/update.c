@@ -110,7 +110,8 @@ static uint64_t send_with_headers(struct cluster *cluster, uint64_t link, bool h
 
 static bool is_heartbeat_due(const struct cluster *cluster)
 {
-    return awake_since(cluster, cluster->heartbeat_at) >= heartbeat_us(cluster);
+    return awake_since(cluster, cluster->heartbeat_at) >=
+           MIN(heartbeat_us(cluster), CLUSTER_MAX_HEARTBEAT_US);
 }
 
 uint64_t update_broadcast(struct cluster *cluster, uint64_t from, uint64_t to)

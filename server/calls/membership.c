@@ -21,6 +21,7 @@ struct membership {
     struct list incoming; /* batches that workers are still running, or that wait behind one */
     struct buffer answer;
 
+    struct missing_nodes missing;
     pthread_mutex_t view_lock;
     struct membership_view view;
 };
@@ -127,6 +128,28 @@ struct membership *membership_new(const struct membership_options *options)
     return membership;
 }
 
+static void find_missing(struct membership *membership)
+{
+    const struct settings *settings = membership->options.settings;
+    struct membership_view *view = &membership->view;
+    struct cluster_seed_status seeds[MISSING_MAX_PEERS];
+    struct cluster_snapshot snapshot = {
+        .now_us = clock_now_us(),
+        .own_name = settings->node_name,
+        .queue_nodes = settings->queue_node ? settings->queue_node : "",
+        .members = view->members,
+        .member_count = view->count,
+        .peers = settings->peers.items,
+        .seeds = seeds,
+        .peer_count = MIN(settings->peers.count, COUNT_OF(seeds)),
+        .has_said_goodbye = cluster_has_said_goodbye,
+        .cluster = membership->cluster,
+    };
+    for (size_t i = 0; i < snapshot.peer_count; i++)
+        seeds[i] = resolver_peer_status(membership->resolver, i);
+    view->missing_count = missing_nodes_update(&membership->missing, &snapshot, view->missing);
+}
+
 /* The counters are cheap enough to copy in every turn, and the members are not. */
 static void update_view(struct membership *membership, const struct cluster_status *status,
                         bool with_members)
@@ -139,6 +162,7 @@ static void update_view(struct membership *membership, const struct cluster_stat
         while (view->count < COUNT_OF(view->members) &&
                cluster_member_status(membership->cluster, view->count, &view->members[view->count]))
             view->count++;
+        find_missing(membership);
     }
     pthread_mutex_unlock(&membership->view_lock);
 }
@@ -148,13 +172,14 @@ struct membership_view *membership_view(struct membership *membership)
     struct membership_view *copy = memory_new(sizeof(*copy));
     if (!membership) {
         copy->status = (struct cluster_status){.members_in_step = 1};
-        copy->count = 0;
+        copy->count = copy->missing_count = 0;
         return copy;
     }
     const struct membership_view *view = &membership->view;
     pthread_mutex_lock(&membership->view_lock);
     memcpy(copy, view,
            offsetof(struct membership_view, members) + view->count * sizeof(*view->members));
+    memcpy(copy->missing, view->missing, view->missing_count * sizeof(*view->missing));
     pthread_mutex_unlock(&membership->view_lock);
     return copy;
 }

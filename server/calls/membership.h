@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cluster/bus_tls.h"
+#include "cluster/missing_nodes.h"
 #include "server/calls/batch.h"
 #include "server/settings/settings.h"
 
@@ -24,7 +25,9 @@ struct membership_options {
 struct membership_view {
     struct cluster_status status;
     size_t count;
+    size_t missing_count;
     struct cluster_member_status members[CLUSTER_MAX_MEMBERS];
+    struct missing_node missing[MISSING_MAX_LISTED];
 };
 
 struct membership *membership_new(const struct membership_options *options);
