@@ -87,9 +87,9 @@ void client_log_cut(struct client *client, enum stat_id stat, const char *reason
 {
     struct address remote = connection_remote(&client->connection);
     client_count(client, stat, 1);
+    recent_cuts_add(&client->set->cuts, client, stat, reason, client->set->net.loop->now_us);
     log_warning(client->set->log, "disconnecting client %" PRIu64 " at %s, named %s: %s",
-                client->id, address_format(&remote).text,
-                quote(slice_of(client->name ? client->name : "")).text, reason);
+                client->id, address_format(&remote).text, quote(client_name(client)).text, reason);
 }
 
 bool client_pause(struct client *client, struct list *paused)
@@ -173,6 +173,7 @@ void client_set_close(struct client_set *set)
 {
     net_close(&set->net);
     sign_in_close(set);
+    recent_cuts_fini(&set->cuts);
     uv_close((uv_handle_t *)&set->memory_timer, NULL);
 }
 

@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "server/auth/access.h"
 #include "server/auth/verifier.h"
+#include "server/client/recent_cuts.h"
 #include "server/net/connection.h"
 #include "server/resp/parser.h"
 #include "server/resp/reply.h"
@@ -45,6 +46,7 @@ struct client_set {
     uv_timer_t auth_timer;
     struct list memory_waiters; /* their large requests wait for the budget */
     uv_timer_t memory_timer;
+    struct recent_cuts cuts;
 };
 
 enum reply_mode {
@@ -139,6 +141,12 @@ static inline bool client_is_live(const struct client *client)
     return !client->is_finishing && client->connection.state == CONNECTION_OPEN;
 }
 
+/* Empty if it has none. */
+static inline struct slice client_name(const struct client *client)
+{
+    return slice_of(client->name ? client->name : "");
+}
+
 /* Redis shows a client that has not signed in as the default user. */
 static inline const char *client_user_name(const struct client *client)
 {
@@ -168,7 +176,7 @@ void client_count_memory(struct client *client);
 /* Whether there is room for `size` more bytes of its names. */
 bool client_has_room_for_names(const struct client *client, size_t size);
 
-/* Logs and counts that it is being disconnected. `reason` is our own text. */
+/* Logs, counts and lists that it is being disconnected. `reason` is our own text. */
 void client_log_cut(struct client *client, enum stat_id stat, const char *reason);
 
 /* Puts the client on a list of those who wait for room, and returns false. */

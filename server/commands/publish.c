@@ -19,9 +19,15 @@ static void await(const struct invocation *invocation, call_reply *reply)
     batcher_await(invocation->services->batcher, invocation->client, reply);
 }
 
+static void sample(struct traffic *traffic, const struct invocation *invocation)
+{
+    traffic_sample(traffic, invocation->client, invocation->command->kind, invocation->arguments[1],
+                   invocation->arguments[2].size);
+}
+
 /* The publishes that directly follow one share its lookup and its place in the reply queue, and are
  * copied as they came. Returns their number. */
-static size_t add_repeats(const struct invocation *invocation)
+static size_t add_repeats(const struct invocation *invocation, struct traffic *traffic)
 {
     struct batcher *batcher = invocation->services->batcher;
     struct record record = {.function = PUBSUB_PUBLISH, .kind = (uint8_t)invocation->command->kind};
@@ -36,14 +42,20 @@ static size_t add_repeats(const struct invocation *invocation)
         record.name = invocation->arguments[1];
         record.body = invocation->arguments[2];
         batcher_add_repeat(batcher, &record);
+        if (traffic_count(traffic, record.body.size))
+            sample(traffic, invocation);
     }
     return count;
 }
 
 static void publish_command(const struct invocation *invocation)
 {
+    struct traffic *traffic = &invocation->services->pubsub->traffic;
+    traffic_advance(traffic, invocation->client->set->net.loop->now_us);
+    if (traffic_count(traffic, invocation->arguments[2].size))
+        sample(traffic, invocation);
     add_call(invocation, PUBSUB_PUBLISH, invocation->arguments[1], invocation->arguments[2]);
-    size_t repeats = add_repeats(invocation);
+    size_t repeats = add_repeats(invocation, traffic);
     client_count_commands(invocation->client, repeats);
     client_count(invocation->client, STAT_PUBLISHED, 1 + repeats);
     await(invocation, batcher_reply_counts);

@@ -11,8 +11,8 @@
 struct holder;
 
 struct absentee {
-    char user[129]; /* these two are cut short if need be */
-    char name[129];
+    char user[128 + 1]; /* each has room for the longest */
+    char name[KIB + 1];
     size_t subscriptions;
     size_t held_bytes; /* under its topics, some perhaps for others */
     uint64_t since_us;

@@ -115,12 +115,14 @@ void pubsub_init(struct pubsub *pubsub, struct client_set *clients, const struct
     pubsub->fanout = (struct fanout){.registry = &pubsub->registry,
                                      .function = PUBSUB_PUBLISH,
                                      .on_slow_patterns = close_costliest};
+    traffic_init(&pubsub->traffic, key);
     function_table_add(functions, pubsub_functions, COUNT_OF(pubsub_functions), pubsub);
 }
 
 void pubsub_fini(struct pubsub *pubsub)
 {
     resumables_fini(&pubsub->resumables);
+    traffic_fini(&pubsub->traffic);
     fanout_fini(&pubsub->fanout);
     registry_fini(&pubsub->registry);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "server/pubsub/resumable.h"
+#include "server/pubsub/traffic.h"
 
 /* A record's kind is an enum topic_kind. */
 enum pubsub_function {
@@ -18,6 +19,7 @@ struct pubsub {
     struct registry registry;
     struct fanout fanout;
     struct resumables resumables;
+    struct traffic traffic;
 };
 
 /* Adds its functions to `functions`. See registry_init() for the rest. Resuming stays off until
