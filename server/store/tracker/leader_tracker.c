@@ -131,9 +131,15 @@ static void watch_for_twin(struct leader_tracker *tracker, const struct node_sta
 static bool is_ready(const struct leader_tracker *tracker, const struct verdict *verdict)
 {
     const struct node_status *own = &tracker->own;
-    if (own->copy.state == COPY_NONE || own->copy.has_caught_up)
+    bool has_leader = verdict->owner && verdict->owner->epoch != 0;
+    bool has_failed = own->copy.state == COPY_FAILED;
+    if (has_failed && has_leader)
+        return false;
+    if (own->is_ready || !tracker->is_serving)
+        return own->is_ready;
+    if (own->copy.state == COPY_NONE || (own->copy.has_caught_up && !has_failed))
         return true;
-    if (!verdict->owner || verdict->owner->epoch == 0)
+    if (!has_leader)
         return verdict->has_heard_all && !verdict->is_any_ready;
     return !configuration_find_name(&verdict->owner->copy.configuration, own->name) &&
            (!verdict->is_agreed || !names_has(own->queue_nodes, own->name));
@@ -144,6 +150,7 @@ static void tell_health(struct leader_tracker *tracker, const struct verdict *ve
     struct store_health health = {.is_wanted = tracker->own.queue_nodes[0],
                                   .is_available = tracker->route.state == ROUTE_READY,
                                   .is_ready = tracker->own.is_ready,
+                                  .has_failed = tracker->own.copy.state == COPY_FAILED,
                                   .store_id = tracker->own.remembered.id};
     if (health.is_available && verdict->owner)
         memcpy(health.leader, verdict->owner->name, sizeof(health.leader));
@@ -186,11 +193,11 @@ static void update(struct leader_tracker *tracker)
     else
         route->state = route->id != 0 && owner && owner->peer == tracker->route_peer ? ROUTE_READY
                                                                                      : ROUTE_AWAY;
-    tracker->own.is_ready |= tracker->is_serving && is_ready(tracker, &verdict);
     tracker->handlers->on_route(tracker->context, route);
     update_server(tracker, &verdict, is_stopped);
     watch_for_stray_copy(tracker, &verdict);
     watch_for_twin(tracker, verdict.twin);
+    tracker->own.is_ready = is_ready(tracker, &verdict);
     if (tracker->own.copy.state != COPY_NONE)
         tell_roster(tracker, &verdict, is_stopped);
     tell_health(tracker, &verdict);

@@ -29,8 +29,8 @@ struct leader_tracker {
     void *context;
     struct log *log;
 
-    /* It becomes ready, for good, when a restart of another node would cost the store nothing more
-     * for this one's having restarted. */
+    /* It becomes ready when a restart of another node would cost the store nothing more for this
+     * one's having restarted, and stays so unless its copy fails. */
     struct node_status own;
     struct list statuses; /* its own too */
     struct blob *told;    /* its own, as last sent */

@@ -7,6 +7,7 @@ struct store_health {
     bool is_wanted;                       /* queue-node is set */
     bool is_available;                    /* commands are being taken */
     bool is_ready;                        /* this node; see leader_tracker.h */
+    bool has_failed;                      /* its copy */
     char leader[NAMES_MAX_NAME_SIZE + 1]; /* or the only queue node, while it serves */
     uint64_t store_id;
     size_t count; /* zero unless it is replicated */
