@@ -9,6 +9,19 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot be scraped."
 
+      # A node that is cut off misses all the others, so only those with most members are asked.
+      - alert: FanbusNodeMissing
+        expr: >-
+          max by (job, member, address) (fanbus_member_missing_seconds and on (job, instance)
+          fanbus_members == on (job) group_left max by (job) (fanbus_members))
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} is missing a node: {{ $labels.member }} {{ $labels.address }}"
+          description: >-
+            It is silent or has vanished, or peers or queue-node expects it. The alert ends when it
+            returns, or after an hour.
+
       - alert: FanbusClusterSplit
         expr: fanbus_members < on (job) group_left count by (job) (fanbus_ready == 1)
         for: 2m

@@ -56,7 +56,9 @@ static void serve_store_readiness(struct admin *admin, struct http_response *res
     struct store_health *health = store_health(admin->options.store);
     if (admin->is_ready && !health->is_ready)
         http_say(response, HTTP_UNAVAILABLE,
-                 "this node's copy of the store is not yet a voter that has caught up");
+                 health->has_failed
+                     ? "this node's copy of the store has failed"
+                     : "this node's copy of the store is not yet a voter that has caught up");
     else
         serve_readiness(admin, response);
     free(health);
@@ -137,9 +139,7 @@ struct admin *admin_new(const struct admin_options *options)
 {
     struct admin *admin = NEW(struct admin);
     admin->options = *options;
-    http_auth_init(&admin->auth, options->node->settings, options->access, options->log);
     health_init(&admin->health, options->runners);
-    status_query_init(&admin->query, &options->runners->each[0], &admin->is_ready);
     admin->summaries = memory_new_zeroed(options->runners->count, sizeof(*admin->summaries));
     return admin;
 }
@@ -147,8 +147,14 @@ struct admin *admin_new(const struct admin_options *options)
 void admin_add_worker(struct admin *admin, size_t index, struct pubsub *pubsub)
 {
     const struct admin_options *options = &admin->options;
+    struct batch_runner *runner = &options->runners->each[index];
+    if (index == 0) {
+        http_auth_init(&admin->auth, options->node->settings, options->access, options->log,
+                       runner->loop, pubsub->clients->net.stats);
+        status_query_init(&admin->query, runner, &admin->is_ready);
+    }
     summary_init(&admin->summaries[index], options->node, index == 0 ? options->store : NULL,
-                 pubsub, &options->runners->each[index].functions);
+                 pubsub, &runner->functions);
 }
 
 static struct http *start_server(struct admin *admin, const struct bound_socket *socket)
@@ -197,7 +203,7 @@ void admin_set_ready(struct admin *admin, bool is_ready)
 void admin_stop(struct admin *admin)
 {
     single_flight_close(&admin->health.single_flight);
-    single_flight_close(&admin->query.single_flight);
+    status_query_close(&admin->query);
     for (size_t i = 0; i < COUNT_OF(admin->servers); i++) {
         http_free(admin->servers[i]);
         admin->servers[i] = NULL;

@@ -1,6 +1,7 @@
 #include "server/admin/health.h"
 
 #define MAX_AGE_US (100 * MILLISECOND_US)
+#define PATIENCE_S 2
 
 /* From the last worker to the first, the order in which they stop, so that the task never comes
  * to one that has. */
@@ -22,7 +23,8 @@ static void start(struct single_flight *single_flight)
 
 void health_init(struct health *health, const struct batch_runners *runners)
 {
-    *health = (struct health){.single_flight = {.start = start, .max_age_us = MAX_AGE_US},
-                              .runners = runners};
+    *health = (struct health){
+        .single_flight = {.start = start, .max_age_us = MAX_AGE_US, .patience_s = PATIENCE_S},
+        .runners = runners};
     single_flight_init(&health->single_flight);
 }

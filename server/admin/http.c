@@ -53,7 +53,9 @@ static enum MHD_Result respond(struct MHD_Connection *connection, struct http_re
     MHD_add_response_header(reply, "Content-Type", response->content_type);
     for (size_t i = 0; i < COUNT_OF(common_headers); i++)
         MHD_add_response_header(reply, common_headers[i][0], common_headers[i][1]);
-    if (response->status == HTTP_UNAUTHORIZED)
+    /* A challenge to the page's own polls would open the browser's dialog at each of them. */
+    if (response->status == HTTP_UNAUTHORIZED &&
+        !MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "X-Requested-With"))
         MHD_add_response_header(reply, "WWW-Authenticate",
                                 "Basic realm=\"fanbus\", charset=\"UTF-8\"");
     enum MHD_Result result = MHD_queue_response(connection, response->status, reply);

@@ -6,9 +6,10 @@
 #include "common/clock.h"
 
 void http_auth_init(struct http_auth *auth, const struct settings *settings, struct access *access,
-                    struct log *log)
+                    struct log *log, struct loop *loop, struct stats *stats)
 {
-    *auth = (struct http_auth){.settings = settings, .access = access, .log = log};
+    *auth = (struct http_auth){
+        .settings = settings, .access = access, .log = log, .loop = loop, .stats = stats};
     pthread_mutex_init(&auth->hashing, NULL);
 }
 
@@ -39,6 +40,20 @@ static bool is_trusted_host(const char *header, const struct settings *settings)
            strcasecmp(address.host, settings->cluster_advertise.host) == 0;
 }
 
+static void count_refusals(struct task *task)
+{
+    struct http_auth *auth = CONTAINER_OF(task, struct http_auth, task);
+    stats_add(auth->stats, STAT_REFUSED_AUTH, atomic_exchange(&auth->uncounted, 0));
+}
+
+static void note_refusal(struct http_auth *auth, const struct address *remote)
+{
+    log_warning(auth->log, "refusing the credentials that %s gave for the status page",
+                remote->host);
+    if (atomic_fetch_add(&auth->uncounted, 1) == 0)
+        mailbox_post(&auth->loop->mailbox, &auth->task, count_refusals);
+}
+
 static int check_admin(struct http_auth *auth, const struct http_request *request)
 {
     if (!request->user || !request->password)
@@ -49,8 +64,7 @@ static int check_admin(struct http_auth *auth, const struct http_request *reques
                                     slice_of(request->password), clock_now_us());
     pthread_mutex_unlock(&auth->hashing);
     if (result < 0)
-        log_warning(auth->log, "refusing the credentials that %s gave for the status page",
-                    request->remote.host);
+        note_refusal(auth, &request->remote);
     return result;
 }
 

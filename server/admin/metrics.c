@@ -136,11 +136,12 @@ static void drop_former_selves(struct membership_view *view)
 }
 
 /* Leaves the labels open. */
-static void begin_member(struct buffer *out, const char *name,
-                         const struct cluster_member_status *member)
+static void begin_member(struct buffer *out, const char *metric, const char *name,
+                         const struct address *address)
 {
-    buffer_printf(out, "fanbus_%s{address=\"%s\",", name, address_format(&member->address).text);
-    add_label(out, "member", member->name);
+    buffer_printf(out, "fanbus_%s{address=\"%s\",", metric,
+                  address->host[0] ? address_format(address).text : "");
+    add_label(out, "member", name);
 }
 
 static void write_members(struct buffer *out, const struct membership_view *view)
@@ -148,20 +149,33 @@ static void write_members(struct buffer *out, const struct membership_view *view
     declare(out, "member_state", "1 for the state in which this node sees another member.");
     for (size_t i = 0; i < view->count; i++) {
         for (enum member_state state = MEMBER_LAGGING; state <= MEMBER_IN_STEP; state++) {
-            begin_member(out, "member_state", &view->members[i]);
+            begin_member(out, "member_state", view->members[i].name, &view->members[i].address);
             buffer_printf(out, ",state=\"%s\"} %d\n", member_state_name(state),
                           view->members[i].state == state);
         }
     }
     declare(out, "member_round_trip_seconds", "Time for a frame to a member and back.");
     for (size_t i = 0; i < view->count; i++) {
-        begin_member(out, "member_round_trip_seconds", &view->members[i]);
+        begin_member(out, "member_round_trip_seconds", view->members[i].name,
+                     &view->members[i].address);
         buffer_printf(out, "} %.6f\n", seconds(view->members[i].round_trip_us));
     }
     declare(out, "member_backlog_bytes", "Bytes that a member has not acknowledged.");
     for (size_t i = 0; i < view->count; i++) {
-        begin_member(out, "member_backlog_bytes", &view->members[i]);
+        begin_member(out, "member_backlog_bytes", view->members[i].name, &view->members[i].address);
         buffer_printf(out, "} %" PRIu64 "\n", view->members[i].backlog_bytes);
+    }
+}
+
+static void write_missing(struct buffer *out, const struct membership_view *view)
+{
+    add_number(out, "missing_nodes", view->missing_count,
+               "Nodes that are silent, have vanished, or are expected by the settings.");
+    declare(out, "member_missing_seconds", "For how long each of those has been missing.");
+    for (const struct missing_node *node = view->missing;
+         node < view->missing + view->missing_count; node++) {
+        begin_member(out, "member_missing_seconds", node->name, &node->address);
+        buffer_printf(out, "} %.6f\n", seconds(clock_now_us() - node->since_us));
     }
 }
 
@@ -201,8 +215,7 @@ static void write_queues(struct buffer *out, struct store *store, bool has_names
     struct slice streams = has_names ? store_view_streams(view) : SLICE("");
     add_number(out, "queues", view->keys.lists, "Queues that hold a job.");
     add_number(out, "queue_jobs", view->keys.jobs, "Jobs in all queues.");
-    add_number(out, "queue_longest_jobs", view->keys.count > 0 ? view->keys.longest[0].length : 0,
-               "Jobs in the longest queue.");
+    add_number(out, "queue_longest_jobs", view->keys.longest_length, "Jobs in the longest queue.");
     add_number(out, "queue_waiters", view->waiters, "Blocking reads that wait, from every node.");
     add_number(out, "streams", view->keys.streams, "Streams in the store.");
     add_number(out, "stream_entries", view->keys.entries, "Entries in all streams.");
@@ -291,5 +304,6 @@ void metrics_write(struct buffer *out, const struct node_info *node, struct stor
     drop_former_selves(view);
     write_bus(out, node, &view->status);
     write_members(out, view);
+    write_missing(out, view);
     free(view);
 }

@@ -12,6 +12,10 @@ static const struct page_file files[] = {
     {"/status.js", SCRIPT, {(const char *)status_js, sizeof(status_js)}},
     {"/chart.js", SCRIPT, {(const char *)chart_js, sizeof(chart_js)}},
     {"/format.js", SCRIPT, {(const char *)format_js, sizeof(format_js)}},
+    {"/health.js", SCRIPT, {(const char *)health_js, sizeof(health_js)}},
+    {"/names.js", SCRIPT, {(const char *)names_js, sizeof(names_js)}},
+    {"/patch.js", SCRIPT, {(const char *)patch_js, sizeof(patch_js)}},
+    {"/poll.js", SCRIPT, {(const char *)poll_js, sizeof(poll_js)}},
     {"/tables.js", SCRIPT, {(const char *)tables_js, sizeof(tables_js)}},
 };
 

@@ -36,7 +36,7 @@ struct blob *single_flight_ask(struct single_flight *single_flight)
 {
     struct timespec deadline;
     clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += SINGLE_FLIGHT_PATIENCE_S;
+    deadline.tv_sec += single_flight->patience_s;
 
     pthread_mutex_lock(&single_flight->lock);
     start_if_stale(single_flight);

@@ -6,13 +6,12 @@
 
 #include "common/blob.h"
 
-#define SINGLE_FLIGHT_PATIENCE_S 2
-
 struct single_flight {
     /* Set by the caller before single_flight_init(). `start` must only post a task, which leads to
      * one call of single_flight_answer(). */
     void (*start)(struct single_flight *single_flight);
     uint64_t max_age_us;
+    unsigned patience_s;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -25,7 +24,7 @@ struct single_flight {
 void single_flight_init(struct single_flight *single_flight);
 void single_flight_fini(struct single_flight *single_flight);
 
-/* Returns a reference to a recent answer, or NULL if none comes within SINGLE_FLIGHT_PATIENCE_S. */
+/* Returns a reference to a recent answer, or NULL if none comes within `patience_s`. */
 struct blob *single_flight_ask(struct single_flight *single_flight);
 
 /* Takes over the caller's reference. NULL means that there is no answer. */

@@ -1,43 +1,46 @@
 #include "server/admin/status.h"
 
+#include "common/clock.h"
 #include "common/memory.h"
-#include "server/admin/summary.h"
+#include "common/top_k.h"
+#include "server/admin/json_names.h"
+#include "server/admin/traffic_report.h"
 
-/* Takes over the reference to `item`. */
-static void rank(struct top_k *top, json_t *item, const char *score_key)
+/* What all summaries list under `key`. */
+static json_t *gather(const json_t *summaries, const char *key)
 {
-    json_decref(top_k_add(top, json_get_number(item, score_key), item));
-}
-
-/* Takes over the top k's references. */
-static json_t *array_of(const struct top_k *top)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < top->count; i++)
-        json_array_append_new(array, top->entries[i].item);
-    return array;
+    json_t *items = json_array();
+    for (size_t i = 0; i < json_array_size(summaries); i++)
+        json_array_extend(items, json_object_get(json_array_get(summaries, i), key));
+    return items;
 }
 
 static void add_summaries(json_t *status, struct slice names)
 {
-    json_t *nodes = json_array();
-    struct top_k slowest = {0};
+    json_t *summaries = json_array(), *nodes = json_array();
     for (struct slice text; batch_result_next_name(&names, 0, &text);) {
         json_t *summary = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
-        json_t *subscribers = json_object_get(summary, "slow_subscribers");
         json_array_append(nodes, json_object_get(summary, "node"));
-        for (size_t i = 0; i < json_array_size(subscribers); i++)
-            rank(&slowest, json_incref(json_array_get(subscribers, i)), "backlog_bytes");
-        json_decref(summary);
+        json_array_append_new(summaries, summary);
     }
     json_object_set_new(status, "nodes", nodes);
-    json_object_set_new(status, "slow_subscribers", array_of(&slowest));
+    json_object_set_new(
+        status, "slow_subscribers",
+        json_highest(gather(summaries, "slow_subscribers"), "backlog_bytes", TOP_K));
+    json_object_set_new(status, "cuts",
+                        json_highest(gather(summaries, "cuts"), "time_us", RECENT_CUTS_COUNT));
+    json_object_set_new(
+        status, "top_channels",
+        traffic_report_rank(traffic_report_sum_channels(gather(summaries, "channels"))));
+    json_object_set_new(status, "top_publishers",
+                        traffic_report_rank(gather(summaries, "publishers")));
+    json_decref(summaries);
 }
 
 /* A member that gave no summary is added. */
 static json_t *find_node(json_t *nodes, uint64_t incarnation, const char *name)
 {
-    json_t *wanted = json_pack("{so so}", "id", summary_node_id(incarnation), "name",
+    json_t *wanted = json_pack("{so so}", "id", json_name_node(incarnation), "name",
                                json_of_text(slice_of(name)));
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         json_t *node = json_array_get(nodes, i);
@@ -55,11 +58,30 @@ static void set_state(json_t *node, enum member_state state)
     json_object_set_new(node, "state", json_string(member_state_name(state)));
 }
 
+static json_t *describe_missing(const struct membership_view *view)
+{
+    json_t *array = json_array();
+    for (const struct missing_node *node = view->missing;
+         node < view->missing + view->missing_count; node++) {
+        json_t *object = json_pack("{ss}", "reason", missing_reason_name(node->reason));
+        if (node->incarnation != 0)
+            json_object_set_new(object, "id", json_name_node(node->incarnation));
+        if (node->name[0])
+            json_object_set_new(object, "name", json_of_text(slice_of(node->name)));
+        if (node->address.host[0])
+            json_object_set_new(object, "bus_address",
+                                json_string(address_format(&node->address).text));
+        json_set_number(object, "missing_us", clock_now_us() - node->since_us);
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
 static void add_members(json_t *status, const struct node_info *self)
 {
     json_t *nodes = json_object_get(status, "nodes");
     struct membership_view *view = membership_view(self->membership);
-    json_object_set_new(status, "self", summary_node_id(view->status.incarnation));
+    json_object_set_new(status, "self", json_name_node(view->status.incarnation));
     set_state(find_node(nodes, view->status.incarnation, self->settings->node_name),
               MEMBER_IN_STEP);
     for (size_t i = 0; i < view->count; i++) {
@@ -71,6 +93,7 @@ static void add_members(json_t *status, const struct node_info *self)
         json_set_number(node, "round_trip_us", member->round_trip_us);
         json_set_number(node, "backlog_bytes", member->backlog_bytes);
     }
+    json_object_set_new(status, "missing", describe_missing(view));
     free(view);
 }
 
@@ -86,7 +109,6 @@ static bool is_ranked(const struct top_k *top, const struct record *topic)
 
 static void add_topics(json_t *status, struct slice records, struct slice counts)
 {
-    static const char *const kinds[TOPIC_KINDS] = {"channel", "pattern", "shard"};
     struct top_k top = {0};
     for (struct record record; record_next(&records, &record);) {
         uint32_t count;
@@ -99,8 +121,7 @@ static void add_topics(json_t *status, struct slice records, struct slice counts
     json_t *topics = json_array();
     for (size_t i = 0; i < top.count; i++) {
         struct record *record = top.entries[i].item;
-        json_t *topic =
-            json_pack("{ss so}", "kind", kinds[record->kind], "name", json_of_text(record->name));
+        json_t *topic = json_name_topic(record->kind, record->name);
         json_set_number(topic, "subscribers", top.entries[i].score);
         json_array_append_new(topics, topic);
         free(record);

@@ -1,23 +1,18 @@
 #include "server/admin/summary.h"
 
-#include <inttypes.h>
-
 #include "common/clock.h"
 #include "common/memory.h"
+#include "server/admin/json_names.h"
+#include "server/admin/traffic_report.h"
+#include "server/client/client_label.h"
 #include "server/stats/resources.h"
-
-json_t *summary_node_id(uint64_t incarnation)
-{
-    return json_sprintf("%016" PRIx64, incarnation);
-}
 
 static json_t *describe_subscriber(const struct client *client, const struct settings *settings)
 {
-    struct address remote = connection_remote(&client->connection);
-    json_t *object = json_pack("{ss ss so}", "node", settings->node_name, "address",
-                               address_format(&remote).text, "name",
-                               json_of_text(slice_of(client->name ? client->name : "")));
-    json_set_number(object, "id", client->id);
+    struct buffer label = {0};
+    client_label_encode(client, &label);
+    json_t *object = json_name_client(settings->node_name, buffer_slice(&label));
+    buffer_fini(&label);
     json_set_number(object, "subscriptions", pubsub_subscription_count(client));
     json_set_number(object, "backlog_bytes", client->connection.outbox.size);
     json_set_number(object, "max_backlog_bytes", settings->max_outbox_size);
@@ -31,7 +26,7 @@ static void find_slow_subscribers(struct summary *summary)
     if (started_us < summary->rest_until_us)
         return;
     struct top_k slowest = {0};
-    LIST_FOR_EACH (link, &summary->clients->net.connections) {
+    LIST_FOR_EACH (link, &summary->pubsub->clients->net.connections) {
         struct client *client = client_of(link);
         if (client->connection.is_blocked && client_is_live(client) &&
             pubsub_subscription_count(client) > 0)
@@ -45,6 +40,22 @@ static void find_slow_subscribers(struct summary *summary)
         json_array_append_new(
             summary->slow_subscribers,
             describe_subscriber(slowest.entries[i].item, summary->node->settings));
+}
+
+static json_t *describe_cuts(const struct recent_cuts *cuts, const char *node_name)
+{
+    json_t *array = json_array();
+    uint64_t now_us = clock_now_us(), wall_us = clock_wall_us();
+    for (size_t i = 0; i < MIN(cuts->total, RECENT_CUTS_COUNT); i++) {
+        const struct cut *cut = &cuts->each[(cuts->total - 1 - i) % RECENT_CUTS_COUNT];
+        json_t *object = json_name_client(node_name, buffer_slice(&cut->label));
+        json_object_set_new(object, "reason", json_string(stat_descriptions[cut->stat].reason));
+        json_object_set_new(object, "detail", json_of_text(slice_of(cut->reason)));
+        json_set_number(object, "age_us", now_us - cut->time_us);
+        json_set_number(object, "time_us", wall_us - (now_us - cut->time_us));
+        json_array_append_new(array, object);
+    }
+    return array;
 }
 
 static json_t *describe_stats(const struct stats_set *stats)
@@ -77,20 +88,29 @@ static json_t *describe_streams(const struct store_view *view)
     return streams;
 }
 
+static json_t *describe_queues(const struct top_queues *queues, const char *sort_key)
+{
+    json_t *array = json_array();
+    for (const struct queue_depth *depth = queues->each; depth < queues->each + queues->count;
+         depth++) {
+        json_t *queue = json_pack("{si so sf}", "database", depth->database, "name",
+                                  json_of_text((struct slice){depth->name, depth->name_size}),
+                                  "growth_per_second", depth->growth);
+        json_set_number(queue, "length", depth->length);
+        json_array_append_new(array, queue);
+    }
+    return json_highest(array, sort_key, TOP_K);
+}
+
 static void add_queues(json_t *object, struct store *store)
 {
     struct store_view *view = store_view(store);
     if (!view)
         return;
-    json_t *longest = json_array();
-    for (size_t i = 0; i < view->keys.count; i++) {
-        const struct queue_depth *depth = &view->keys.longest[i];
-        json_t *queue = json_pack("{si so}", "database", depth->database, "name",
-                                  json_of_text((struct slice){depth->name, depth->name_size}));
-        json_set_number(queue, "length", depth->length);
-        json_array_append_new(longest, queue);
-    }
-    json_t *queues = json_pack("{so so}", "longest", longest, "streams", describe_streams(view));
+    json_t *queues =
+        json_pack("{so so so}", "longest", describe_queues(&view->keys.longest, "length"),
+                  "growing", describe_queues(&view->keys.growing, "growth_per_second"), "streams",
+                  describe_streams(view));
     json_set_number(queues, "stream_count", view->keys.streams);
     json_set_number(queues, "count", view->keys.lists);
     json_set_number(queues, "jobs", view->keys.jobs);
@@ -132,7 +152,7 @@ static json_t *describe_node(const struct node_info *node, struct store *store)
     struct address address = address_of(bind_list_main(&node->settings->bind), port);
 
     json_t *object =
-        json_pack("{so ss ss ss so}", "id", summary_node_id(view->status.incarnation), "name",
+        json_pack("{so ss ss ss so}", "id", json_name_node(view->status.incarnation), "name",
                   node->settings->node_name, "version", FANBUS_VERSION, "client_address",
                   address_format(&address).text, "stats", describe_stats(node->stats));
     json_set_number(object, "uptime_us", clock_now_us() - node->started_us);
@@ -151,7 +171,10 @@ static uint32_t describe(void *owner, const struct record *record UNUSED,
 {
     struct summary *summary = owner;
     find_slow_subscribers(summary);
-    json_t *object = json_pack("{sO}", "slow_subscribers", summary->slow_subscribers);
+    const char *node_name = summary->node->settings->node_name;
+    json_t *object = json_pack("{sO so}", "slow_subscribers", summary->slow_subscribers, "cuts",
+                               describe_cuts(&summary->pubsub->clients->cuts, node_name));
+    traffic_report_describe(object, &summary->pubsub->traffic, node_name, clock_now_us());
     if (summary->store)
         json_object_set_new(object, "node", describe_node(summary->node, summary->store));
 
@@ -178,7 +201,7 @@ void summary_init(struct summary *summary, const struct node_info *node, struct 
                   struct pubsub *pubsub, struct function_table *functions)
 {
     *summary = (struct summary){
-        .node = node, .store = store, .clients = pubsub->clients, .top_channels.pubsub = pubsub};
+        .node = node, .store = store, .pubsub = pubsub, .top_channels.pubsub = pubsub};
     function_table_add(functions, summary_functions, COUNT_OF(summary_functions), summary);
 }
 

@@ -7,8 +7,8 @@
 #include "server/store/store.h"
 
 enum summary_function {
-    /* Names one thing: a JSON object with the worker's slowest subscribers and, from a node's first
-     * worker, the node's figures. Other releases read it, so only add keys. */
+    /* Names one thing: a JSON object with the worker's slowest subscribers, traffic and cuts and,
+     * from a node's first worker, the node's figures. Other releases read it, so only add keys. */
     SUMMARY_DESCRIBE = FUNCTIONS_OF_STATUS,
     /* Names a few topics with many subscribers, each after its kind. */
     SUMMARY_LIST_POPULAR,
@@ -17,7 +17,7 @@ enum summary_function {
 struct summary {
     const struct node_info *node;
     struct store *store;
-    struct client_set *clients;
+    struct pubsub *pubsub;
     struct top_channels top_channels;
     json_t *slow_subscribers;
     uint64_t rest_until_us;
@@ -27,6 +27,3 @@ struct summary {
 void summary_init(struct summary *summary, const struct node_info *node, struct store *store,
                   struct pubsub *pubsub, struct function_table *functions);
 void summary_fini(struct summary *summary);
-
-/* An incarnation as a string, because JavaScript's numbers are too short for it. */
-json_t *summary_node_id(uint64_t incarnation);

@@ -1,5 +1,6 @@
 #include "server/store/keyspace_stats.h"
 
+#include "common/clock.h"
 #include "server/store/keys/key_index.h"
 #include "server/store/types/group.h"
 #include "server/store/types/stream.h"
@@ -10,24 +11,36 @@
 #define MAX_PLAIN_ROWS 500
 #define MAX_GROUPED_ROWS 2000
 #define MAX_STREAMS_SIZE (512 * KIB)
+/* Scores are whole numbers, and a queue may gain far less than a job a second. */
+#define SCORE_PER_JOB 1000
 
-static void add_list(struct keyspace_pass *pass, struct key_name name,
-                     const struct key_record *record)
+static void rank(struct top_k *top, struct top_queues *queues, uint64_t score,
+                 const struct key *list, double growth)
 {
-    struct top_k *longest = &pass->longest;
-    pass->found.lists++;
-    pass->found.jobs += record->length;
-    if (!top_k_admits(longest, record->length))
+    if (score == 0 || !top_k_admits(top, score))
         return;
 
     /* On a full top k it takes the memory of the one that it pushes off. */
     struct queue_depth *depth =
-        longest->count < TOP_K ? &pass->depths[longest->count] : longest->entries[TOP_K - 1].item;
-    top_k_add(longest, record->length, depth);
-    depth->database = (uint8_t)name.database;
-    depth->name_size = MIN(name.bytes.size, sizeof(depth->name));
-    memcpy(depth->name, name.bytes.data, depth->name_size);
-    depth->length = record->length;
+        top->count < TOP_K ? &queues->each[queues->count++] : top->entries[TOP_K - 1].item;
+    top_k_add(top, score, depth);
+    depth->length = list->record.length;
+    depth->growth = growth;
+    depth->database = (uint8_t)list->name.database;
+    depth->name_size = MIN(list->name.bytes.size, sizeof(depth->name));
+    memcpy(depth->name, list->name.bytes.data, depth->name_size);
+}
+
+static void add_list(struct keyspace_pass *pass, const struct key *list)
+{
+    struct keyspace_stats *found = &pass->found;
+    uint64_t length = list->record.length;
+    double growth = queue_growth_measure(&pass->growth, pass->place, length);
+    found->lists++;
+    found->jobs += length;
+    found->longest_length = MAX(found->longest_length, length);
+    rank(&pass->longest, &found->longest, length, list, growth);
+    rank(&pass->growing, &found->growing, (uint64_t)(MAX(growth, 0) * SCORE_PER_JOB), list, growth);
 }
 
 static bool add_row(struct keyspace_pass *pass, const struct key *stream, bool has_groups,
@@ -71,7 +84,7 @@ static bool add_group(void *pass, const struct group *group)
 static void add_key(struct keyspace_pass *pass, const struct key *key)
 {
     if (key->record.type == TYPE_LIST) {
-        add_list(pass, key->name, &key->record);
+        add_list(pass, key);
         return;
     }
     pass->found.streams++;
@@ -86,6 +99,9 @@ bool keyspace_pass_step(struct keyspace_pass *pass, struct keyspace *keyspace)
     struct key key = {.keyspace = keyspace};
     struct buffer name = {0};
     size_t count = 0;
+    if (!pass->has_started)
+        queue_growth_start_pass(&pass->growth, clock_now_us());
+    pass->has_started = true;
     keyspace_close_keys(keyspace);
     for (; count < KEYS_PER_STEP && key_index_next_queue(keyspace->records, &pass->place);
          count++) {
@@ -96,14 +112,15 @@ bool keyspace_pass_step(struct keyspace_pass *pass, struct keyspace *keyspace)
         add_key(pass, &key);
     }
     buffer_fini(&name);
-    pass->found.count = pass->longest.count;
-    for (size_t i = 0; i < pass->longest.count; i++)
-        pass->found.longest[i] = *(struct queue_depth *)pass->longest.entries[i].item;
-    return count < KEYS_PER_STEP;
+    pass->is_complete = count < KEYS_PER_STEP;
+    return pass->is_complete;
 }
 
 void keyspace_pass_reset(struct keyspace_pass *pass)
 {
     buffer_fini(&pass->streams);
-    *pass = (struct keyspace_pass){0};
+    if (!pass->is_complete)
+        queue_growth_fini(&pass->growth);
+    struct queue_growth growth = pass->growth;
+    *pass = (struct keyspace_pass){.growth = growth};
 }

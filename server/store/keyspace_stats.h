@@ -5,21 +5,30 @@
 
 #include "common/top_k.h"
 #include "server/store/keys/keyspace.h"
+#include "server/store/queue_growth.h"
 
-#define KEYSPACE_STATS_NAME_SIZE 256
+struct queue_depth {
+    uint64_t length;
+    double growth; /* in jobs a second */
+    uint8_t database;
+    size_t name_size;
+    char name[KEY_MAX_NAME_SIZE];
+};
+
+/* In no order. */
+struct top_queues {
+    size_t count;
+    struct queue_depth each[TOP_K];
+};
 
 struct keyspace_stats {
     uint64_t lists;
     uint64_t jobs;
     uint64_t streams;
     uint64_t entries;
-    size_t count;
-    struct queue_depth {
-        uint8_t database;
-        size_t name_size; /* a longer name is cut */
-        char name[KEYSPACE_STATS_NAME_SIZE];
-        uint64_t length;
-    } longest[TOP_K]; /* longest first */
+    uint64_t longest_length;
+    struct top_queues longest;
+    struct top_queues growing; /* fastest */
 };
 
 /* A stream, or one of its groups. */
@@ -36,8 +45,11 @@ struct stream_stats {
 /* Zeroed at first. */
 struct keyspace_pass {
     struct record_key place;
-    struct top_k longest; /* of `depths` */
-    struct queue_depth depths[TOP_K];
+    bool has_started;
+    bool is_complete;
+    struct queue_growth growth;
+    struct top_k longest; /* these two rank those in `found` */
+    struct top_k growing;
     struct keyspace_stats found;
     struct buffer streams; /* each followed by its groups, for stream_stats_next() */
     size_t row_counts[2];  /* by whether the stream has groups */
@@ -46,7 +58,8 @@ struct keyspace_pass {
 /* Call it inside a transaction. Returns true when the pass is complete. */
 bool keyspace_pass_step(struct keyspace_pass *pass, struct keyspace *keyspace);
 
-/* Frees its memory, and leaves it ready for the next. */
+/* Leaves it ready for the next pass. After a complete one it keeps the lists' lengths, to measure
+ * their growth; otherwise it frees all its memory. */
 void keyspace_pass_reset(struct keyspace_pass *pass);
 
 /* Takes one off the front, or returns false. */

@@ -14,7 +14,7 @@ import pytest
 from harness.ports import reserve_port
 from harness.process import run
 from harness.waiting import DEADLINE_S, wait_until
-from harness.web import fetch, start_alone, with_http
+from harness.web import fetch, metrics, start_alone, with_http
 
 MAX_CONNECTIONS = 64
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
@@ -129,6 +129,15 @@ def test_the_one_password_needs_no_name_and_guessing_it_is_slowed(new_cluster):
         assert fetch(node, "/status.json", credentials=credentials).status == 200
     wait_until(lambda: 429 in [fetch(node, "/", credentials=":guess").status for _ in range(200)],
                "guesses are turned away")
+
+
+def test_wrong_passwords_are_counted_and_a_script_is_not_challenged(new_cluster):
+    node = start_alone(new_cluster(0), password="sesame")
+    assert [fetch(node, "/", credentials=each).status for each in (None, ":sesame", ":guess")
+            ] == [401, 200, 401]
+    response = fetch(node, "/status.json", credentials=":old", **{"X-Requested-With": "fetch"})
+    assert response.status == 401 and "WWW-Authenticate" not in response.headers
+    wait_until(lambda: metrics(node)['fanbus_refusals_total{reason="auth"}'] == 2, "both count")
 
 
 def test_an_oversized_request_is_refused(node):

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from harness.companions import find_program
-from harness.copies import THREE, wait_until_whole
+from harness.copies import THREE, followers_of, wait_until_whole
 from harness.process import REPOSITORY, output_of
 from harness.waiting import wait_until
 from harness.web import fetch, metrics, with_http
@@ -53,13 +53,18 @@ COPIES = {
     'fanbus_store_copy_state{copy="full",state="failed"}': "0x18 1 0",
     'fanbus_store_copy_sound{copy="slow"}': "1x20",
     'fanbus_store_copy_lag_entries{copy="slow"}': "5000x20",
+    'fanbus_member_missing_seconds{member="gone"}': "3+60x20",
+    'fanbus_member_missing_seconds{member="restarting"}': "_x20 3",
 }
 # A node that is cut off is wrong about the others.
 COPIES_SEEN_BY_THE_TROUBLED = {
     'fanbus_store_copy_state{copy="well",state="away"}': "1x20",
     'fanbus_store_copy_sound{copy="well"}': "0x20",
+    'fanbus_member_missing_seconds{member="well"}': "3+60x20",
 }
-ALERTS_OF_THE_STORE = {
+LABELS_OF_ALERTS = {
+    "FanbusNodeMissing": 'member="gone"',
+    "FanbusReplayLogFilling": 'instance="troubled",member="c"',
     "FanbusQueueStoreFilling": "",
     "FanbusStoreCopyAway": 'copy="gone"',
     "FanbusStoreCopyUnsound": 'copy="gone"',
@@ -157,7 +162,10 @@ def test_the_queue_node_counts_queues_and_jobs_and_names_none(cluster):
 
 
 def test_alerts_dashboard_and_docs_use_the_real_names(new_cluster):
-    leader = wait_until_whole(with_http(new_cluster(0, queue_node=THREE), 3))
+    cluster = with_http(new_cluster(0, queue_node=THREE), 3)
+    leader = wait_until_whole(cluster)
+    followers_of(cluster, leader)[0].stop()
+    wait_until(lambda: metrics(leader)["fanbus_missing_nodes"] == 1, "a node is missing")
     leader.call("LPUSH", "jobs", "x")
     wait_until(lambda: "fanbus_queues" in metrics(leader), "the store is open")
     series = " ".join(metrics(leader))
@@ -187,7 +195,7 @@ def scraped(node, series, course):
 def assert_firing(tmp_path, inputs, alerts):
     """`alerts` gives, by name, the labels of each that fires after twenty minutes."""
     firing = {
-        "expr": 'count by (alertname, instance, copy) (ALERTS{alertstate="firing"})',
+        "expr": 'count by (alertname, instance, copy, member) (ALERTS{alertstate="firing"})',
         "eval_time": "20m",
         "exp_samples": [{"labels": f'{{alertname="{name}",{labels}}}', "value": 1}
                         for name, labels in alerts.items()],
@@ -204,7 +212,7 @@ def test_every_alert_fires_for_a_troubled_node_and_none_for_a_well_one(tmp_path)
     inputs += [scraped("well", *each) for each in COPIES.items()]
     inputs += [scraped("troubled", *each) for each in COPIES_SEEN_BY_THE_TROUBLED.items()]
     assert_firing(tmp_path, inputs, {
-        rule["alert"]: ALERTS_OF_THE_STORE.get(rule["alert"], 'instance="troubled"')
+        rule["alert"]: LABELS_OF_ALERTS.get(rule["alert"], 'instance="troubled"')
         for rule in alert_rules()})
 
 

@@ -2,16 +2,39 @@
 
 import os
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from harness.guarded import password_of, reload, write_users
 from harness.ports import reserve_port
-from harness.process import REPOSITORY
+from harness.process import LOOPBACK, REPOSITORY
 from harness.resuming import break_off, named
-from harness.waiting import wait_until
-from harness.web import fetch, stall_subscriber, start_alone, with_http
+from harness.waiting import sooner_than, wait_until
+from harness.web import fetch, metrics, stall_subscriber, start_alone, with_http
 
 MARKUP = "<img/src=x/onerror=alert(1)>"
+LONG_NODE_NAME = "ip-10-0-12-32.eu-west-1.compute.internal"
+
+# The least contrast, as WCAG defines it, of a badge in each tone.
+LEAST_CONTRAST = """(() => {
+  const canvas = document.createElement("canvas").getContext("2d");
+  const luminance = (...layers) => {
+    for (canvas.fillStyle of layers) canvas.fillRect(0, 0, 1, 1);
+    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((byte) => byte / 255)
+      .map((c) => (c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const badge = document.getElementById("health");
+  return Math.min(...["", "good", "warning", "bad"].map((tone) => {
+    badge.className = `badge ${tone}`;
+    const { color, backgroundColor } = getComputedStyle(badge);
+    const ratio = luminance(color) /
+      luminance(getComputedStyle(document.body).backgroundColor, backgroundColor);
+    return Math.max(ratio, 1 / ratio);
+  }));
+})()"""
 
 
 @pytest.fixture(scope="module")
@@ -36,13 +59,13 @@ class Page:
     def __init__(self, browser):
         self.browser = browser
 
-    def open(self, node, width=1280, scheme="light", userinfo=""):
+    def open(self, node, width=1280, scheme="light", userinfo="", port=None):
         self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
             "width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False})
         self.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {
             "features": [{"name": "prefers-color-scheme", "value": scheme}]})
-        self.browser.get(f"http://{userinfo}{node.host}:{node.flags['http_port']}/")
-        self.wait_for("#viewpoint", f"Seen from {node.name}")
+        self.browser.get(f"http://{userinfo}{node.host}:{port or node.flags['http_port']}/")
+        self.wait_for("#viewpoint", f"Seen from {node.flags['node_name']}")
 
     def evaluate(self, expression):
         return self.browser.execute_script(f"return {expression}")
@@ -52,6 +75,38 @@ class Page:
 
     def wait_for(self, selector, text):
         wait_until(lambda: text in self.texts(selector), f"{selector} shows {text!r}")
+
+    def assert_fits(self):
+        assert self.evaluate("[...document.querySelectorAll('html, section > div')]"
+                             ".filter(e => e.scrollWidth > e.clientWidth)"
+                             ".map(e => [e.id, e.scrollWidth, e.clientWidth])") == []
+
+
+class Proxy(ThreadingHTTPServer):
+    """Passes requests on to a node, or gives `answer`: a status, a content type and a body."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            answer = self.server.answer
+            if not answer:
+                response = fetch(self.server.node, self.path)
+                answer = response.status, response.headers["Content-Type"], response.text
+            self.send_response(answer[0])
+            self.send_header("Content-Type", answer[1])
+            self.end_headers()
+            self.wfile.write(answer[2].encode())
+
+    def __init__(self, node):
+        super().__init__((LOOPBACK, reserve_port()), self.Handler)
+        self.node, self.answer = node, None
+
+
+@pytest.fixture
+def proxy(new_cluster):
+    with Proxy(start_alone(new_cluster(0))) as proxy:
+        threading.Thread(target=proxy.serve_forever).start()
+        yield proxy
+        proxy.shutdown()
 
 
 @pytest.fixture
@@ -149,12 +204,14 @@ def test_the_page_shows_the_copies_through_to_a_lost_majority(new_cluster, page)
     onlooker.call("LPUSH", "jobs", "x")
     page.open(onlooker, width=360)
     page.wait_for("#store-health", "3 of 3 copies sound")
+    page.wait_for("#health", "4 nodes in step")
     assert page.texts("#copies .name") == names and page.texts("main img") == []
     assert page.evaluate("document.body.scrollWidth") <= 360
 
     leader = names[page.texts("#copies .badge").index("leading")]
     nodes.pop(leader).kill()
     page.wait_for("#store-health", "2 of 3 copies sound")
+    page.wait_for("#health", "3 of 4 nodes in step, store degraded")
     assert sorted(page.texts("#copies .badge")) == ["away", "following", "leading"]
     onlooker.call("LPUSH", "jobs", "y")
     page.wait_for("#queues td", "2")
@@ -172,16 +229,18 @@ def test_the_page_shows_a_store_of_one_copy(cluster, page):
     assert page.evaluate("document.getElementById('store-health').offsetWidth") == 0
     cluster[1].stop()
     page.wait_for("#store-health", "Queues unavailable")
+    page.wait_for("#health", "2 of 3 nodes in step, store unavailable")
+    assert page.texts("#nodes .badge") == ["in step", "stopped", "in step"]
 
 
 @pytest.mark.browser
-def test_the_page_fits_a_narrow_screen_and_follows_the_colour_scheme(cluster, page):
+def test_the_page_fits_a_narrow_screen_and_is_legible_in_both_colour_schemes(cluster, page):
     cluster[0].connect().subscribe("x" * 4000)
     backgrounds = set()
     for scheme in "light", "dark":
         page.open(cluster[0], width=360, scheme=scheme)
-        assert page.evaluate("[...document.querySelectorAll('html, section > div')]"
-                             ".every(e => e.scrollWidth <= e.clientWidth)")
+        page.assert_fits()
+        assert page.evaluate(LEAST_CONTRAST) >= 4.5
         backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert len(backgrounds) == 2
 
@@ -190,6 +249,135 @@ def test_the_page_fits_a_narrow_screen_and_follows_the_colour_scheme(cluster, pa
 def test_the_page_works_behind_a_password(new_cluster, page):
     page.open(start_alone(new_cluster(0), password="sesame"), userinfo="default:sesame@")
     assert page.texts("#health") == ["1 node"]
+
+
+@pytest.mark.browser
+def test_the_page_names_the_flood_and_the_queue_that_grows(cluster, page):
+    client = named(cluster[0].connect(), MARKUP)
+    page.open(cluster[2])
+
+    def is_shown():
+        client.call("PUBLISH", MARKUP, "x")
+        client.call("RPUSH", MARKUP, "x")
+        return page.texts("#channels .name, #publishers .name, #growing .name") == [MARKUP] * 3
+    wait_until(is_shown, "the channel, the publisher and the queue are shown")
+    assert page.texts("#growing td")[-1].startswith("+")
+    assert page.texts("#publishers small")[0].endswith(f" on {cluster[0].name}")
+
+    client.write(b"*x\r\n")
+    page.wait_for("#cuts .name", MARKUP)
+    assert page.texts("#cuts td")[1].startswith("protocol\n") and page.texts("main img") == []
+
+
+@pytest.mark.browser
+def test_a_frozen_node_is_named_beside_every_figure_that_lacks_it(new_cluster, page):
+    a, _, c = with_http(new_cluster(0, member_timeout="20s"), 3)
+    page.open(a)
+    page.wait_for("#slow .note", "Every subscriber is keeping up.")
+    assert page.texts(".lacking") == []
+    c.freeze()
+    with sooner_than(12):
+        page.wait_for("#health", "2 of 3 nodes in step")
+    assert page.texts("#nodes .badge") == ["in step", "in step", "silent"]
+    assert page.texts("#slow .note") == ["None on the nodes that answered."]
+    for part in "totals", "charts", "channels", "publishers", "topics", "slow", "cuts", "resumes":
+        assert page.texts(f"#{part} .lacking")[0].endswith(c.name)
+    c.thaw()
+    page.wait_for("#health", "3 nodes in step")
+    wait_until(lambda: page.texts(".lacking") == [], "the figures are whole")
+
+
+@pytest.mark.browser
+def test_a_node_whose_peers_are_down_is_not_green(new_cluster, page):
+    cluster = new_cluster(0, queue_node="node-1")
+    peer = cluster.new_node()
+    node = cluster.add_node(seeds=[peer], http_port=reserve_port())
+    node.wait_for_log("ready for clients")
+    page.open(node)
+    page.wait_for("#health.bad", "1 of 2 nodes in step, store unavailable")
+    assert page.texts("#nodes .name") == [peer.name, node.name, peer.bus_address]
+
+
+@pytest.mark.browser
+def test_any_failed_poll_shows_the_age_of_the_figures_wherever_the_page_is_scrolled(proxy, page):
+    page.open(proxy.node, width=360, port=proxy.server_port)
+    page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    for proxy.answer, reason in [
+            ((502, "text/plain", ""), "the answer was HTTP 502"),
+            ((503, "text/html", "<h1>No server</h1>"), "the answer was HTTP 503"),
+            ((200, "text/html", "<h1>Sign in</h1>"), "the answer was not a status"),
+            ((503, "text/plain", "draining\n"), "draining")]:
+        page.wait_for("#reason", f"These figures are out of date: {reason}.")
+        assert page.texts("#health.bad") == ["No answer"]
+    assert int(page.texts("#age")[0].split()[2]) >= 3
+    box = page.evaluate("document.getElementById('trouble').getBoundingClientRect()")
+    assert page.evaluate("scrollY") > 0 and 0 <= box["top"] < box["bottom"] < 900
+    proxy.answer = None
+    page.wait_for("#health.good", "1 node")
+
+
+@pytest.mark.browser
+def test_names_keep_their_writing_and_different_ones_look_different(new_cluster, page):
+    node = start_alone(new_cluster(0))
+    family, persian = "👩\u200d👩\u200d👧❤\ufe0f", "می\u200cخواهم"
+    as_they_are = ["队" * 90, family, persian, "a   b"]
+    spelled = {"a\u200db": r"a\u{200d}b", "a\u00a0b ": r"a\u{a0}b\u{20}"}
+    long = [start + letter + end for letter in "ab"
+            for start, end in (("x" * 300, ""), ("x" * 300, "x" * 300))]
+    for text in *as_they_are, *spelled, *long:
+        node.call("RPUSH", text.encode(), "job")
+    page.open(node)
+    wait_until(lambda: len(set(page.texts("#queues .name"))) == 10, "ten names are shown")
+    assert set(page.texts("#queues .name")) >= {*as_they_are, *spelled.values()}
+
+
+@pytest.mark.browser
+def test_a_selection_lasts_while_its_row_changes_and_moves(new_cluster, page):
+    node = start_alone(new_cluster(0))
+    node.call("RPUSH", "chosen", "x")
+    node.call("RPUSH", "other", "x", "y")
+    page.open(node)
+    wait_until(lambda: page.texts("#queues .name") == ["other", "chosen"], "both are shown")
+    page.evaluate("getSelection().selectAllChildren(document.querySelectorAll('#queues .name')[1])")
+    for queue, length in ("chosen", 11), ("other", 12):
+        node.call("RPUSH", queue, *"x" * 10)
+        page.wait_for("#queues td", str(length))
+        assert page.texts("#queues .name")[0] == queue
+        assert page.evaluate("getSelection().toString()") == "chosen"
+
+
+@pytest.mark.browser
+def test_a_long_name_squeezes_no_other_column(new_cluster, page):
+    node = start_alone(new_cluster(0), node_name=LONG_NODE_NAME)
+    stall_subscriber(node, "billing-worker")
+    node.call("XGROUP", "CREATE", "orders", "g" * 100, 0, "MKSTREAM")
+    for width in 1280, 1000, 700, 360:
+        page.browser.get("about:blank")
+        page.open(node, width=width)
+        page.wait_for("#slow .name", "billing-worker")
+        page.wait_for("#streams .name", "orders")
+        page.assert_fits()
+        assert page.evaluate("[...document.querySelectorAll('#slow .name, #streams .name')]"
+                             ".slice(0, 2).map(e => e.getClientRects().length)") == [1, 1]
+
+
+@pytest.mark.browser
+def test_after_a_password_change_the_page_stops_asking_and_offers_to_sign_in(new_cluster, page):
+    node = new_cluster(0).new_node(http_port=reserve_port())
+    write_users(node, ops={"admin": True})
+    node.start()
+    node.wait_for_log("ready for clients")
+    page.open(node, userinfo=f"ops:{password_of('ops')}@")
+    write_users(node, ops={"admin": True, "password": "a new one"})
+    reload(node)
+    page.wait_for("#health", "Signed out")
+    wait_until(lambda: int(page.texts("#age")[0].split()[2]) >= 4, "some polls' time has passed")
+    assert metrics(node)['fanbus_refusals_total{reason="auth"}'] == 1
+
+    write_users(node, ops={"admin": True})
+    reload(node)
+    page.browser.find_element("id", "sign-in").click()
+    page.wait_for("#health", "1 node")
 
 
 def test_the_page_may_load_only_its_own_files(new_cluster):

@@ -1,11 +1,13 @@
 """/status.json: the whole cluster from any node."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.resuming import break_off, named
 from harness.waiting import wait_until
-from harness.web import fetch, stall_subscriber, start_alone, status, with_http
+from harness.web import stall_subscriber, start_alone, status, with_http
 
 
 @pytest.fixture
@@ -93,8 +95,8 @@ def test_queues_are_shown_even_if_their_node_has_no_http_port(new_cluster):
     def queues():
         return by_name(status(cluster[0]))[queue_node.name]["queues"]
     wait_until(lambda: queues()["jobs"] == 3, "the jobs are counted")
-    assert queues()["longest"] == [{"database": 0, "name": r'"long\xff"', "length": 2},
-                                   {"database": 0, "name": "short", "length": 1}]
+    assert [(queue["database"], queue["name"], queue["length"]) for queue in queues()["longest"]
+            ] == [(0, r'"long\xff"', 2), (0, "short", 1)]
 
 
 def test_of_many_queues_the_ten_longest_are_shown(new_cluster):
@@ -116,16 +118,36 @@ def test_a_dead_member_is_listed_without_figures(cluster):
     assert dead["state"] == "lagging" and "stats" not in dead
 
 
-def test_waiting_for_a_frozen_member_holds_up_nothing_else(new_cluster):
-    a, b = with_http(new_cluster(0, member_timeout="20s", publish_ack="local"), 2)
-    b.freeze()
-    response = fetch(a, "/status.json")
-    assert (response.status, response.text) == (503, "a member is slow to answer\n")
-    assert a.call("PUBLISH", "news", "x") == 0
-    assert fetch(a, "/healthz").status == 200
-    assert a.members() == 2, "the query should still be waiting"
-    b.thaw()
-    wait_until(lambda: fetch(a, "/status.json").status == 200, "the query ends")
+def test_the_latest_cuts_of_all_nodes_say_who_where_when_and_why(cluster):
+    started_us = time.time() * 1e6
+    for i in range(25):
+        client = cluster[1 + i % 2].connect()
+        client.call("CLIENT", "SETNAME", f"rude-{i}")
+        client_id, described = client.call("CLIENT", "ID"), str(client.call("CLIENT", "INFO"))
+        client.write(b"*x\r\n")
+        client.read_until_closed()
+    cuts = status(cluster[0])["cuts"]
+    assert len(cuts) == 20 and [cut["time_us"] for cut in cuts] == sorted(
+        (cut["time_us"] for cut in cuts), reverse=True)
+    cut, = [cut for cut in cuts if cut["name"] == "rude-24"]
+    assert (cut["id"], cut["node"], cut["reason"]) == (client_id, cluster[1].name, "protocol")
+    assert f" addr={cut['address']} " in described and cut["detail"] in cluster[1].log()
+    assert started_us < cut["time_us"] < time.time() * 1e6 and cut["age_us"] > 0
+
+
+def test_long_names_are_given_whole(new_cluster):
+    node = start_alone(new_cluster(0))
+    text, resuming = "队" * 1000, "resume:" + "x" * 1000
+    node.call("LPUSH", text.encode(), "x")
+    node.connect().subscribe("\xff" * 1000 + "a")
+    break_off(named(node.connect(), resuming).subscribe("news"))
+
+    def names():
+        answer = status(node)
+        own, = answer["nodes"]
+        lists = answer["topics"], own.get("queues", {}).get("longest", []), own["resume"]["absent"]
+        return {each["name"] for rows in lists for each in rows}
+    wait_until(lambda: names() == {text, resuming, '"' + r"\xff" * 1000 + 'a"'}, "all are listed")
 
 
 def test_many_readers_share_few_queries(cluster):

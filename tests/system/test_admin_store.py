@@ -1,6 +1,8 @@
 """A replicated store, in /metrics, /status.json and /readyz/store."""
 
-from harness.copies import THREE, followers_of, recover_store, wait_until_whole, wipe
+import shutil
+
+from harness.copies import THREE, folder_of, followers_of, recover_store, wait_until_whole, wipe
 from harness.ports import reserve_port
 from harness.waiting import wait_until
 from harness.web import fetch, metrics, status, with_http
@@ -75,6 +77,22 @@ def test_with_no_leader_one_node_is_ready_and_no_other(new_cluster):
     assert_only_the_store_holds_it_back(second)
     cluster[0].stop()
     wait_until_ready(second)
+
+
+def test_a_node_whose_copy_fails_is_no_longer_ready(new_cluster):
+    cluster = with_http(new_cluster(0, queue_node=THREE), 3)
+    node = followers_of(cluster, wait_until_whole(cluster))[0]
+    node.stop()
+    clone = cluster.new_node(node_name=node.name)
+    shutil.copytree(folder_of(node), folder_of(clone))
+    node.start()
+    wait_until_ready(node)
+
+    clone.seed_with(cluster.nodes)
+    clone.start()
+
+    wait_until(lambda: "has failed" in fetch(node, "/readyz/store").text, "it says so")
+    assert [fetch(node, path).status for path in ("/readyz/store", "/readyz")] == [503, 200]
 
 
 def test_with_a_leader_a_node_is_ready_once_its_copy_counts(new_cluster, program):

@@ -1,8 +1,7 @@
-// Numbers and names as text, and the one way in which text enters the page.
+// Numbers as text, and the one way in which text enters the page.
 /* global document */
 
 const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
-const LONGEST_NAME = 120;
 
 function scaled(value, step, units) {
   let unit = 0;
@@ -28,7 +27,7 @@ export function age(us) {
 export function element(tag, className, ...children) {
   const node = document.createElement(tag);
   node.className = className;
-  node.append(...children);
+  node.append(...children.filter((child) => child !== ""));
   return node;
 }
 
@@ -36,10 +35,4 @@ export function figure(label, value, tone = "") {
   return element("div", tone, element("dt", "", label), element("dd", "", value));
 }
 
-// A name that a client chose, with what would be invisible spelled out.
-export function name(text) {
-  const spell = (character) => `\\u{${character.codePointAt(0).toString(16)}}`;
-  const characters = [...text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, spell)];
-  const ending = characters.length > LONGEST_NAME ? "…" : "";
-  return element("span", "name", characters.slice(0, LONGEST_NAME).join("") + ending || '""');
-}
+export const note = (...children) => element("p", "note", ...children);

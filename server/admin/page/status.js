@@ -1,14 +1,17 @@
 // Polls status.json, turns its counters into rates, and draws the page.
-/* global AbortSignal, URL, document, fetch, location, performance, setTimeout */
+/* global document, getSelection, location, performance, setInterval, setTimeout */
 
 import { SPAN_MS, chart } from "./chart.js";
-import { amount, byName, bytes, count, figure } from "./format.js";
-import {
-  absentTable, copyTable, nodeTable, queueTable, resumeTable, slowTable, streamTable, topicTable,
-} from "./tables.js";
+import { age, amount, bytes, count, element, figure } from "./format.js";
+import { judge, listNodes } from "./health.js";
+import { patch } from "./patch.js";
+import { SignInNeeded, fetchStatus } from "./poll.js";
+import * as tables from "./tables.js";
 
 const POLL_MS = 1000;
-const PATIENCE_MS = 5000;
+// A poll that is still under way counts as failed once the figures are this old.
+const STALE_MS = 5000;
+const MOST_NAMED = 5;
 const CHARTS = [
   { series: { messages_published_total: "Published" }, format: amount },
   { series: { messages_delivered_total: "Delivered" }, format: amount },
@@ -19,6 +22,8 @@ const RATES = CHARTS.flatMap(({ series }) => Object.keys(series));
 
 let history = [];
 let earlierNodes = [];
+let shownAt;
+let failure;
 
 const part = (id) => document.getElementById(id);
 const sum = (nodes, value) => nodes.reduce((total, node) => total + (value(node) ?? 0), 0);
@@ -42,40 +47,28 @@ function record(nodes) {
     history.push({ time, ...mapRates((key) => sum(nodes, (node) => node.rates?.[key])) });
 }
 
-function showBadge(id, text, tone) {
-  part(id).className = `badge ${tone}`;
-  // A screen reader announces every write.
+// A screen reader announces every write.
+function showText(id, text) {
   if (part(id).textContent !== text) part(id).textContent = text;
 }
 
-function showHealth(text, tone) {
-  showBadge("health", text, tone);
-  document.title = `fanbus: ${text}`;
+function showBadge(id, { text, tone }) {
+  part(id).className = `badge ${tone}`;
+  part(id).hidden = !text;
+  showText(id, text);
 }
 
-function showMembership(nodes) {
-  const inStep = nodes.filter((node) => node.state === "in step");
-  if (inStep.length < nodes.length)
-    showHealth(`${inStep.length} of ${nodes.length} nodes in step`, "bad");
-  else if (nodes.some((node) => node.members_in_step < nodes.length))
-    showHealth("Some nodes do not see each other", "warning");
-  else showHealth(nodes.length === 1 ? "1 node" : `${nodes.length} nodes in step`, "good");
+function showHealth({ cluster, store }) {
+  showBadge("health", cluster);
+  showBadge("store-health", store);
+  document.title = `fanbus: ${cluster.text}`;
 }
 
-// A store of one copy lists none, and is mentioned only when it is in trouble.
-function showStoreHealth({ available, copies } = { available: true, copies: [] }) {
-  const sound = copies.filter((copy) => copy.sound).length;
-  const tally = `${sound} of ${copies.length} copies sound`;
-  part("store-health").hidden = available && copies.length === 0;
-  if (available) showBadge("store-health", tally, sound === copies.length ? "good" : "warning");
-  else if (copies.length > 0 && 2 * sound <= copies.length)
-    showBadge("store-health", `No majority: ${tally}`, "bad");
-  else showBadge("store-health", "Queues unavailable", "bad");
-}
-
-function showTotals(nodes, queues) {
+function totals(nodes, queues) {
   const total = (key) => count(sum(nodes, (node) => node.stats?.[key]));
-  part("totals").replaceChildren(
+  return element(
+    "dl",
+    "",
     figure("Clients", count(sum(nodes, (node) => node.clients))),
     figure("Subscribers", total("subscribers")),
     figure("Subscriptions", total("subscriptions")),
@@ -85,58 +78,84 @@ function showTotals(nodes, queues) {
   );
 }
 
-// Leaves alone what has not changed, so that a name can be selected and copied.
-function showTable(id, table) {
-  if (!table.isEqualNode(part(id).firstChild)) part(id).replaceChildren(table);
+// Goes with every figure that is gathered from all nodes.
+function lacking(nodes) {
+  const names = nodes.filter((node) => !node.stats).map((node) => node.name);
+  if (names.length === 0) return [];
+  const others = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
+  const node = element("p", "lacking", `Without ${names.slice(0, MOST_NAMED).join(", ")}${others}`);
+  node.dataset.key = "lacking";
+  return [node];
 }
 
-function show({ self, nodes, topics, slow_subscribers, store }) {
-  nodes.sort(byName);
+function showGathered(status, nodes, queues) {
+  const isWhole = lacking(nodes).length === 0;
+  const none = (text) => (isWhole ? text : "None on the nodes that answered.");
+  const answered = nodes.filter((node) => node.resume);
+  const sections = {
+    totals: [totals(nodes, queues)],
+    charts: CHARTS.map((definition) => chart(definition, history)),
+    channels: tables.channelTable(status.top_channels, none("Nothing is being published.")),
+    publishers: tables.publisherTable(status.top_publishers, none("Nobody is publishing.")),
+    topics: tables.topicTable(status.topics, none("Nobody is subscribed.")),
+    slow: tables.slowTable(status.slow_subscribers, none("Every subscriber is keeping up.")),
+    cuts: tables.cutTable(status.cuts, none("No client has been cut off.")),
+    resumes: tables.resumeTable(answered, none("No subscriber has come back yet.")),
+  };
+  for (const [id, parts] of Object.entries(sections))
+    patch(part(id), [...parts, ...lacking(nodes)]);
+}
+
+function show(status) {
+  const { self, store } = status;
+  const nodes = listNodes(status);
   // A former leader reports queues too, until it learns that it has been replaced.
   const queues = nodes.find((node) => node.queues && node.name === store?.leader)?.queues;
+  const [oldest] = nodes.filter((node) => node.resume).sort((a, b) => b.uptime_us - a.uptime_us);
   record(nodes);
-  showMembership(nodes);
-  showStoreHealth(store);
-  showTotals(nodes, queues);
-  part("viewpoint").textContent = `Seen from ${nodes.find(({ id }) => id === self).name}`;
-  part("charts").replaceChildren(...CHARTS.map((definition) => chart(definition, history)));
-  showTable("nodes", nodeTable(nodes, self));
-  showTable("topics", topicTable(topics));
-  showTable("slow", slowTable(slow_subscribers));
-  showTable("copies", copyTable(store));
-  showTable("queues", queueTable(queues));
-  showTable("streams", streamTable(queues));
-  const holders = nodes.filter((node) => node.resume).sort((a, b) => b.uptime_us - a.uptime_us);
-  showTable("absent", absentTable(holders[0]));
-  showTable("resumes", resumeTable(holders));
+  showHealth(judge(nodes, status, queues));
+  showText("viewpoint", `Seen from ${nodes.find(({ id }) => id === self).name}`);
+  showGathered(status, nodes, queues);
+  patch(part("nodes"), tables.nodeTable(nodes, self));
+  patch(part("copies"), tables.copyTable(store));
+  patch(part("queues"), tables.longestQueueTable(queues));
+  patch(part("growing"), tables.growingQueueTable(queues));
+  patch(part("streams"), tables.streamTable(queues));
+  patch(part("absent"), tables.absentTable(oldest));
 }
 
-function showTrouble(reason) {
-  document.body.classList.toggle("stale", Boolean(reason));
-  part("trouble").hidden = !reason;
-  if (!reason) return;
-  part("trouble").textContent = `These figures are out of date: ${reason}. Trying again.`;
-  showHealth("No answer", "bad");
-}
-
-async function load() {
-  // fetch() refuses a relative address on a page whose own address holds credentials.
-  const address = new URL("status.json", location.origin + location.pathname);
-  const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
-    throw new Error("this node does not answer");
-  });
-  if (!response.ok) throw new Error((await response.text()).trim());
-  return response.json();
+function showStaleness() {
+  const ageMs = Date.now() - shownAt;
+  const isStale = Boolean(failure) || ageMs > STALE_MS;
+  document.body.classList.toggle("stale", isStale);
+  part("trouble").hidden = !isStale;
+  if (!isStale) return;
+  const isSignedOut = failure instanceof SignInNeeded;
+  const reason = failure?.message ?? "this node is slow to answer";
+  showText("reason", `${shownAt ? "These figures are out of date" : "No figures"}: ${reason}.`);
+  showText("age", shownAt ? `They are ${age(1000 * ageMs)} old.` : "");
+  part("sign-in").hidden = !isSignedOut;
+  showHealth({ cluster: { text: isSignedOut ? "Signed out" : "No answer", tone: "bad" },
+    store: { text: "" } });
 }
 
 async function poll() {
   try {
-    show(await load());
-    showTrouble(null);
+    show(await fetchStatus());
+    shownAt = Date.now();
+    failure = undefined;
   } catch (error) {
-    showTrouble(error.message);
+    failure = error;
   }
-  setTimeout(poll, POLL_MS);
+  showStaleness();
+  // More polls would only be more wrong guesses.
+  if (!(failure instanceof SignInNeeded)) setTimeout(poll, POLL_MS);
 }
 
+// Loading the page opens the browser's dialog, which waits for as long as it takes.
+part("sign-in").addEventListener("click", () => location.reload());
+document.addEventListener("selectionchange", () => {
+  part("held").hidden = getSelection().isCollapsed;
+});
+setInterval(showStaleness, POLL_MS);
 poll();

@@ -1,8 +1,10 @@
-// The page's tables. A column is a title, classes, and a function from a row to its cell.
+// The page's tables. A column is a title, classes, and a function from a row to its cell. Each
+// exported function returns the elements of one section.
 
-import { age, amount, byName, bytes, count, element, latency, name } from "./format.js";
+import { age, amount, byName, bytes, count, element, latency, note } from "./format.js";
+import { name } from "./names.js";
 
-const STATE_TONES = { "in step": "good", "catching up": "warning", lagging: "bad" };
+const STATE_TONES = { "in step": "good", "catching up": "warning", joining: "warning" };
 const COPY_TONES = { leading: "good", following: "good", away: "bad", failed: "bad" };
 const STREAM_ROWS = 25;
 const OUTCOMES = [
@@ -14,96 +16,148 @@ const OUTCOMES = [
   ["not_held", "No node held it all", "failed", "bad"],
 ];
 
+// The first column tells which row is which from one refresh to the next.
 function table(rows, columns, whenEmpty) {
-  if (rows.length === 0) return element("p", "note", whenEmpty);
+  if (rows.length === 0) return whenEmpty ? [note(whenEmpty)] : [];
   const head = columns.map(([title, classes]) => element("th", classes, title));
-  const cells = (row) =>
-    columns.map(([, classes, cell]) => element("td", classes, ...[cell(row)].flat()));
-  return element(
-    "table",
-    "",
-    element("thead", "", element("tr", "", ...head)),
-    element("tbody", "", ...rows.map((row) => element("tr", "", ...cells(row)))),
-  );
+  const line = (row) => {
+    const cells = columns.map(([, classes, cell]) => element("td", classes, ...[cell(row)].flat()));
+    const node = element("tr", "", ...cells);
+    node.dataset.key = cells[0].textContent;
+    return node;
+  };
+  const body = element("tbody", "", ...rows.map(line));
+  return [element("table", "", element("thead", "", element("tr", "", ...head)), body)];
 }
 
 function bar(share, tone) {
   const node = element("span", `bar ${tone}`);
-  node.style.setProperty("--share", `${100 * share}%`);
+  node.style.setProperty("--share", `${100 * share || 0}%`);
   return node;
 }
 
 const known = (value, format) => (value === undefined ? "–" : format(value));
 const remark = (text) => (text ? element("small", "", text) : "");
+const badge = (text, tone) => element("span", `badge ${tone}`, text);
+
+const topicCell = (topic) => [name(topic.name), remark(topic.kind !== "channel" && topic.kind)];
+const keyCell = (key) => [name(key.name), remark(key.database && `db ${key.database}`)];
+
+function clientCell({ name: label, id, address, user = "default", node }) {
+  const who = [label && `id ${id}`, user !== "default" && `user ${user}`, address];
+  const where = `${who.filter(Boolean).join(", ")} on ${node}`;
+  return [name(label || `#${id}`), element("small", "below", where)];
+}
 
 export function nodeTable(nodes, self) {
-  const badge = ({ state = "joining" }) =>
-    element("span", `badge ${STATE_TONES[state] ?? ""}`, state);
+  const state = ({ state = "joining", missing_us }) => [
+    badge(state, STATE_TONES[state] ?? "bad"),
+    remark(missing_us !== undefined && `for ${age(missing_us)}`),
+  ];
   return table(nodes, [
-    ["Name", "", (node) => [name(node.name), remark(node.id === self && "this node")]],
-    ["State", "left", badge],
+    ["Name", "text", (node) => [name(node.name), remark(node.id === self && "this node")]],
+    ["State", "left", state],
     ["Sees", "detail", (node) => known(node.members_in_step, (seen) => `${seen} in step`)],
     ["Clients", "", (node) => known(node.clients, count)],
     ["Published/s", "minor", (node) => known(node.rates?.messages_published_total, amount)],
     ["Delivered/s", "minor", (node) => known(node.rates?.messages_delivered_total, amount)],
-    ["Round trip", "minor", (node) => known(node.stats && node.round_trip_us, latency)],
-    ["Backlog", "", (node) => known(node.backlog_bytes, bytes)],
+    ["Round trip", "detail", (node) => known(node.stats && node.round_trip_us, latency)],
+    ["Backlog", "minor", (node) => known(node.backlog_bytes, bytes)],
     ["Memory", "detail", (node) => known(node.memory_bytes, bytes)],
     ["Up", "detail", (node) => known(node.uptime_us, age)],
     ["Version", "detail", (node) => node.version ?? "–"],
   ]);
 }
 
-export function topicTable(topics) {
+// The leaders by messages, and then those that lead only by bytes.
+function trafficTable({ by_messages, by_bytes }, title, cell, whenEmpty) {
+  const rows = new Map([...by_messages, ...by_bytes].map((row) => [JSON.stringify(row), row]));
+  const rate = (key, [leader], format, tone) => (row) =>
+    [format(row[key]), bar(row[key] / leader[key], `short minor ${tone}`)];
   const columns = [
-    ["Channel", "", (topic) => [name(topic.name), remark(topic.kind !== "channel" && topic.kind)]],
+    [title, "text", cell],
+    ["Messages/s", "", rate("messages_per_second", by_messages, amount, "first")],
+    ["Bytes/s", "", rate("bytes_per_second", by_bytes, bytes, "second")],
+  ];
+  return table([...rows.values()], columns, whenEmpty);
+}
+
+export const channelTable = (top, whenEmpty) => trafficTable(top, "Channel", topicCell, whenEmpty);
+export const publisherTable = (top, whenEmpty) =>
+  trafficTable(top, "Client", clientCell, whenEmpty);
+
+export function topicTable(topics, whenEmpty) {
+  const columns = [
+    ["Channel", "text", topicCell],
     ["", "minor", (topic) => bar(topic.subscribers / topics[0].subscribers, "first")],
     ["Subscribers", "", (topic) => count(topic.subscribers)],
   ];
-  return table(topics, columns, "Nobody is subscribed.");
+  return table(topics, columns, whenEmpty);
 }
 
-export function slowTable(subscribers) {
+export function slowTable(subscribers, whenEmpty) {
   const fullness = (share) => bar(share, share > 0.75 ? "bad" : "warning");
   const columns = [
-    ["Client", "", (client) => [name(client.name || `#${client.id}`), remark(client.address)]],
-    ["Node", "left", (client) => name(client.node)],
+    ["Client", "text", clientCell],
     ["Of the limit", "minor", (each) => fullness(each.backlog_bytes / each.max_backlog_bytes)],
     ["Backlog", "", (client) => bytes(client.backlog_bytes)],
   ];
-  return table(subscribers, columns, "Every subscriber is keeping up.");
+  return table(subscribers, columns, whenEmpty);
+}
+
+export function cutTable(cuts, whenEmpty) {
+  const when = (cut) => [
+    `${age(cut.age_us)} ago`,
+    element("small", "below", new Date(cut.time_us / 1000).toTimeString().slice(0, 8)),
+  ];
+  const columns = [
+    ["Client", "text", clientCell],
+    ["Why", "text", (cut) => [cut.reason, element("small", "below", cut.detail)]],
+    ["When", "", when],
+  ];
+  return table(cuts, columns, whenEmpty);
 }
 
 // `store` is missing when the cluster has no queue-node.
 export function copyTable(store) {
-  if (!store) return element("p", "note", "No queue-node is set.");
-  const badge = ({ state }) => element("span", `badge ${COPY_TONES[state] ?? "warning"}`, state);
+  if (!store) return [note("No queue-node is set.")];
   const columns = [
-    ["Node", "", (copy) => [name(copy.name), remark(!copy.voter && "no vote")]],
-    ["State", "left", badge],
+    ["Node", "text", (copy) => [name(copy.name), remark(!copy.voter && "no vote")]],
+    ["State", "left", ({ state }) => badge(state, COPY_TONES[state] ?? "warning")],
     ["Entries behind", "", (copy) => (store.available ? count(copy.lag_entries) : "–")],
   ];
-  const copies = [...store.copies].sort(byName);
-  const parts = copies.length > 0 ? [table(copies, columns)] : [];
-  if (!store.available) parts.push(element("p", "note", "Its commands wait, or are refused."));
-  else if (copies.length === 0)
-    parts.push(element("p", "note", "The only copy is on ", name(store.leader), "."));
-  return element("div", "", ...parts);
+  const parts = table([...store.copies].sort(byName), columns);
+  if (!store.available) parts.push(note("Its commands wait, or are refused."));
+  else if (parts.length === 0) parts.push(note("The only copy is on ", name(store.leader), "."));
+  return parts;
+}
+
+function growth(rate) {
+  const size = Math.abs(rate) < 0.05 ? "<0.1" : amount(Math.abs(rate));
+  return rate === 0 ? "0" : `${rate > 0 ? "+" : "−"}${size}`;
 }
 
 // `store` is missing when its leader is not among the nodes that answered.
-export function queueTable(store) {
-  const queues = store?.longest ?? [];
+function queueTable(store, list, key, whenEmpty) {
+  const queues = store?.[list] ?? [];
   const columns = [
-    ["Queue", "", (queue) => [name(queue.name), remark(queue.database && `db ${queue.database}`)]],
-    ["", "minor", (queue) => bar(queue.length / queues[0].length, "second")],
+    ["Queue", "text", keyCell],
+    ["", "minor", (queue) => bar(queue[key] / queues[0][key], "second")],
     ["Jobs", "", (queue) => count(queue.length)],
+    ["Growth/s", "", (queue) => known(queue.growth_per_second, growth)],
   ];
-  if (queues.length === 0)
-    return element("p", "note", store ? "No job is waiting." : "No node in reach serves queues.");
-  const use = `The store takes ${bytes(store.store_bytes)} of ${bytes(store.max_store_bytes)}.`;
-  return element("div", "", table(queues, columns), element("p", "note", use));
+  return table(queues, columns, store ? whenEmpty : "No node in reach serves queues.");
 }
+
+export function longestQueueTable(store) {
+  const parts = queueTable(store, "longest", "length", "No job is waiting.");
+  if (!store) return parts;
+  const use = `${bytes(store.store_bytes)} of ${bytes(store.max_store_bytes)}`;
+  return [...parts, note(`The store takes ${use}.`)];
+}
+
+export const growingQueueTable = (store) =>
+  queueTable(store, "growing", "growth_per_second", "No queue is growing.");
 
 // A row for each group, and for each stream that has none. Those furthest behind come first.
 export function streamTable(store) {
@@ -113,42 +167,41 @@ export function streamTable(store) {
       .map((group) => ({ ...stream, group })))
     .sort((a, b) => behind(b) - behind(a) || b.length - a.length);
   const columns = [
-    ["Stream", "", (row) => [name(row.name), remark(row.database && `db ${row.database}`)]],
+    ["Stream", "text", keyCell],
     ["Entries", "", (row) => count(row.length)],
-    ["Group", "left", (row) => known(row.group?.name, name)],
+    ["Group", "text", (row) => known(row.group?.name, name)],
     ["Lag", "", (row) => known(row.group?.lag, count)],
     ["Pending", "", (row) => known(row.group?.pending, count)],
   ];
   const whenEmpty = store ? "There is no stream." : "No node in reach serves streams.";
-  const shown = table(rows.slice(0, STREAM_ROWS), columns, whenEmpty);
-  if (rows.length <= STREAM_ROWS) return shown;
+  const parts = table(rows.slice(0, STREAM_ROWS), columns, whenEmpty);
+  if (rows.length <= STREAM_ROWS) return parts;
   const more = `There are ${count(store.stream_count)} streams; status.json has more of them.`;
-  return element("div", "", shown, element("p", "note", more));
+  return [...parts, note(more)];
 }
 
 // Every node records every resumable subscriber, so one `holder` speaks for all.
 export function absentTable(holder) {
-  const absent = holder?.resume.absent ?? [];
+  if (!holder?.stats.resume_subscribers) return [note("Nobody asks to resume.")];
   const columns = [
-    ["Client", "", (each) => [name(each.name), remark(each.user !== "default" && each.user)]],
+    ["Client", "text", (each) => [name(each.name), remark(each.user !== "default" && each.user)]],
     ["Away", "", (each) => age(each.absent_us)],
     ["Subscriptions", "minor", (each) => count(each.subscriptions)],
     ["Held", "", (each) => bytes(each.held_bytes)],
   ];
-  if (!holder?.stats.resume_subscribers) return element("p", "note", "Nobody asks to resume.");
   const { resume_subscribers: all, resume_absent_subscribers: away, resume_bytes } = holder.stats;
   const use = `${bytes(resume_bytes)} of ${bytes(holder.resume.max_bytes)}`;
-  const note = element("p", "note", `${count(away)} of ${count(all)} away; ${use} held.`);
-  return absent.length === 0 ? note : element("div", "", table(absent, columns), note);
+  const summary = note(`${count(away)} of ${count(all)} away; ${use} held.`);
+  return [...table(holder.resume.absent, columns), summary];
 }
 
-export function resumeTable(nodes) {
+export function resumeTable(nodes, whenEmpty) {
   const total = (reason) => nodes.reduce((sum, node) => sum + node.resume.outcomes[reason], 0);
   const rows = OUTCOMES.map(([reason, ...words]) => [...words, total(reason)]);
   const columns = [
-    ["How", "", ([text]) => text],
-    ["Result", "left", ([, result, tone]) => element("span", `badge ${tone}`, result)],
+    ["How", "text", ([text]) => text],
+    ["Result", "left", ([, result, tone]) => badge(result, tone)],
     ["Times", "", (row) => count(row.at(-1))],
   ];
-  return table(rows.filter((row) => row.at(-1) > 0), columns, "No subscriber has come back yet.");
+  return table(rows.filter((row) => row.at(-1) > 0), columns, whenEmpty);
 }
