@@ -1,6 +1,9 @@
 """scripts/run, in a network namespace, since its ports are fixed."""
 
+import json
+import re
 import shutil
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
@@ -28,6 +31,24 @@ def script(new_cluster, program, tmp_path):
         yield script
         if script.started:
             script.stop()
+
+
+@pytest.mark.parametrize("arguments, port", [([], 8379), (["--http-port", "9000"], 9000)])
+def test_the_status_page_is_at_the_address_that_it_prints(script, arguments, port):
+    script.command += arguments
+
+    script.start()
+
+    script.wait_for_log("Ctrl-C stops")
+    address, = re.findall(r"status page is at (\S+)", script.log())
+    assert address == f"http://{LOOPBACK}:{port}/"
+
+    def read(url):
+        with build_opener(ProxyHandler({})).open(url) as response:
+            return response.read().decode()
+    assert "<title>fanbus</title>" in read(address)
+    wait_until(lambda: len(json.loads(read(address + "status.json"))["nodes"]) == 3, "all show")
+    assert 'name="node-6381"' in read(f"http://{LOOPBACK}:{port + 2}/metrics")
 
 
 def test_a_password_needs_no_other_argument(script):
