@@ -115,7 +115,8 @@ add_mutant(forgetful_founder "once|loss|order" tracker/verdict.c
   "verdict->objector = status;" ";")
 
 set(folder cluster/consensus)
-add_mutant(guard_1 durability adapter.c "if (!step->is_stale) {" "if (true) {")
+# What it sends was never set. With some builds of libraft, an earlier seed makes that malformed.
+add_mutant(guard_1 durability adapter.c "if (!step->is_stale) {" "if (true) {" 56)
 add_mutant(guard_2 "durability|check" adapter.c
   "if (message.term >= adapter->wal->term &&" "if (false &&")
 add_mutant(unprobed_read order office.c "has_only_read ? consensus->probe + 1 : 0" "0")

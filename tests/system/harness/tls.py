@@ -19,7 +19,7 @@ class Certificate:
 def make_certificate(folder: Path, name: str, issuer: Certificate | None = None) -> Certificate:
     """Without an issuer it is an authority. Any other fits a client, a node and the bus."""
     made = Certificate(folder / f"{name}.crt", folder / f"{name}.key")
-    signing = [] if issuer is None else [
+    signing = ["-addext", "keyUsage=keyCertSign"] if issuer is None else [
         "-CA", issuer.cert, "-CAkey", issuer.key, "-addext", "basicConstraints=CA:false",
         "-addext", f"subjectAltName=IP:{LOOPBACK},DNS:fanbus"]
     output_of("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
