@@ -47,6 +47,8 @@ set(package_only COMPONENT service EXCLUDE_FROM_ALL)
 install(FILES fanbus.yaml DESTINATION /etc/fanbus ${package_only})
 install(FILES debian/fanbus.service DESTINATION /usr/lib/systemd/system ${package_only})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/changelog.gz TYPE DOC ${package_only})
+install(FILES debian/lintian-overrides DESTINATION share/lintian/overrides RENAME fanbus
+        ${package_only})
 if(NOT NNG_NOTICE)
   install(CODE [[message(FATAL_ERROR "A package needs -DNNG_NOTICE=<NNG's LICENSE.txt>")]]
           ${package_only})
