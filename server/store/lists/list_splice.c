@@ -71,7 +71,7 @@ int list_splice_value(struct key *key, uint64_t index, bool should_replace, stru
     struct chunk_walk walk;
     struct chunk old;
     size_t offset;
-    uint64_t gap;
+    uint64_t gap = 0;
     if (index == key->record.length) {
         list_push(key, LIST_RIGHT, value);
         return 0;
@@ -87,7 +87,7 @@ int list_splice_value(struct key *key, uint64_t index, bool should_replace, stru
     struct slice item = item_create(records, value, &key->keyspace->item);
     size_t size = old.size + item.size;
     struct writer writer = {records, .full_size = size > CHUNK_CAPACITY ? size / 2 + 1 : SIZE_MAX,
-                            .step = may_split ? gap / MAX_PARTS : 0};
+                            .step = gap / MAX_PARTS};
     chunk_init(&writer.chunk, walk.key);
     for (; offset > 0; offset--)
         write_item(&writer, chunk_pop(&old, LIST_LEFT));
