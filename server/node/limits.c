@@ -32,6 +32,7 @@ void limits_apply_to_node(struct node *node)
     const struct settings *settings = node->settings;
     log_configure(node->log, settings->log_level, settings->log_format);
     slowlog_set_max_length(node->info.slowlog, settings->slowlog_max_length);
+    node->budget.limit = settings->max_client_memory;
     node->info.max_clients = choose_max_clients(node);
 }
 

@@ -114,7 +114,6 @@ static void init_shared(struct node *node)
     init_info(node);
     hash_key_init(&node->hash_key);
     node->stats = (struct stats_set){memory_new_zeroed(count, sizeof(struct stats)), count};
-    node->budget.limit = node->settings->max_client_memory;
     node->budget.stats = &node->stats;
     eviction_init(&node->eviction);
     node->access = access_new(&node->settings->users);

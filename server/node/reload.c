@@ -98,11 +98,13 @@ int reload_init(struct node *node)
 static int check_fits_memory(const struct node *node, const struct settings *fresh,
                              struct buffer *error)
 {
-    if (2 * fresh->max_message_size <= node->settings->max_client_memory)
+    size_t least = 2 * node->settings->max_resume_size;
+    if (fresh->max_client_memory >= least)
         return 0;
-    buffer_append(error,
-                  SLICE("that max-message-size needs a larger max-client-memory, which takes "
-                        "a restart"));
+    buffer_printf(error,
+                  "a max-client-memory below %zu bytes needs a smaller max-resume-size, which "
+                  "takes a restart",
+                  least);
     return -EINVAL;
 }
 

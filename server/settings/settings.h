@@ -52,7 +52,7 @@ struct settings {
     _Atomic size_t max_clients;
     _Atomic size_t max_subscriptions;
     _Atomic size_t max_outbox_size;
-    size_t max_client_memory;
+    _Atomic size_t max_client_memory;
     size_t replay_log_size;
     uint64_t resume_window_us;
     uint64_t resume_overlap_us;

@@ -76,7 +76,7 @@ static const struct setting rows[] = {
      RANGE(1, 1000000000), .help = "Most subscriptions on this node."},
     {"max-outbox-size", &value_size, RELOADED(max_outbox_size), .preset = "64MiB",
      RANGE(KIB, MAX_MEMORY), .help = "Most unsent bytes for one client."},
-    {"max-client-memory", &value_size, FIELD(max_client_memory), RANGE(MIB, MAX_MEMORY),
+    {"max-client-memory", &value_size, RELOADED(max_client_memory), RANGE(MIB, MAX_MEMORY),
      .help =
          "Most bytes that clients can make the node hold; at least twice max-message-size. Unless "
          "given, half of the cgroup's limit, or else a quarter of the machine's memory."},

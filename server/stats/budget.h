@@ -17,7 +17,7 @@
 
 /* Zeroed at first, but for the first two fields. */
 struct budget {
-    size_t limit;
+    atomic_size_t limit;           /* a reload may change it */
     const struct stats_set *stats; /* where the workers count what is held */
     atomic_size_t in_flight;
     atomic_size_t on_bus; /* set by the membership; it presses on the rest, and yields to nothing */
