@@ -81,9 +81,10 @@ def test_redis_py_reconnects_and_subscribes_again(cluster, balancer):
 
     victim = kill_node_at(cluster, victim_port)
 
-    # A subscriber reports the loss once, and connects again when it is next read.
-    with pytest.raises(redis.ConnectionError):
-        next_of([cut_off])
+    # An older redis-py reports the loss once, and connects again when it is next read.
+    if redis.VERSION < (6,):
+        with pytest.raises(redis.ConnectionError):
+            next_of([cut_off])
     assert next_of([cut_off]) == [1]
     for publisher in publishers:
         assert publisher.publish("news", "late") == 3

@@ -21,9 +21,13 @@ def cli(balancer, protocol):
 
 
 def lines_of(process, count):
-    """Returns what a subscribed redis-cli has printed after its greeting."""
-    wait_until(lambda: process.log().count("\n") > count, f"{count} lines are printed")
-    return process.log().splitlines()[1:]
+    """Returns what a subscribed redis-cli has printed, less the greeting that older ones give."""
+    def lines():
+        return [line for line in process.log().split("\n")[:-1]
+                if not line.startswith("Reading messages")]
+
+    wait_until(lambda: len(lines()) >= count, f"{count} lines are printed")
+    return lines()
 
 
 @pytest.mark.parametrize("subscribe, publish, delivery", [
