@@ -1,5 +1,6 @@
 """List commands on a healthy cluster. test_differential.py compares their replies with Redis's."""
 
+import itertools
 import socket
 import struct
 import time
@@ -276,8 +277,9 @@ def test_a_job_taken_for_a_client_that_has_gone_goes_back_to_the_front(cluster, 
 
     # The push reaches the queue node before word of the waiter's leaving does.
     owner.freeze()
+    with_polls = itertools.count(other.info("stats")["total_commands_processed"] + 1)
     producer.send(*add.split())
-    wait_until(lambda: f"cmd={add.split()[0].lower()}" in other.call("CLIENT", "LIST"),
+    wait_until(lambda: other.info("stats")["total_commands_processed"] > next(with_polls),
                "the push is on its way")
     half_close(waiter)
     for _ in range(8):
