@@ -225,7 +225,8 @@ static void conclude_blocking(struct pipeline *pipeline, unsigned flags, struct 
 static void on_response(struct store_request *request, const struct wire_response *response)
 {
     struct pipeline *pipeline = pipeline_of(request);
-    store_worker_count(pipeline->services->store, response->counts);
+    struct store_worker *store = pipeline->services->store;
+    store_worker_count(store, response->counts);
     struct slice replies = response->replies;
     for (struct slice reply; remaining(pipeline).size > 0 && message_next_item(&replies, &reply);) {
         if (is_at_blocking(pipeline))
@@ -240,6 +241,8 @@ static void on_response(struct store_request *request, const struct wire_respons
     }
     if (flush(pipeline) && !(response->flags & RESPONSE_BLOCKED))
         submit(pipeline);
+    if (response->pop.size > 0)
+        undo_prevent(store);
 }
 
 /* Only the blocking command is left. If that has been sent, it stays to return any job. */

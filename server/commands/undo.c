@@ -40,10 +40,11 @@ static void on_lost(struct store_request *request)
     on_response(request, NULL);
 }
 
+static const struct request_handlers handlers = {fill, on_response, NULL, on_lost};
+
 /* The last job that was taken goes back first, which restores their order. */
 static void submit(struct undo contents)
 {
-    static const struct request_handlers handlers = {fill, on_response, NULL, on_lost};
     struct undo *undo = memory_new(sizeof(*undo));
     *undo = contents;
     undo->request.handlers = &handlers;
@@ -53,17 +54,10 @@ static void submit(struct undo contents)
 
 void undo_submit(struct store_worker *store, struct slice command, struct slice reply)
 {
-    struct wire_command wire;
-    if (reply.size == 0 || reply.data[0] == '-' || !message_next_command(&command, &wire))
+    if (reply.size == 0 || reply.data[0] == '-')
         return;
-    struct argument_list *arguments = &store->arguments;
-    message_split_arguments(&wire, arguments);
-    arguments->each =
-        memory_grow(arguments->each, &arguments->capacity, wire.count + 1, sizeof(struct slice));
-    arguments->each[wire.count] = reply;
-
     struct undo undo = {.store = store};
-    message_put_command(&undo.command, 0, wire.database, arguments->each, wire.count + 1);
+    message_put_undo(&undo.command, command, reply);
     submit(undo);
 }
 
@@ -71,4 +65,13 @@ void undo_watches(struct store_worker *store, struct buffer *watches)
 {
     submit((struct undo){.store = store, .watches = *watches});
     *watches = (struct buffer){0};
+}
+
+/* Every message acknowledges, so any of these requests will do, even one that does nothing. */
+void undo_prevent(struct store_worker *store)
+{
+    net_write_replies(&store->clients->net);
+    const struct store_request *first = session_first_waiting(&store->session);
+    if (!first || first->handlers != &handlers)
+        submit((struct undo){.store = store});
 }

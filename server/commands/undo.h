@@ -10,3 +10,7 @@ void undo_submit(struct store_worker *store, struct slice command, struct slice 
 
 /* Takes over the tokens, and releases them. */
 void undo_watches(struct store_worker *store, struct buffer *watches);
+
+/* Writes out the jobs that clients have been given, and then tells the store so, which would return
+ * them if this node ended first. Not for use during a command. */
+void undo_prevent(struct store_worker *store);

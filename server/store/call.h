@@ -44,6 +44,8 @@ enum store_flag {
     /* It takes or acknowledges work, so a transaction with it may pass the store's size a little.
      */
     STORE_DRAINS = 1 << 2,
+    /* It blocks, and what it takes is then only in its reply. It has an `undo`. */
+    STORE_POPS = 1 << 3,
 };
 
 struct store_command {

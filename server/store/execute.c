@@ -139,7 +139,12 @@ static enum verdict run_handler(struct execution *execution, const struct wire_c
     call_run(&call, handler);
     if (call.shortage && flags & REQUEST_ATOMIC)
         execution->shortage = call.shortage;
-    execution->is_kept |= call.keyspace->change_count != changes;
+    bool has_changed = call.keyspace->change_count != changes;
+    execution->is_kept |= has_changed;
+    /* It is the last of its request. The only copy would have to sync twice for each job. */
+    if (has_changed && command->flags & STORE_POPS && !(flags & (REQUEST_ATOMIC | REQUEST_UNDO)) &&
+        call.blocking.count == 0 && execution->server->options.propose)
+        execution->response.pop = call.request->commands;
     keyspace_settle(call.keyspace);
     return call.blocking.count > 0 ? block(execution, &call, wire->arguments.size)
                                    : VERDICT_REPLIED;
@@ -313,4 +318,11 @@ void execute_request(struct server *server, struct server_request *request)
         execute_atomic(&execution);
     else
         execute_in_order(&execution);
+}
+
+void execute_undo(struct server *server, struct slice command)
+{
+    struct server_request request = {.is = {.flags = REQUEST_UNDO, .commands = command}};
+    struct execution execution = begin(server, &request, &server->replies);
+    run_next(&execution);
 }

@@ -12,3 +12,6 @@ void execute_woken(struct server *server);
 
 /* Whether the turn has gathered so much that it should end. */
 bool execute_should_commit(struct server *server);
+
+/* Runs a command from message_put_undo() for nobody. */
+void execute_undo(struct server *server, struct slice command);

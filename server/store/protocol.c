@@ -67,6 +67,7 @@ void message_put_response(struct buffer *out, const struct wire_response *respon
     encode_u32(out, response->counts.refused);
     encode_bytes(out, response->replies);
     encode_bytes(out, response->blocked_command);
+    encode_bytes(out, response->pop);
     encode_end(out, begin);
 }
 
@@ -81,6 +82,7 @@ bool message_next_response(struct slice *rest, struct wire_response *response)
     response->counts.refused = decode_u32(&in);
     response->replies = decode_bytes(&in);
     response->blocked_command = decode_bytes(&in);
+    response->pop = decode_bytes(&in);
     return !in.failed;
 }
 
@@ -98,6 +100,19 @@ void message_put_command(struct buffer *out, unsigned marks, unsigned database,
     at = put_integer(at, size, sizeof(uint32_t));
     for (size_t i = 0; i < count; i++)
         at = slice_copy(put_integer(at, arguments[i].size, sizeof(uint32_t)), arguments[i]);
+}
+
+void message_put_undo(struct buffer *out, struct slice command, struct slice reply)
+{
+    struct wire_command wire;
+    message_next_command(&command, &wire);
+    encode_u8(out, 0);
+    encode_u8(out, wire.database);
+    encode_u32(out, wire.count + 1);
+    size_t begin = encode_begin(out);
+    buffer_append(out, wire.arguments);
+    encode_bytes(out, reply);
+    encode_end(out, begin);
 }
 
 bool message_next_command(struct slice *rest, struct wire_command *command)

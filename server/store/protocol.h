@@ -77,6 +77,9 @@ struct wire_response {
     /* If not empty, what the blocked command is to be if it is sent again: XREAD with ids for `$`.
      */
     struct slice blocked_command;
+    /* If not empty, the blocking pop whose job is in the last reply. The worker acknowledges that
+     * as soon as it has written it to the client. If it ends before that, the job goes back. */
+    struct slice pop;
 };
 
 /* The worker's to deal with. The server passes over a local command with an empty reply. */
@@ -106,6 +109,9 @@ void message_put_request(struct buffer *out, const struct wire_request *request)
 void message_put_response(struct buffer *out, const struct wire_response *response);
 void message_put_command(struct buffer *out, unsigned marks, unsigned database,
                          const struct slice *arguments, size_t count);
+
+/* The command that undoes `command`, which has had `reply`, in a REQUEST_UNDO. */
+void message_put_undo(struct buffer *out, struct slice command, struct slice reply);
 
 /* Each takes one item off the front, and returns false at the end or at a malformed one. */
 bool message_next_head(struct slice *rest, struct message_head *head);

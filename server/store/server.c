@@ -6,6 +6,7 @@
 
 #include "server/store/execute.h"
 #include "server/store/keys/database.h"
+#include "server/store/session_expiry.h"
 
 /* In the units of keyspace_work(); a request counts as a little. */
 #define TURN_WORK 16384
@@ -14,7 +15,6 @@
 #define MAX_KEPT_SCRATCH_SIZE MIB
 /* No session gets so far, and counting on from there could wrap around. */
 #define MAX_SERIAL (UINT64_MAX / 2)
-#define EXPIRY_PERIOD_US (60 * SECOND_US)
 
 void server_init(struct server *server, const struct server_options *options)
 {
@@ -74,7 +74,8 @@ static void set_epoch(struct server *server, uint64_t epoch, bool has_failed)
     sessions_close_all(server);
     count_blocked(server);
     server->epoch = epoch;
-    server->expired_us = 0;
+    server->sweep_us = 0;
+    server->has_swept = false;
     server->options.on_epoch(server->options.context, epoch, has_failed);
 }
 
@@ -160,6 +161,7 @@ void server_on_message(struct server *server, uint64_t peer, struct blob *messag
 void server_on_peer(struct server *server, uint64_t peer, enum peer_state state)
 {
     sessions_on_peer(server, peer, state);
+    server->sweep_us = 0;
     count_blocked(server);
 }
 
@@ -201,23 +203,14 @@ static void run_upkeep_and_requests(struct server *server)
             garbage_collect(server_begin(server), LEAST_UPKEEP_WORK + server->last_work);
 }
 
-/* Not in an epoch's first minute: its workers have had no server to talk to. */
-static void expire_sessions(struct server *server)
-{
-    if (server->expired_us == 0)
-        server->expired_us = server->wall_us;
-    if (server->wall_us - server->expired_us > EXPIRY_PERIOD_US) {
-        server->expired_us = server->wall_us;
-        sessions_expire(server);
-    }
-}
-
 bool server_run_turn(struct server *server, uint64_t wall_us)
 {
     server->wall_us = wall_us;
+    if (server->started_us == 0)
+        server->started_us = wall_us;
     if (server->keyspace && server->epoch != 0) {
         run_upkeep_and_requests(server);
-        expire_sessions(server);
+        session_expiry_run(server);
     }
     commit(server);
     if (!list_is_empty(&server->deferred) && !server->may_have_garbage) {

@@ -13,6 +13,8 @@
 
 /* A session that has been silent for this long is forgotten. */
 #define SERVER_SESSION_LIFE_US (3600 * SECOND_US)
+/* What a worker that is in reach gets to open its session again. */
+#define SERVER_REOPEN_US (5 * SECOND_US)
 
 struct server_options {
     const struct hash_key *key;
@@ -47,8 +49,10 @@ struct server {
     uint64_t epoch;
     uint64_t last_epoch;
     uint64_t wall_us;
+    uint64_t started_us; /* at its first turn */
     uint64_t
-        expired_us; /* when sessions last were, or the epoch began; zero before its first turn */
+        sweep_us;   /* when sessions are next expired; zero once the epoch or a peer has changed */
+    bool has_swept; /* in this epoch; until then workers may have had no server to talk to */
 
     struct list sessions;
     struct ring absent_peers;
@@ -94,7 +98,7 @@ void server_on_peer(struct server *server, uint64_t peer, enum peer_state state)
 struct keyspace *server_begin(struct server *server);
 
 /* Runs requests for a few milliseconds, commits, and sends the responses. Returns whether there is
- * more to do at once. Call it at least once a minute. If the disk fails so that the outcome cannot
+ * more to do at once. Call it at least once a second. If the disk fails so that the outcome cannot
  * be known, it ends the process. */
 bool server_run_turn(struct server *server, uint64_t wall_us);
 

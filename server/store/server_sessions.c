@@ -5,9 +5,6 @@
 #include "server/store/kept_responses.h"
 #include "server/store/keys/item.h"
 
-/* How often the store notes that an open session is not silent. */
-#define RENEWAL_US (SERVER_SESSION_LIFE_US / 8)
-
 static struct server_session *session_of(struct list *link)
 {
     return CONTAINER_OF(link, struct server_session, link);
@@ -24,6 +21,11 @@ static struct server_session *find_session(const struct server *server, uint64_t
         if (session_of(link)->head.session == id)
             return session_of(link);
     return NULL;
+}
+
+bool sessions_is_open(const struct server *server, uint64_t id)
+{
+    return find_session(server, id) != NULL;
 }
 
 static uint64_t hash_request(const struct server_session *session, uint64_t number)
@@ -241,17 +243,5 @@ void sessions_on_peer(struct server *server, uint64_t peer, enum peer_state stat
             close_session(server, session_of(link));
         else if (session_of(link)->peer == peer)
             set_absent(server, session_of(link), state == PEER_ABSENT);
-    }
-}
-
-void sessions_expire(struct server *server)
-{
-    struct records *records = server_begin(server)->records;
-    for (uint64_t id = 0, wall_us; kept_session_next(records, &id, &wall_us);) {
-        bool is_open = find_session(server, id) != NULL;
-        if (is_open && wall_us + RENEWAL_US < server->wall_us)
-            kept_session_put(records, id, server->wall_us);
-        else if (!is_open && wall_us + RENEWAL_US + SERVER_SESSION_LIFE_US < server->wall_us)
-            kept_session_delete(records, id);
     }
 }

@@ -30,6 +30,7 @@ void sessions_on_open(struct server *server, uint64_t peer, struct message_head 
 void sessions_on_requests(struct server *server, uint64_t peer, struct message_head head,
                           struct slice body, struct blob *message);
 void sessions_on_peer(struct server *server, uint64_t peer, enum peer_state state);
+bool sessions_is_open(const struct server *server, uint64_t id);
 bool sessions_is_absent(const struct server *server, const struct server_session *session);
 
 /* With `is_kept`, the response is stored in this transaction. */
@@ -43,8 +44,5 @@ void sessions_seal(struct server *server);
 /* Those that are lined up, as far as that proposal's. */
 void sessions_send_responses(struct server *server, uint64_t proposal);
 void sessions_drop_responses(struct server *server);
-
-/* Forgets the sessions that have been silent for too long, and notes that the others were not. */
-void sessions_expire(struct server *server);
 
 void sessions_close_all(struct server *server);

@@ -82,6 +82,11 @@ void session_submit_first(struct session *session, struct store_request *request
     list_append(session->waiting.next, &request->link);
 }
 
+const struct store_request *session_first_waiting(const struct session *session)
+{
+    return list_is_empty(&session->waiting) ? NULL : request_of(session->waiting.next);
+}
+
 void session_withdraw(struct store_request *request)
 {
     CHECK(request->number == 0);

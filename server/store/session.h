@@ -103,6 +103,9 @@ void session_submit(struct session *session, struct store_request *request);
 /* Likewise, but ahead of those that have not been sent yet. */
 void session_submit_first(struct session *session, struct store_request *request);
 
+/* The next that will be sent, or NULL. */
+const struct store_request *session_first_waiting(const struct session *session);
+
 /* Takes back a request that is not sent. */
 void session_withdraw(struct store_request *request);
 

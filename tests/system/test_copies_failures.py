@@ -92,6 +92,27 @@ def test_a_blocking_pop_that_times_out_in_a_failover_gets_the_job_that_it_took(n
     assert waiter.read() == ["jobs", "a"]
 
 
+def test_only_the_job_that_a_lost_node_had_not_written_goes_back(new_cluster):
+    three = new_cluster(3, queue_node=THREE, member_timeout="20s")
+    leader = wait_until_whole(three)
+    lost, stopped = followers_of(three, leader)
+    leader.call("RPUSH", "jobs", "written", "written too")
+    assert [node.call("BLPOP", "jobs", 0)[1] for node in (lost, stopped)] == [
+        "written", "written too"]
+    stopped.restart()
+    wait_until_whole(three)
+    block(lost.connect(), "BLPOP", "jobs", 0)
+
+    lost.freeze()
+    leader.call("RPUSH", "jobs", "unwritten")
+    lost.kill()
+    lost.start()
+
+    wait_until(lambda: leader.call("LLEN", "jobs") > 0, "the job is back")
+    wait_until(lambda: "jobs are put back" in "".join(three.logs().values()), "that is logged")
+    assert contents(leader, "jobs") == ["unwritten"]
+
+
 def test_every_disk_can_be_lost_in_turn(three):
     assert three[0].call("RPUSH", "jobs", "a", JOB, JOB, "z") == 4
 

@@ -70,6 +70,11 @@ static void to_session(void *context, uint64_t peer UNUSED, struct blob *message
         session_on_message(&world->session, message->bytes);
 }
 
+static void propose(void *context, uint64_t number, struct blob *changes UNUSED)
+{
+    server_confirm(&((struct world *)context)->server, number);
+}
+
 static void on_epoch(void *context UNUSED, uint64_t epoch UNUSED, bool has_failed)
 {
     assert_false(has_failed);
@@ -226,6 +231,40 @@ static void test_workers_get_time_to_return_to_a_server_that_was_long_away(void 
     world->wall_us += 2 * SERVER_SESSION_LIFE_US;
     start_server(world);
     expect_outcome_of_push(world, ":1\r\n");
+}
+
+/* On one of several copies, as a node that then ends. */
+static void pop_unheard(struct world *world)
+{
+    world->server.options.propose = propose;
+    ADD_COMMAND(world, SLICE("rpush"), JOBS.bytes, SLICE("first"), SLICE("second"));
+    ADD_COMMAND(world, SLICE("blpop"), JOBS.bytes, SLICE("0"));
+    world->loses_responses = true;
+    submit(world, REQUEST_MAY_BLOCK);
+}
+
+static void test_a_job_goes_back_to_the_front_if_its_node_ends_unheard(void **state)
+{
+    struct world *world = *state;
+    pop_unheard(world);
+    server_on_peer(&world->server, PEER, PEER_GONE);
+    pass_minutes(world, 3);
+
+    reconnect(world);
+    assert_slice_equal(buffer_slice(&world->last_reply), "lost");
+    ADD_COMMAND(world, SLICE("lrange"), JOBS.bytes, SLICE("0"), SLICE("-1"));
+    assert_slice_equal(submit(world, 0), "*2\r\n$5\r\nfirst\r\n$6\r\nsecond\r\n");
+}
+
+static void test_a_job_is_kept_for_a_node_that_is_only_absent(void **state)
+{
+    struct world *world = *state;
+    pop_unheard(world);
+    server_on_peer(&world->server, PEER, PEER_ABSENT);
+    server_set_open(&world->server, true);
+    pass_minutes(world, 3);
+
+    expect_outcome_of_push(world, "*2\r\n$4\r\njobs\r\n$5\r\nfirst\r\n");
 }
 
 /* The response to a transaction that writes is kept whole, whatever came first. */
@@ -407,6 +446,8 @@ int main(void)
         SERVER_TEST(test_a_request_of_an_expired_session_is_lost_and_not_run_again),
         SERVER_TEST(test_a_session_lasts_for_all_of_its_life),
         SERVER_TEST(test_workers_get_time_to_return_to_a_server_that_was_long_away),
+        SERVER_TEST(test_a_job_goes_back_to_the_front_if_its_node_ends_unheard),
+        SERVER_TEST(test_a_job_is_kept_for_a_node_that_is_only_absent),
         SERVER_TEST(test_reads_before_a_write_cannot_overfill_the_disk),
         SERVER_TEST(test_many_waiters_that_return_at_once_cannot_overfill_the_disk),
         SERVER_TEST(test_garbage_fails_no_commit_and_leaves_nothing_behind),

@@ -11,6 +11,8 @@
 #define STORE_BLOCKING(run_, flags_, variant_, undo_, find_timeout_)       \
     pipeline_add, COMMAND_STORE, .store = {run_, flags_, variant_, undo_}, \
                                  .find_timeout = (find_timeout_)
+#define STORE_POP(run, variant, undo, timeout) \
+    STORE_BLOCKING(run, STORE_DRAINS | STORE_POPS, variant, undo, timeout)
 
 /* In the place of its names, right and documentation. */
 #define ON_KEYS(first_, last_, ...) \

@@ -206,7 +206,8 @@ static void move_undo(struct store_call *call)
         list_push(source, move.from, job);
 }
 
-#define WAITS(run, variant, undo) STORE_BLOCKING(run, STORE_DRAINS, variant, undo, timeout_is_last)
+#define MOVES(variant) \
+    STORE_BLOCKING(move_command, STORE_DRAINS, variant, move_undo, timeout_is_last)
 
 // clang-format off
 const struct command lists_commands[] = {
@@ -222,24 +223,24 @@ const struct command lists_commands[] = {
      ON_KEY("list", "key [count]", "Takes jobs from the left end.")},
     {"rpop", -2, STORE_AS(pop_command, STORE_DRAINS, LIST_RIGHT),
      ON_KEY("list", "key [count]", "Takes jobs from the right end.")},
-    {"blpop", -3, WAITS(bpop_command, LIST_LEFT, bpop_undo),
+    {"blpop", -3, STORE_POP(bpop_command, LIST_LEFT, bpop_undo, timeout_is_last),
      ON_KEYS(1, -2, "list", "key... timeout", "Waits for a job at the left end of any of the lists.")},
-    {"brpop", -3, WAITS(bpop_command, LIST_RIGHT, bpop_undo),
+    {"brpop", -3, STORE_POP(bpop_command, LIST_RIGHT, bpop_undo, timeout_is_last),
      ON_KEYS(1, -2, "list", "key... timeout", "Waits for a job at the right end of any of the lists.")},
     {"lmpop", -4, STORE_AS(lmpop_command, STORE_DRAINS, false), .find_names = find_counted_keys,
      ON_KEYS(0, 0, "list", "numkeys key... LEFT|RIGHT [COUNT count]",
              "Takes jobs from the first of the lists that has any.")},
-    {"blmpop", -5, STORE_BLOCKING(lmpop_command, STORE_DRAINS, true, blmpop_undo, timeout_is_first),
+    {"blmpop", -5, STORE_POP(lmpop_command, true, blmpop_undo, timeout_is_first),
      .find_names = find_counted_keys,
      ON_KEYS(0, 0, "list", "timeout numkeys key... LEFT|RIGHT [COUNT count]", "Is LMPOP, and waits.")},
     {"lmove", 5, STORE_AS(move_command, STORE_DRAINS, MOVE_NAMES_ENDS),
      ON_KEYS(1, 2, "list", "source destination LEFT|RIGHT LEFT|RIGHT", "Moves a job to another list.")},
-    {"blmove", 6, WAITS(move_command, MOVE_NAMES_ENDS | MOVE_BLOCKS, move_undo),
+    {"blmove", 6, MOVES(MOVE_NAMES_ENDS | MOVE_BLOCKS),
      ON_KEYS(1, 2, "list", "source destination LEFT|RIGHT LEFT|RIGHT timeout",
              "Waits for a job, and moves it.")},
     {"rpoplpush", 3, STORE(move_command, STORE_DRAINS),
      ON_KEYS(1, 2, "list", "source destination", "Is LMOVE with RIGHT LEFT.")},
-    {"brpoplpush", 4, WAITS(move_command, MOVE_BLOCKS, move_undo),
+    {"brpoplpush", 4, MOVES(MOVE_BLOCKS),
      ON_KEYS(1, 2, "list", "source destination timeout", "Is BLMOVE with RIGHT LEFT.")},
     {"llen", 2, STORE_AS(length_command, STORE_READS, TYPE_LIST),
      ON_KEY("list", "key", "Counts a list's jobs.")},

@@ -65,6 +65,41 @@ static bool fill(struct store_request *request, struct wire_request *wire)
     return true;
 }
 
+/* The empty request with which a worker acknowledges a job that it has delivered. */
+struct receipt {
+    struct store_request in_session;
+    struct history *history;
+    size_t place;
+};
+
+static bool fill_receipt(struct store_request *request UNUSED, struct wire_request *wire)
+{
+    wire->flags = REQUEST_ATOMIC;
+    return true;
+}
+
+static void free_receipt(struct store_request *request)
+{
+    free(CONTAINER_OF(request, struct receipt, in_session));
+}
+
+static void on_receipt(struct store_request *request, const struct wire_response *response UNUSED)
+{
+    struct receipt *receipt = CONTAINER_OF(request, struct receipt, in_session);
+    history_at(receipt->history, receipt->place)->may_return = false;
+    free(receipt);
+}
+
+static void send_receipt(const struct sim_client *client)
+{
+    static const struct request_handlers handlers = {fill_receipt, on_receipt, NULL, free_receipt};
+    struct receipt *receipt = NEW(struct receipt);
+    *receipt =
+        (struct receipt){{.handlers = &handlers}, client->request.history, client->request.place};
+    operation_of(client)->may_return = true;
+    session_submit_first(&client->host->process->session, &receipt->in_session);
+}
+
 static void on_response(struct store_request *request, const struct wire_response *response)
 {
     struct sim_client *client = sender_of(request);
@@ -76,6 +111,8 @@ static void on_response(struct store_request *request, const struct wire_respons
                client->request.place + 1, client->request.queue, operation->job, operation->pushed,
                operation->length);
     client->served_us = operation->began_us;
+    if (response->pop.size > 0)
+        send_receipt(client);
     rest(client);
 }
 
@@ -194,8 +231,10 @@ void clients_connect(struct host *host)
 void clients_disconnect(struct host *host)
 {
     FOR_EACH_CLIENT (client, host->world->clients, host->bit) {
-        if (client->is_busy)
+        if (client->is_busy) {
             operation_of(client)->is_void = client->in_session.number == 0;
+            operation_of(client)->may_return = client->request.type == REQUEST_WAIT;
+        }
         list_remove(&client->timer.link);
         list_remove(&client->task.link);
     }

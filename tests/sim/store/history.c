@@ -10,7 +10,7 @@
 struct mark {
     bool is_done;
     bool is_seen;   /* a push whose job some reply has shown */
-    bool is_popped; /* and by an operation with a reply */
+    bool is_popped; /* and by an operation with a reply, for good */
 };
 
 /* The queue, after the operations that are done. */
@@ -26,6 +26,9 @@ struct search {
     struct mark *marks;
     uint64_t *ledger;
     bool *is_claimed; /* each place in the ledger that is known to be one push's */
+    uint64_t *held;   /* for each pop, the job that it has; or zero */
+    size_t *holders;  /* the places of the pops that may return theirs */
+    size_t holder_count;
     struct map dead_ends;
     size_t stuck_at; /* the furthest that the oldest reply with no explanation has been */
 };
@@ -90,7 +93,7 @@ static bool fits(const struct search *search, const struct operation *operation,
     uint64_t length = model.pushed - model.popped;
     uint64_t front = length > 0 ? search->ledger[model.popped] : 0;
     if (!has_reply(operation) && operation->type == OPERATION_POP)
-        return front != 0 && !search->marks[front - 1].is_popped;
+        return front != 0 && (operation->may_return || !search->marks[front - 1].is_popped);
     if (!has_reply(operation) && operation->type == OPERATION_PUSH)
         return operation->pushed != 0 ? operation->pushed == model.pushed + 1
                                       : !search->is_claimed[model.pushed + 1];
@@ -120,7 +123,7 @@ static struct model apply(struct search *search, size_t place, struct model mode
     if (operation->type == OPERATION_PUSH)
         search->ledger[model.pushed++] = operation->job;
     else if (!is_read(operation))
-        model.popped++;
+        search->held[place] = search->ledger[model.popped++];
     uint64_t step[] = {place, operation->type == OPERATION_PUSH ? model.pushed : 0};
     model.digest ^= XXH3_64bits(step, sizeof(step));
     model.unexplained -= has_reply(operation);
@@ -136,10 +139,36 @@ static bool is_anonymous(const struct search *search, size_t place)
 
 static bool is_new(struct search *search, struct model model)
 {
-    if (map_first(&search->dead_ends, model.digest))
+    size_t front_count = MIN(search->holder_count, model.pushed - model.popped);
+    uint64_t digest = XXH3_64bits_withSeed(search->ledger + model.popped,
+                                           front_count * sizeof(uint64_t), model.digest);
+    for (size_t i = 0; i < search->holder_count; i++)
+        digest = XXH3_64bits_withSeed(&search->held[search->holders[i]], sizeof(uint64_t), digest);
+    if (map_first(&search->dead_ends, digest))
         return false;
-    map_add(&search->dead_ends, model.digest, (union map_value){.pointer = search});
+    map_add(&search->dead_ends, digest, (union map_value){.pointer = search});
     return true;
+}
+
+static bool extend(struct search *search, size_t first, struct model model);
+
+// NOLINTNEXTLINE(misc-no-recursion): as extend()
+static bool extend_by_return(struct search *search, size_t first, struct model model)
+{
+    bool is_explained = false;
+    model.popped--;
+    for (size_t i = 0; i < search->holder_count && !is_explained; i++) {
+        uint64_t *held = &search->held[search->holders[i]], job = *held;
+        if (job == 0)
+            continue;
+        uint64_t replaced = search->ledger[model.popped];
+        search->ledger[model.popped] = job;
+        *held = 0;
+        is_explained = extend(search, first, model);
+        *held = job;
+        search->ledger[model.popped] = replaced;
+    }
+    return is_explained;
 }
 
 /* Wing and Gong's search. Those before `first` are done. */
@@ -162,18 +191,19 @@ static bool extend(struct search *search, size_t first, struct model model)
         if (first_end == HISTORY_NEVER && has_reply(next))
             search->stuck_at = MAX(search->stuck_at, i);
         first_end = MIN(first_end, next->ended);
-        unsigned kind = is_anonymous(search, i) ? 1U << next->type : 0;
+        unsigned kind = is_anonymous(search, i) ? 1U << (2 * next->type + next->may_return) : 0;
         if (tried_anonymous & kind || !fits(search, next, model))
             continue;
         tried_anonymous |= kind;
         search->marks[i].is_done = true;
         bool is_explained = extend(search, first, apply(search, i, model));
         search->marks[i].is_done = false;
+        search->held[i] = 0;
         /* A read that fits can never be the wrong choice. */
         if (is_explained || is_read(next))
             return is_explained;
     }
-    return false;
+    return extend_by_return(search, first, model);
 }
 
 static void take_note(struct search *search, size_t place)
@@ -182,6 +212,8 @@ static void take_note(struct search *search, size_t place)
     const struct operation *operation = history_at(history, place);
     search->marks[place].is_done =
         operation->is_void || (!has_reply(operation) && is_read(operation));
+    if (operation->may_return && !search->marks[place].is_done)
+        search->holders[search->holder_count++] = place;
     if (operation->type == OPERATION_PUSH && operation->pushed != 0) {
         if (operation->pushed > history->operations.count || search->is_claimed[operation->pushed])
             world_fail(history->world, "loss: job %" PRIu64 " is not the only push %" PRIu64,
@@ -189,10 +221,11 @@ static void take_note(struct search *search, size_t place)
         search->is_claimed[operation->pushed] = search->marks[place].is_seen = true;
     } else if (operation->type != OPERATION_PUSH && operation->job != 0) {
         struct mark *push = &search->marks[find_push(history, operation->job)->job - 1];
-        if (push->is_popped && operation->type == OPERATION_POP)
+        bool is_final = operation->type == OPERATION_POP && !operation->may_return;
+        if (push->is_popped && is_final)
             world_fail(history->world, "once: job %" PRIu64 " is popped twice", operation->job);
         push->is_seen = true;
-        push->is_popped |= operation->type == OPERATION_POP;
+        push->is_popped |= is_final;
     }
 }
 
@@ -202,6 +235,8 @@ void history_check(const struct history *history)
     struct search search = {.history = history,
                             .marks = memory_new_zeroed(count + 1, sizeof(*search.marks)),
                             .ledger = memory_new_zeroed(count + 1, sizeof(*search.ledger)),
+                            .held = memory_new_zeroed(count + 1, sizeof(*search.held)),
+                            .holders = memory_new_zeroed(count + 1, sizeof(*search.holders)),
                             .is_claimed = memory_new_zeroed(count + 2, sizeof(bool))};
     struct model model = {0};
     for (size_t i = 0; i < count; i++) {
@@ -218,5 +253,7 @@ void history_check(const struct history *history)
     map_fini(&search.dead_ends);
     free(search.marks);
     free(search.ledger);
+    free(search.held);
+    free(search.holders);
     free(search.is_claimed);
 }

@@ -28,6 +28,9 @@ struct operation {
     uint64_t began; /* in the order of all events */
     uint64_t ended; /* HISTORY_NEVER while its outcome is unknown */
     bool is_void;   /* its client knows that it was not applied */
+    /* A blocking pop whose node has yet to be told that the store knows of its delivery. If that
+     * node has ended, its job may come back to the front at any time. */
+    bool may_return;
 };
 
 struct history {
