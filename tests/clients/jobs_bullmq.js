@@ -31,7 +31,12 @@ console.log("retries", await outcome(queue.add("flaky", {}, { attempts: 3, backo
 const children = [1, 2].map((value) => ({ name: "child", queueName: "jobs", data: { value } }));
 const flow = await new FlowProducer({ connection }).add({ name: "parent", queueName: "jobs", children });
 console.log("flow", (await outcome(flow.job)).join());
-await worker.close();
+
+// The balancer spreads them over the nodes.
+const workers = [worker, ...[1, 2].map(() => new Worker("jobs", run, { connection }))];
+await Promise.all(workers.map((each) => each.waitUntilReady()));
+console.log("workers", (await queue.getWorkers()).length);
+await Promise.all(workers.map((each) => each.close()));
 
 // This one takes a job, and never renews its lock.
 const dead = new Worker("jobs", null, { connection, lockDuration: 200 });

@@ -69,7 +69,8 @@ def test_sidekiq(tmp_path, env):
 
 def test_bullmq(balancer):
     assert lines_of("node", CLIENTS / "jobs_bullmq.js", balancer.port) == [
-        "priorities high,low,lowest", "delay true", "retries 2", "flow 1,2", "stalled true rescued"]
+        "priorities high,low,lowest", "delay true", "retries 2", "flow 1,2", "workers 3",
+        "stalled true rescued"]
 
 
 def test_laravel(cluster, balancer):

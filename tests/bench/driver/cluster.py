@@ -20,6 +20,9 @@ class Cluster:
     pids: tuple[int, ...] = ()
     """Empty for a cluster that someone else runs."""
 
+    def first_address(self) -> str:
+        return self.access[self.access.index("--server") + 1]
+
     def cpu_seconds(self) -> float:
         return sum(map(machine.cpu_seconds, self.pids))
 

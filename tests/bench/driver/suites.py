@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Callable, Iterator
 
-from . import measures
+from . import frameworks, measures
 from .generator import Generator
 from .model import Contender, Figure, Load, Sample, Setup, commands, options, publish
 
@@ -35,6 +35,8 @@ REPLICAS = replace(DURABLE, name="replicas", title="a primary and two replicas",
                    replicated=True, nodes_without_clients=2)
 COPIES = replace(DURABLE, name="copies", title="three copies, beside Redis with two replicas",
                  nodes=3, replicated=True, for_peers=REPLICAS)
+UNSYNCED = replace(DURABLE, name="unsynced", title="one node, beside a Redis with no disk",
+                   for_peers=ONE)
 
 DELIVERIES = Figure("rate", "deliveries/s", higher_is_better=True)
 PERCENTILES = (Figure("p50_us", "p50 µs"), Figure("p99_us", "p99 µs"),
@@ -134,6 +136,9 @@ BACKLOGS = tuple(
          partial(measures.beside, background=PUSHES + options(pipeline=100, steps=count)),
          f"{count:,} waiting")
     for count in (10_000, 10_000_000))
+
+FRAMEWORKS = tuple(Case(name, program, per_second("jobs"), frameworks.jobs)
+                   for name, program in frameworks.PROGRAMS.items())
 
 
 @dataclass(frozen=True)
@@ -252,6 +257,11 @@ SUITES = {
         (Table(DURABLE, QUEUES, (FANBUS, REDIS), has_mean=True),
          Table(COPIES, QUEUES, WAITING, has_mean=True),
          Table(FORWARDED, QUEUES, (FANBUS, REDIS)))),
+    "frameworks": Suite(
+        "empty jobs, from two producers to one worker, which share a core",
+        tuple(Table(setup, FRAMEWORKS, (FANBUS, REDIS)) for setup in (
+            DURABLE, replace(COPIES, title="three copies, beside one Redis", for_peers=DURABLE),
+            UNSYNCED))),
     "beside-queues": Suite(
         "publish-to-receive time while lists keep the disk or the core busy",
         (Table(DURABLE, BESIDE_QUEUES, (FANBUS, REDIS)),)),
