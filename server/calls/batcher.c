@@ -11,6 +11,7 @@
 
 struct batch_in_flight {
     struct batch *batch;
+    struct batch_watcher *watcher;
     size_t weight;
     size_t timed_count;
     uint64_t opened_us;
@@ -98,6 +99,8 @@ static void complete_replies(struct batcher *batcher)
             ring_pop(&batcher->awaited);
         }
         stats_add_latency(batcher->stats, clock_now_us() - next->opened_us, next->timed_count);
+        if (next->watcher)
+            next->watcher->on_settled(next->watcher);
     }
 }
 
@@ -205,6 +208,13 @@ void batcher_pass_over(struct batcher *batcher)
     batcher->open.awaited_count = batcher->open.batch->record_count;
 }
 
+void batcher_watch(struct batcher *batcher, struct batch_watcher *watcher)
+{
+    batcher_pass_over(batcher);
+    batcher->open.watcher = watcher;
+    batcher->open.awaits_members = true;
+}
+
 void batcher_catch_up(struct batcher *batcher)
 {
     if (!batcher->open.batch)
@@ -222,6 +232,7 @@ void batcher_flush(struct batcher *batcher)
         return;
     struct batch_in_flight *added = ring_push(&batcher->in_flight);
     *added = (struct batch_in_flight){.batch = open.batch,
+                                      .watcher = open.watcher,
                                       .weight = open.records.size + BATCH_WEIGHT,
                                       .timed_count = open.timed_count,
                                       .opened_us = open.opened_us,

@@ -20,11 +20,17 @@ struct call_result {
 
 typedef void call_reply(struct reply reply, const struct call_result *call);
 
+/* Waits for a batch, in the place of a client. It may add records, but not flush. */
+struct batch_watcher {
+    void (*on_settled)(struct batch_watcher *watcher);
+};
+
 /* The batch being gathered. */
 struct open_batch {
     struct batch *batch; /* NULL if there is none */
     struct buffer records;
-    unsigned flags; /* that any of its functions has */
+    struct batch_watcher *watcher; /* may be NULL */
+    unsigned flags;                /* that any of its functions has */
     bool needs_bus;
     bool awaits_members; /* some reply does */
     bool is_last_timed;
@@ -81,6 +87,9 @@ void batcher_await(struct batcher *batcher, struct client *client, call_reply *r
 
 /* In its place, for records that nobody waits for. */
 void batcher_pass_over(struct batcher *batcher);
+
+/* Likewise, but `watcher` is told once the open batch has settled. A batch has at most one. */
+void batcher_watch(struct batcher *batcher, struct batch_watcher *watcher);
 
 /* Replies with each record's count. */
 call_reply batcher_reply_counts;

@@ -13,6 +13,7 @@ enum function_range {
     FUNCTIONS_OF_CLIENTS = 64,
     FUNCTIONS_OF_RESUME = 96,
     FUNCTIONS_OF_SCRIPTS = 128,
+    FUNCTIONS_OF_PUBLISHER = 136,
 };
 
 enum function_flag {

@@ -22,6 +22,7 @@ struct exec {
     struct buffer queued;
     struct buffer watches;
     size_t count;
+    bool has_own_messages;
     uint8_t database; /* the client's before, for when the store refuses */
 
     /* From the first pass. For each of its commands, whether it goes to the store, and else its
@@ -191,7 +192,7 @@ static bool fill(struct store_request *request, struct wire_request *wire)
         refuse(exec, STORE_WORKER_GIVEN_UP);
         return false;
     }
-    wire->flags = REQUEST_ATOMIC;
+    wire->flags = REQUEST_ATOMIC | (exec->has_own_messages ? REQUEST_OWN_MESSAGES : 0);
     wire->commands = buffer_slice(&exec->store_commands);
     wire->watches = buffer_slice(&exec->watches);
     store_worker_describe(exec->client, wire);
@@ -242,13 +243,15 @@ void exec_start(struct client *client, struct buffer *queued, size_t count, unsi
 {
     static const struct request_handlers handlers = {fill, on_response, on_outage, on_lost};
     struct exec *exec = NEW(struct exec);
-    *exec = (struct exec){.request.handlers = &handlers,
-                          .client = client,
-                          .queued = *queued,
-                          .watches = client->watches,
-                          .count = count,
-                          .database = client->database,
-                          .room.budget = client->set->net.budget};
+    *exec = (struct exec){
+        .request.handlers = &handlers,
+        .client = client,
+        .queued = *queued,
+        .watches = client->watches,
+        .count = count,
+        .has_own_messages = flags & (COMMAND_PUBLISHES | COMMAND_SUBSCRIBES | COMMAND_UNSUBSCRIBES),
+        .database = client->database,
+        .room.budget = client->set->net.budget};
     *queued = client->watches = (struct buffer){0};
     if (flags & RUNS_FIRST)
         for_each_command(exec, run_if_first);

@@ -3,7 +3,6 @@
 #include "common/memory.h"
 #include "server/commands/dispatch.h"
 #include "server/commands/rights.h"
-#include "server/commands/script_messages.h"
 #include "server/commands/undo.h"
 #include "server/commands/watch.h"
 
@@ -22,6 +21,7 @@ struct pipeline {
     size_t done_size;
     size_t weight;
     bool is_stalled; /* until the client has read more */
+    bool has_publishes;
 
     /* Only the last command can block. */
     size_t blocking_size; /* zero if it does not */
@@ -115,9 +115,6 @@ static void conclude(struct pipeline *pipeline, struct slice reply)
     struct wire_command command;
     message_next_command(&rest, &command);
     pipeline->done_size = pipeline->commands.size - rest.size;
-    script_messages_publish(pipeline->services, pipeline->client, &reply);
-    if (batcher_is_full(pipeline->services->batcher))
-        batcher_flush(pipeline->services->batcher);
     if (!pipeline->client)
         return;
     if (command.marks & MARK_LOCAL)
@@ -366,6 +363,7 @@ void pipeline_add(const struct invocation *invocation)
     }
     struct pipeline *pipeline = client->pipeline;
     size_t size = pipeline->commands.size;
+    pipeline->has_publishes |= flags & COMMAND_PUBLISHES;
     message_put_command(&pipeline->commands,
                         (flags & COMMAND_STORE ? 0 : MARK_LOCAL) |
                             (flags & COMMAND_WATCHES ? MARK_WATCH : 0) |
@@ -382,6 +380,9 @@ bool pipeline_admits(const struct invocation *invocation)
     unsigned flags = invocation->command->flags;
     if (pipeline->blocking_size > 0 || pipeline->is_stalled ||
         remaining(pipeline).size >= FULL_SIZE)
+        return false;
+    /* A script's messages would overtake them. */
+    if (pipeline->has_publishes && invocation->command->right == RIGHT_SCRIPT)
         return false;
     return flags & COMMAND_STORE ||
            (flags & COMMAND_PUBLISHES && invocation->arguments[2].size <= MAX_PUBLISH_SIZE);

@@ -18,6 +18,23 @@ void script_messages_put(struct buffer *reply, struct slice messages)
     encode_bytes(reply, messages);
 }
 
+void script_messages_add_calls(const struct services *services, const struct client *client,
+                               struct slice messages)
+{
+    struct batcher *batcher = services->batcher;
+    struct traffic *traffic = &services->pubsub->traffic;
+    traffic_advance(traffic, batcher->runner->loop->now_us);
+    for (struct decoder in = {.rest = messages}; in.rest.size > 0;) {
+        struct record record = {.function = PUBSUB_PUBLISH, .kind = decode_u8(&in)};
+        record.name = decode_bytes(&in);
+        record.body = decode_bytes(&in);
+        batcher_add(batcher, &record);
+        stats_add(batcher->stats, STAT_PUBLISHED, 1);
+        if (traffic_count(traffic, record.body.size))
+            traffic_sample(traffic, client, record.kind, record.name, record.body.size);
+    }
+}
+
 static void reply_nothing(struct reply reply UNUSED, const struct call_result *call UNUSED)
 {
 }
@@ -29,19 +46,8 @@ void script_messages_publish(const struct services *services, struct client *cli
         return;
     struct decoder in = {.rest = *reply};
     decode_u8(&in);
-    struct decoder messages = {.rest = decode_bytes(&in)};
+    script_messages_add_calls(services, client, decode_bytes(&in));
     *reply = in.rest;
-    while (messages.rest.size > 0) {
-        struct record record = {.function = PUBSUB_PUBLISH, .kind = decode_u8(&messages)};
-        record.name = decode_bytes(&messages);
-        record.body = decode_bytes(&messages);
-        batcher_add(services->batcher, &record);
-        stats_add(services->batcher->stats, STAT_PUBLISHED, 1);
-    }
-    if (client) {
-        replies_commit(client);
-        batcher_await(services->batcher, client, reply_nothing);
-    } else {
-        batcher_pass_over(services->batcher);
-    }
+    replies_commit(client);
+    batcher_await(services->batcher, client, reply_nothing);
 }

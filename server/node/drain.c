@@ -45,8 +45,13 @@ static void on_drain_step(uv_timer_t *timer)
     }
     if (is_overdue)
         session_abort(&worker->store.session);
-    if (list_is_empty(&worker->clients.net.connections) &&
-        worker->batcher.runner->own_batches == 0 && session_is_idle(&worker->store.session) &&
+    /* The first worker publishes for the scripts of all the others. */
+    const struct node *node = worker->node;
+    bool is_done = list_is_empty(&worker->clients.net.connections) &&
+                   session_is_idle(&worker->store.session) &&
+                   (worker != node->workers || node->drained_workers == node->worker_count - 1);
+    worker->publisher.is_closed |= is_done;
+    if (is_done && worker->batcher.runner->own_batches == 0 &&
         resumables_are_idle(&worker->pubsub.resumables)) {
         uv_timer_stop(timer);
         loop_post(&worker->loop, &node_first_worker(worker->node)->loop, &worker->control,

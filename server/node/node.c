@@ -91,6 +91,11 @@ void node_on_drained(struct node *node)
         store_await_handover(node->store, on_handed_over, node);
 }
 
+static void publish_for_store(void *node, struct slice publication)
+{
+    publisher_send(&node_first_worker(node)->publisher, publication);
+}
+
 static void init_info(struct node *node)
 {
     struct node_info *info = &node->info;
@@ -148,6 +153,8 @@ static void node_init(struct node *node)
                    .find_command = dispatch_find_for_store,
                    .commands = &node->commands,
                    .interpreter = node->interpreter},
+        .publish = publish_for_store,
+        .context = node,
     });
     limits_apply_to_store(node);
     node->admin = admin_new(

@@ -107,6 +107,11 @@ static void init_resuming(struct worker *worker, struct batch_runner *runner)
                     &node->absentees);
 }
 
+static void on_published(void *store, uint64_t id)
+{
+    store_on_published(store, id);
+}
+
 void worker_init(struct worker *worker, struct node *node, size_t index)
 {
     struct stats *stats = &node->stats.each[index];
@@ -126,6 +131,7 @@ void worker_init(struct worker *worker, struct node *node, size_t index)
     store_worker_init(&worker->store, &worker->clients, node->store, (uint32_t)index);
     worker->services = (struct services){&node->info,     &node->commands, &worker->batcher,
                                          &worker->pubsub, &worker->store,  index};
+    publisher_init(&worker->publisher, &worker->services, on_published, node->store);
     client_add_functions(&runner->functions, &worker->clients);
     slowlog_add_functions(&runner->functions, index == 0 ? node->info.slowlog : NULL);
     scripts_add_functions(&runner->functions, node->interpreter);
@@ -191,6 +197,7 @@ void worker_stop(struct worker *worker)
 void worker_fini(struct worker *worker)
 {
     loop_fini(&worker->loop);
+    publisher_fini(&worker->publisher);
     batcher_fini(&worker->batcher);
     pubsub_fini(&worker->pubsub);
     client_set_fini(&worker->clients);

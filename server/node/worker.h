@@ -3,6 +3,7 @@
  * tasks. */
 #pragma once
 
+#include "server/commands/publisher.h"
 #include "server/commands/services.h"
 
 struct worker {
@@ -17,6 +18,7 @@ struct worker {
     struct batcher batcher;
     struct pubsub pubsub;
     struct store_worker store;
+    struct publisher publisher;
     struct services services;
 
     struct task control; /* for each step of the shutdown in turn */

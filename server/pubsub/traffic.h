@@ -49,7 +49,7 @@ static inline bool traffic_count(struct traffic *traffic, size_t size)
     return traffic->until_sample < 0;
 }
 
-/* `client` is NULL if it has gone. */
+/* `client` is NULL if it is not known. */
 void traffic_sample(struct traffic *traffic, const struct client *client, enum topic_kind kind,
                     struct slice channel, size_t size);
 

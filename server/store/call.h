@@ -23,6 +23,7 @@ struct store_call {
     struct job_counts *counts;
     const void *commands; /* these two are the server's options, for scripts */
     struct interpreter *interpreter;
+    struct buffer *messages; /* that go out after the commit */
 
     /* For the functions below. */
     const struct wire_request *request;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "server/store/disk/store_space.h"
+#include "server/store/kept_responses.h"
 #include "server/store/keys/watch.h"
 
 /* A request gives way after so much. The first is in the units of keyspace_work(), and a command
@@ -35,7 +36,7 @@ enum verdict {
 
 bool execute_should_commit(struct server *server)
 {
-    return server->gathered_size >= TURN_REPLY_SIZE ||
+    return server->gathered_size + server->publications.open.size >= TURN_REPLY_SIZE ||
            server->keyspace->nodes.changed_size >= TURN_CHANGED_SIZE ||
            store_space_is_tight(records_space(server->keyspace->records));
 }
@@ -53,6 +54,7 @@ static struct store_call begin_call(struct execution *execution, const struct wi
         .counts = &execution->response.counts,
         .commands = server->options.commands,
         .interpreter = server->options.interpreter,
+        .messages = &server->publications.open,
         .request = request,
         .wire = command,
         .room = &server->room,
@@ -136,7 +138,12 @@ static enum verdict run_handler(struct execution *execution, const struct wire_c
     uint64_t changes = call.keyspace->change_count;
     call.is_kept = execution->is_kept || execution->may_write || !(command->flags & STORE_READS);
     call.earlier_shortage = execution->shortage;
+    size_t messages_size = call.messages->size;
     call_run(&call, handler);
+    if (call.messages->size > messages_size) {
+        kept_responses_reserve(call.keyspace->records, call.messages->size - messages_size);
+        execution->is_kept = true;
+    }
     if (call.shortage && flags & REQUEST_ATOMIC)
         execution->shortage = call.shortage;
     bool has_changed = call.keyspace->change_count != changes;

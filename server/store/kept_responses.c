@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "server/store/disk/store_space.h"
 #include "server/store/keys/item.h"
 #include "server/store/keys/record_key.h"
 
@@ -41,6 +42,13 @@ void kept_session_delete(struct records *records, uint64_t session)
     struct record_key key = key_of(session, 0);
     kept_responses_delete_through(records, session, UINT64_MAX);
     records_delete(records, record_key_slice(&key));
+}
+
+void kept_responses_reserve(struct records *records, size_t size)
+{
+    struct store_space *space = records_space(records);
+    space->added_size += item_cost(size);
+    space->borrowed_sizes[0] += item_cost(size);
 }
 
 void kept_responses_put(struct records *records, uint64_t session, uint64_t serial,

@@ -3,7 +3,9 @@
  *     session    key    'r', 3 zero bytes, u64 session, u64 0
  *                value  u64 when its worker was last known to run, in microseconds since 1970
  *     responses  key    'r', 3 zero bytes, u64 session, u64 serial
- *                value  the body of a MESSAGE_RESPONSES, as an item */
+ *                value  the body of a MESSAGE_RESPONSES, as an item
+ *
+ * No session has the id 0; see publications.h. */
 #pragma once
 
 #include "server/store/disk/records.h"
@@ -17,7 +19,8 @@ bool kept_session_next(struct records *records, uint64_t *session, uint64_t *wal
 /* With its responses. */
 void kept_session_delete(struct records *records, uint64_t session);
 
-/* The caller has accounted for their room. */
+/* Counts the room for so many bytes, which are put later in the turn. */
+void kept_responses_reserve(struct records *records, size_t size);
 void kept_responses_put(struct records *records, uint64_t session, uint64_t serial,
                         struct slice responses);
 

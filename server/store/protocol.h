@@ -42,6 +42,9 @@ enum request_flag {
     /* These two and `channel_globs` are for scripts. */
     REQUEST_ADMIN = 1 << 7,
     REQUEST_ANY_CHANNEL = 1 << 8,
+    /* A transaction that has messages or subscriptions of its own, among which its scripts' belong.
+     */
+    REQUEST_OWN_MESSAGES = 1 << 9,
 };
 
 struct wire_request {

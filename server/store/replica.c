@@ -78,6 +78,12 @@ static void propose(void *context, uint64_t number, struct blob *changes)
                                   (struct machine_event){MACHINE_PROPOSAL, number, changes, NULL});
 }
 
+static void publish(void *context, struct blob *publication)
+{
+    const struct replica *replica = context;
+    replica->options.publish(replica->options.context, publication);
+}
+
 void replica_init(struct replica *replica, const struct replica_options *options,
                   struct keyspace *keyspace)
 {
@@ -85,6 +91,7 @@ void replica_init(struct replica *replica, const struct replica_options *options
     for_server.context = replica;
     for_server.send = send_message;
     for_server.on_epoch = on_epoch;
+    for_server.publish = publish;
     for_server.propose = options->is_replicated ? propose : NULL;
     *replica = (struct replica){.options = *options, .inbox = RING_OF(struct input)};
     server_init(&replica->server, &for_server);

@@ -58,6 +58,7 @@ struct replica_options {
     void (*on_status)(void *context, const struct replica_status *status);
     void (*on_view)(void *context, struct blob *view); /* a struct store_view; may be NULL */
     void (*to_consensus)(void *context, struct machine_event event);
+    void (*publish)(void *context, struct blob *publication);
 };
 
 struct replica {

@@ -27,6 +27,7 @@ void server_init(struct server *server, const struct server_options *options)
     list_init(&server->runnable);
     list_init(&server->deferred);
     blocked_init(&server->blocked, options->key);
+    publications_init(&server->publications);
 }
 
 static void free_scratch(struct server *server)
@@ -45,6 +46,7 @@ void server_fini(struct server *server)
     free_scratch(server);
     ring_fini(&server->absent_peers);
     ring_fini(&server->outgoing);
+    publications_fini(&server->publications);
 }
 
 static void on_ready(void *server, const struct key_name *name)
@@ -73,6 +75,8 @@ static void set_epoch(struct server *server, uint64_t epoch, bool has_failed)
     server->confirmed_proposal = server->last_proposal;
     sessions_close_all(server);
     count_blocked(server);
+    publications_fini(&server->publications);
+    publications_init(&server->publications);
     server->epoch = epoch;
     server->sweep_us = 0;
     server->has_swept = false;
@@ -96,13 +100,33 @@ struct keyspace *server_begin(struct server *server)
     if (!server->is_in_transaction)
         keyspace_begin(server->keyspace);
     server->is_in_transaction = true;
+    if (server->epoch != 0 && !server->publications.is_loaded) {
+        struct slice epoch = {(const char *)&server->epoch, sizeof(server->epoch)};
+        publications_load(&server->publications, server->keyspace->records,
+                          hash_bytes(server->options.key, epoch));
+    }
     return server->keyspace;
+}
+
+static void send_confirmed(struct server *server)
+{
+    for (struct blob *next;
+         (next = publications_next(&server->publications, server->confirmed_proposal));
+         blob_unref(next))
+        server->options.publish(server->options.context, next);
+    sessions_send_responses(server);
 }
 
 void server_confirm(struct server *server, uint64_t number)
 {
     server->confirmed_proposal = MAX(server->confirmed_proposal, number);
-    sessions_send_responses(server, number);
+    send_confirmed(server);
+}
+
+void server_on_published(struct server *server, uint64_t id)
+{
+    publications_settle(&server->publications, id);
+    send_confirmed(server);
 }
 
 static void propose(struct server *server)
@@ -120,6 +144,8 @@ static void commit(struct server *server)
 {
     if (!server->is_in_transaction)
         return;
+    publications_seal(&server->publications, server->keyspace->records, server->last_proposal + 1,
+                      server->wall_us);
     sessions_seal(server);
     server->is_in_transaction = false;
     int result = keyspace_commit(server->keyspace);
@@ -128,7 +154,9 @@ static void commit(struct server *server)
     if (result == 0 && server->options.propose)
         propose(server);
     else if (result == 0)
-        sessions_send_responses(server, UINT64_MAX);
+        server->confirmed_proposal = ++server->last_proposal;
+    if (result == 0)
+        send_confirmed(server);
     reservation_release(&server->room);
     if (server->replies.capacity + server->woken_replies.capacity +
             server->arguments.capacity * sizeof(struct slice) >

@@ -10,6 +10,7 @@
 #include "common/ring.h"
 #include "server/store/blocked.h"
 #include "server/store/call.h"
+#include "server/store/publications.h"
 
 /* A session that has been silent for this long is forgotten. */
 #define SERVER_SESSION_LIFE_US (3600 * SECOND_US)
@@ -17,8 +18,8 @@
 #define SERVER_REOPEN_US (5 * SECOND_US)
 
 struct server_options {
-    const struct hash_key *key;
-    struct budget *budget; /* may be NULL */
+    const struct hash_key *key; /* random, and new in each process */
+    struct budget *budget;      /* may be NULL */
     struct log *log;
 
     /* Returns NULL unless the arguments are fit for one of the store's commands. */
@@ -35,12 +36,15 @@ struct server_options {
     /* For a replicated store, whose turns are durable only once server_confirm() says so. The
      * changes are only borrowed, and are NULL if the turn has only read. */
     void (*propose)(void *context, uint64_t number, struct blob *changes);
+    /* Broadcast it, in order, and then call server_on_published(). It is only borrowed. */
+    void (*publish)(void *context, struct blob *publication);
 };
 
 struct server_outgoing {
     uint64_t peer;
     struct blob *message;
-    uint64_t proposal; /* that it waits for */
+    uint64_t proposal; /* it waits for these two */
+    uint64_t publication;
 };
 
 struct server {
@@ -65,6 +69,7 @@ struct server {
     bool wants_checkpoint; /* before its next turn, to get room back */
     uint64_t last_proposal;
     uint64_t confirmed_proposal;
+    struct publications publications;
 
     /* This turn's. */
     bool is_in_transaction;
@@ -104,6 +109,9 @@ bool server_run_turn(struct server *server, uint64_t wall_us);
 
 /* Sends the responses of the proposals up to `number`. */
 void server_confirm(struct server *server, uint64_t number);
+
+/* The publication with this id has settled on all members. */
+void server_on_published(struct server *server, uint64_t id);
 
 static inline uint64_t server_count_unconfirmed(const struct server *server)
 {

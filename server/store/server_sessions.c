@@ -1,9 +1,7 @@
 #include "server/store/server_sessions.h"
 
 #include "common/memory.h"
-#include "server/store/disk/store_space.h"
 #include "server/store/kept_responses.h"
-#include "server/store/keys/item.h"
 
 static struct server_session *session_of(struct list *link)
 {
@@ -72,7 +70,8 @@ static void send_later(struct server *server, uint64_t peer, struct message_head
     head.type = (uint8_t)type;
     message_put_head(with_head(message)->data, head);
     *(struct server_outgoing *)ring_push(&server->outgoing) =
-        (struct server_outgoing){peer, blob_from_buffer(message), server->last_proposal + 1};
+        (struct server_outgoing){peer, blob_from_buffer(message), server->last_proposal + 1,
+                                 server->publications.last_serial};
 }
 
 void sessions_respond(struct server *server, struct server_session *session,
@@ -81,11 +80,8 @@ void sessions_respond(struct server *server, struct server_session *session,
     struct buffer *message = is_kept ? &session->kept : &session->others;
     size_t size = message->size;
     message_put_response(with_head(message), response);
-    if (is_kept) {
-        struct store_space *space = records_space(server->keyspace->records);
-        space->added_size += item_cost(message->size - size);
-        space->borrowed_sizes[0] += item_cost(message->size - size);
-    }
+    if (is_kept)
+        kept_responses_reserve(server->keyspace->records, message->size - size);
     server->gathered_size += response->replies.size;
 }
 
@@ -110,10 +106,11 @@ void sessions_seal(struct server *server)
         seal(server, session_of(link));
 }
 
-void sessions_send_responses(struct server *server, uint64_t proposal)
+void sessions_send_responses(struct server *server)
 {
     for (struct server_outgoing *next;
-         (next = ring_at(&server->outgoing, 0)) && next->proposal <= proposal;
+         (next = ring_at(&server->outgoing, 0)) && next->proposal <= server->confirmed_proposal &&
+         next->publication <= server->publications.settled_serial;
          ring_pop(&server->outgoing)) {
         server->options.send(server->options.context, next->peer, next->message);
         blob_unref(next->message);

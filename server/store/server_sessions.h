@@ -41,8 +41,8 @@ void sessions_free_request(struct server *server, struct server_request *request
 /* Before the commit: stores the turn's responses, and lines them up. */
 void sessions_seal(struct server *server);
 
-/* Those that are lined up, as far as that proposal's. */
-void sessions_send_responses(struct server *server, uint64_t proposal);
+/* Those that are lined up, as far as they need wait no more. */
+void sessions_send_responses(struct server *server);
 void sessions_drop_responses(struct server *server);
 
 void sessions_close_all(struct server *server);

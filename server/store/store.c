@@ -150,6 +150,17 @@ static void on_view(void *context, struct blob *view)
     blob_unref(old);
 }
 
+static void publish(void *context, struct blob *publication)
+{
+    const struct store *store = context;
+    store->options.publish(store->options.context, publication->bytes);
+}
+
+void store_on_published(struct store *store, uint64_t id)
+{
+    wiring_on_published(&store->wiring, id);
+}
+
 struct store_health *store_health(struct store *store)
 {
     struct store_health *health = memory_new(sizeof(*health));
@@ -184,7 +195,8 @@ struct store *store_new(const struct store_options *options)
     /* A node without a bus or an HTTP port has nowhere to show the counts. */
     bool is_shown = settings->http_port != 0 || settings->clustered;
     store->host = (struct wiring_host){post,       now_us,   wall_us,   send_unicast,
-                                       to_session, on_route, on_health, is_shown ? on_view : NULL};
+                                       to_session, on_route, on_health, is_shown ? on_view : NULL,
+                                       publish};
     folder_init(&store->folder, settings, options->server.log);
     wiring_init(&store->wiring, &(struct wiring_options){settings->node_name, settings->queue_node,
                                                          store->folder.is_replicated,

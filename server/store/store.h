@@ -12,6 +12,9 @@ struct store_options {
     struct loop *loop; /* the first worker's */
     size_t worker_count;
     struct server_options server; /* but for its callbacks and their context */
+    /* Broadcast it, and then call store_on_published(). */
+    void (*publish)(void *context, struct slice publication);
+    void *context;
 };
 
 struct store *store_new(const struct store_options *options);
@@ -35,6 +38,9 @@ void store_post(struct store *store, struct task *task, void (*run)(struct task 
 
 /* For such a task: takes max-queue-size from the settings again. */
 void store_apply_settings(struct store *store);
+
+/* As server_on_published(). */
+void store_on_published(struct store *store, uint64_t id);
 
 /* The node is going to stop, so another copy should lead. */
 void store_leave(struct store *store);

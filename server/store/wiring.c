@@ -205,6 +205,28 @@ static void to_consensus(void *wiring, struct machine_event event)
     post(wiring, THREAD_CONSENSUS, (struct hop){.run = run_report, .with = event});
 }
 
+static void run_publish(const struct hop *hop)
+{
+    hop->wiring->options.host->publish(hop->wiring->options.context, hop->with.data);
+}
+
+static void publish(void *wiring, struct blob *publication)
+{
+    post(wiring, THREAD_TRACKER,
+         (struct hop){.run = run_publish, .is_clients = true, .with.data = publication});
+}
+
+static void run_published(const struct hop *hop)
+{
+    server_on_published(&hop->wiring->replica.server, hop->with.number);
+}
+
+void wiring_on_published(struct wiring *wiring, uint64_t id)
+{
+    post_from_tracker(wiring, THREAD_REPLICA,
+                      (struct hop){.run = run_published, .with.number = id});
+}
+
 void wiring_start_replica(struct wiring *wiring, struct replica_folder folder,
                           struct keyspace *keyspace)
 {
@@ -212,7 +234,8 @@ void wiring_start_replica(struct wiring *wiring, struct replica_folder folder,
     replica_init(&wiring->replica,
                  &(struct replica_options){options->server, folder, options->is_replicated, wiring,
                                            from_server, on_replica_status,
-                                           options->host->on_view ? on_view : NULL, to_consensus},
+                                           options->host->on_view ? on_view : NULL, to_consensus,
+                                           publish},
                  keyspace);
     wiring->is_running[THREAD_REPLICA] = true;
     if (keyspace)

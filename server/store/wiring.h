@@ -32,7 +32,8 @@ struct wiring_host {
     void (*to_session)(void *context, uint32_t worker, struct blob *message);
     void (*on_route)(void *context, const struct route *route);
     void (*on_health)(void *context, const struct store_health *health);
-    void (*on_view)(void *context, struct blob *view); /* a struct store_view; may be NULL */
+    void (*on_view)(void *context, struct blob *view);        /* a struct store_view; may be NULL */
+    void (*publish)(void *context, struct blob *publication); /* as in server_options */
 };
 
 struct wiring_options {
@@ -72,6 +73,9 @@ uint64_t wiring_advance(struct wiring *wiring, enum store_thread thread);
 void wiring_end(struct wiring *wiring, enum store_thread thread, bool should_save);
 
 struct cluster_peer_callbacks wiring_peer_callbacks(struct wiring *wiring);
+
+/* As server_on_published(). */
+void wiring_on_published(struct wiring *wiring, uint64_t id);
 
 /* The node is going to stop, so another copy should lead. */
 void wiring_leave(struct wiring *wiring);

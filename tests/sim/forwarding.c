@@ -185,8 +185,8 @@ static void on_peer(void *process, uint64_t peer, enum peer_state state)
 struct cluster_peer_callbacks forwarding_start(struct process *process)
 {
     static const struct hash_key key;
-    static const struct wiring_host host = {post,       now_us,   wall_us,   send_unicast,
-                                            to_session, on_route, on_health, NULL};
+    static const struct wiring_host host = {post,     now_us,    wall_us, send_unicast, to_session,
+                                            on_route, on_health, NULL,    NULL};
     if (!process->sim->jobs)
         return (struct cluster_peer_callbacks){0};
 

@@ -56,6 +56,15 @@ def test_a_channel_is_added_up_over_nodes_and_workers(new_cluster):
     wait_until(is_ahead, "the channel that leads on no worker leads in the cluster")
 
 
+def test_a_channel_that_scripts_flood_is_named(new_cluster):
+    node = start_alone(new_cluster(0))
+
+    def busiest():
+        node.call("EVAL", "redis.call('PUBLISH', 'news', 'x')", 0)
+        return names(status(node)["top_channels"]["by_messages"])
+    wait_until(lambda: busiest() == ["news"], "it is named")
+
+
 def test_a_small_queue_that_grows_is_shown_beside_ten_long_ones(new_cluster):
     node = start_alone(new_cluster(0))
     client = node.connect()

@@ -2,14 +2,18 @@
 replies with Redis's."""
 
 import hashlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
 import pytest
 
+from harness.cluster import Node
 from harness.copies import THREE, followers_of, wait_until_whole
 from harness.guarded import sign_in, write_users
 from harness.marks import heavy
 from harness.queues import block, is_error, pipeline
-from harness.resp import OK, QUEUED, Error, Null
+from harness.resp import OK, QUEUED, Connection, Error, Null
 from harness.waiting import wait_until
 
 WRITES = """
@@ -120,6 +124,34 @@ def test_messages_go_out_in_order_before_the_reply(cluster):
                     ["EVAL", script, 0, "f"], ["PUBLISH", "news", "g"], ["EXEC"]) == [
         2, 1, 1, OK, QUEUED, QUEUED, QUEUED, [1, 1, 1]]
     assert [message[2] for message in subscriber.pending()] == list("abcdefg")
+
+
+@pytest.mark.parametrize("end", [Node.stop, Node.kill], ids=["stop", "kill"])
+def test_messages_of_all_nodes_arrive_once_and_in_commit_order_while_leaders_end(new_cluster, end):
+    cluster = new_cluster(4, queue_node=THREE, member_timeout="20s")
+    subscriber = cluster[3].connect().subscribe("numbers")
+    script = "local n = redis.call('incr', 'last'); redis.call('publish', 'numbers', n); return n"
+    stopping, answered = threading.Event(), []
+
+    def keep_running(node):
+        while not stopping.wait(0.01):
+            with suppress(EOFError, OSError), Connection(node.host, node.port) as client:
+                while not stopping.wait(0.001):
+                    answered.append(client.call("EVAL", script, 0))
+
+    with ThreadPoolExecutor(8) as pool, ExitStack() as stack:
+        stack.callback(stopping.set)
+        runs = [pool.submit(keep_running, node) for node in [*cluster] * 2]
+        for _ in range(3):
+            cluster.wait_until_formed()
+            leader, goal = wait_until_whole(cluster), len(answered) + 100
+            wait_until(lambda: len(answered) > goal, "scripts run")
+            end(leader)
+            leader.start()
+
+    assert [run.result() for run in runs] == [None] * 8
+    last = cluster[3].call("EVAL", script, 0)
+    assert [int(message[2]) for message in subscriber.pending()] == list(range(1, last + 1))
 
 
 def test_scripts_outlive_a_failover_and_a_restart(new_cluster):

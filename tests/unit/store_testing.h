@@ -143,7 +143,9 @@ static inline struct slice rig_call(struct rig *rig, unsigned database,
                                     const struct slice *arguments, size_t count)
 {
     keyspace_settle(rig->keyspace);
+    struct buffer messages = {0};
     struct store_call call = {.keyspace = rig->keyspace,
+                              .messages = &messages,
                               .command = dispatch_find_for_store(&rig->commands, arguments, count),
                               .arguments = arguments,
                               .count = count,
@@ -155,6 +157,7 @@ static inline struct slice rig_call(struct rig *rig, unsigned database,
                               .request = &(struct wire_request){.globs = SLICE("")},
                               .room = &(struct reservation){0}};
     call_run(&call, call.command->run);
+    buffer_fini(&messages);
     struct slice reply = buffer_slice(&rig->reply);
     slice_take(&reply, call.reply_start);
     rig->reply.size = call.reply_start;

@@ -21,6 +21,8 @@ struct world {
     uint64_t wall_us;
     uint64_t route_id;
     bool loses_responses;
+    uint64_t published_id;
+    size_t published_count;
 
     struct store_request request;
     unsigned flags;
@@ -75,6 +77,13 @@ static void propose(void *context, uint64_t number, struct blob *changes UNUSED)
     server_confirm(&((struct world *)context)->server, number);
 }
 
+static void publish(void *context, struct blob *publication)
+{
+    struct world *world = context;
+    world->published_id = decode_u64(&(struct decoder){.rest = publication->bytes});
+    world->published_count++;
+}
+
 static void on_epoch(void *context UNUSED, uint64_t epoch UNUSED, bool has_failed)
 {
     assert_false(has_failed);
@@ -113,7 +122,8 @@ static void start_server(struct world *world)
                                                          .interpreter = world->rig->interpreter,
                                                          .context = world,
                                                          .send = to_session,
-                                                         .on_epoch = on_epoch});
+                                                         .on_epoch = on_epoch,
+                                                         .publish = publish});
     server_set_keyspace(&world->server, world->rig->keyspace);
     server_set_open(&world->server, true);
     server_run_turn(&world->server, world->wall_us);
@@ -231,6 +241,27 @@ static void test_workers_get_time_to_return_to_a_server_that_was_long_away(void 
     world->wall_us += 2 * SERVER_SESSION_LIFE_US;
     start_server(world);
     expect_outcome_of_push(world, ":1\r\n");
+}
+
+static void test_messages_outlast_a_crash_and_the_reply_waits_for_them(void **state)
+{
+    struct world *world = *state;
+    ADD_COMMAND(world, SLICE("eval"), SLICE("return redis.call('publish', 'a', 'b')"), SLICE("0"));
+    assert_slice_equal(submit(world, REQUEST_ANY_CHANNEL), "");
+    uint64_t id = world->published_id;
+    stop_server(world);
+    start_server(world);
+    reconnect(world);
+    assert_int_equal(world->published_count, 2);
+    assert_int_equal(world->published_id, id);
+    assert_int_equal(world->last_reply.size, 0);
+
+    server_on_published(&world->server, id);
+    assert_slice_equal(buffer_slice(&world->last_reply), ":0\r\n");
+    pass_minutes(world, 1);
+    stop_server(world);
+    start_server(world);
+    assert_int_equal(world->published_count, 2);
 }
 
 /* On one of several copies, as a node that then ends. */
@@ -446,6 +477,7 @@ int main(void)
         SERVER_TEST(test_a_request_of_an_expired_session_is_lost_and_not_run_again),
         SERVER_TEST(test_a_session_lasts_for_all_of_its_life),
         SERVER_TEST(test_workers_get_time_to_return_to_a_server_that_was_long_away),
+        SERVER_TEST(test_messages_outlast_a_crash_and_the_reply_waits_for_them),
         SERVER_TEST(test_a_job_goes_back_to_the_front_if_its_node_ends_unheard),
         SERVER_TEST(test_a_job_is_kept_for_a_node_that_is_only_absent),
         SERVER_TEST(test_reads_before_a_write_cannot_overfill_the_disk),

@@ -156,7 +156,10 @@ void script_run_in_store(struct store_call *call, const struct script_digest *di
     bool is_done = interpreter_run(call->interpreter, &script.run);
     if (is_done && call_has_room(call, reply.size + script.messages.size)) {
         savepoint_release(&script.savepoint);
-        script_messages_put(call->reply.out, buffer_slice(&script.messages));
+        if (call->request->flags & REQUEST_OWN_MESSAGES)
+            script_messages_put(call->reply.out, buffer_slice(&script.messages));
+        else
+            buffer_append(call->messages, buffer_slice(&script.messages));
     } else {
         savepoint_roll_back(&script.savepoint);
         call->counts->pushed = counts.pushed;

@@ -235,8 +235,8 @@ static void start_copy(struct process *process)
 void process_start(struct host *host)
 {
     static const struct hash_key key;
-    static const struct wiring_host functions = {post,       now_us,   now_us,    send_unicast,
-                                                 to_session, on_route, on_health, NULL};
+    static const struct wiring_host functions = {
+        post, now_us, now_us, send_unicast, to_session, on_route, on_health, NULL, NULL};
     struct world *world = host->world;
     if (host->process)
         return;
