@@ -8,6 +8,10 @@
 
 #include "server/store/keys/key_record.h"
 
+/* What freeing a page counts as. Most of that comes later: a commit of LMDB that has freed very
+ * many is slow. */
+#define GARBAGE_PAGE_WORK 24
+
 struct keyspace;
 
 struct garbage {

@@ -2,8 +2,8 @@
  * business of types/tree.h.
  *
  *     node  key    an id, u64 number
- *           value  u8 level (0 for a leaf), u16 count of cells (never 0), for each cell u16 where
- * it ends, the cells */
+ *           value  u8 level (0 for a leaf), u16 count of cells (never 0),
+ *                  for each cell u16 where it ends, the cells */
 #pragma once
 
 #include "server/store/keys/record_key.h"

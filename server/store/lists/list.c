@@ -6,8 +6,6 @@
 
 /* Dropping fewer than this is quick in any case. */
 #define MANY_DROPPED 10000
-/* Most of it comes later: a commit of LMDB that has freed very many pages is slow. */
-#define FREED_PAGE_WORK 24
 
 /* A key's contents. */
 struct ends {
@@ -63,7 +61,7 @@ static bool reclaim(struct keyspace *keyspace, struct garbage garbage, uint64_t 
             item_destroy(records, chunk_pop(&chunk, LIST_LEFT));
         while (chunk.count > 0 && keyspace_work(keyspace) < work);
         chunk_save(&chunk, records);
-        keyspace_add_work(keyspace, FREED_PAGE_WORK);
+        keyspace_add_work(keyspace, GARBAGE_PAGE_WORK);
     }
     return true;
 }

@@ -235,6 +235,7 @@ bool tree_reclaim(struct keyspace *keyspace, struct garbage garbage, uint64_t wo
         cell_destroy(keyspace, tree_node_cell(node, last.index));
         tree_node_remove(node, last.index, 1);
     }
+    keyspace_add_work(keyspace, GARBAGE_PAGE_WORK);
     node->level = 0;
     return node->count == 0;
 }
