@@ -105,6 +105,7 @@ struct client {
     struct resumable *resumable;     /* likewise, and unless it asks to be */
     struct transaction *transaction; /* from MULTI to EXEC */
     struct pipeline *pipeline;       /* while it has commands in the store */
+    struct held_jobs *held_jobs;     /* while it has some that are not written yet */
     struct buffer watches;           /* from WATCH to EXEC */
     const struct command *last_command;
     size_t subscription_memory;

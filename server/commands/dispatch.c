@@ -1,6 +1,7 @@
 #include "server/commands/dispatch.h"
 
 #include "server/commands/command_stats.h"
+#include "server/commands/held_jobs.h"
 #include "server/commands/pipeline.h"
 #include "server/commands/timing.h"
 #include "server/commands/transaction.h"
@@ -230,6 +231,7 @@ static void on_free(struct client *client)
     if (client->resumable)
         resumable_free(client);
     transaction_discard(client);
+    held_jobs_end(client);
 }
 
 const struct client_handlers dispatch_handlers = {on_request, pipeline_on_leave, pipeline_on_room,

@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 #include "server/commands/dispatch.h"
+#include "server/commands/held_jobs.h"
 #include "server/commands/rights.h"
 #include "server/commands/undo.h"
 #include "server/commands/watch.h"
@@ -203,8 +204,8 @@ static bool fill(struct store_request *request, struct wire_request *wire)
     return true;
 }
 
-/* A job that has come for a client that no longer waits goes back. */
-static void conclude_blocking(struct pipeline *pipeline, unsigned flags, struct slice reply)
+/* A job that has come for a client that no longer waits goes back. Returns false then. */
+static bool conclude_blocking(struct pipeline *pipeline, unsigned flags, struct slice reply)
 {
     struct client *client = pipeline->client;
     bool is_unwanted = !client || !connection_is_sending(&client->connection) ||
@@ -217,20 +218,33 @@ static void conclude_blocking(struct pipeline *pipeline, unsigned flags, struct 
     /* As in Redis, what it sent behind that command is never run. */
     if (is_unwanted && client)
         client_finish(client);
+    return !is_unwanted;
+}
+
+/* The job, which ends at `job_end`, is written before the store hears of it. */
+static void confirm_job(struct client *client, const struct wire_response *response,
+                        struct slice job, uint64_t job_end)
+{
+    net_write_replies(&client->set->net);
+    if (connection_flushed(&client->connection) < job_end)
+        held_jobs_add(client, response, job, job_end);
+    undo_prevent(services_of(client)->store);
 }
 
 static void on_response(struct store_request *request, const struct wire_response *response)
 {
     struct pipeline *pipeline = pipeline_of(request);
-    struct store_worker *store = pipeline->services->store;
-    store_worker_count(store, response->counts);
-    struct slice replies = response->replies;
+    struct client *client = pipeline->client;
+    store_worker_count(pipeline->services->store, response->counts);
+    struct slice replies = response->replies, job = SLICE("");
     for (struct slice reply; remaining(pipeline).size > 0 && message_next_item(&replies, &reply);) {
-        if (is_at_blocking(pipeline))
-            conclude_blocking(pipeline, response->flags, reply);
-        else
+        if (!is_at_blocking(pipeline))
             conclude(pipeline, reply);
+        else if (conclude_blocking(pipeline, response->flags, reply) && response->pop.size > 0)
+            job = reply;
     }
+    uint64_t job_end =
+        job.size > 0 ? connection_sent(&client->connection) + client->set->reply.size : 0;
     if (response->blocked_command.size > 0 && is_at_blocking(pipeline)) {
         pipeline->commands.size = pipeline->done_size;
         pipeline->blocking_size = response->blocked_command.size;
@@ -238,8 +252,8 @@ static void on_response(struct store_request *request, const struct wire_respons
     }
     if (flush(pipeline) && !(response->flags & RESPONSE_BLOCKED))
         submit(pipeline);
-    if (response->pop.size > 0)
-        undo_prevent(store);
+    if (job.size > 0)
+        confirm_job(client, response, job, job_end);
 }
 
 /* Only the blocking command is left. If that has been sent, it stays to return any job. */
@@ -381,8 +395,9 @@ bool pipeline_admits(const struct invocation *invocation)
     if (pipeline->blocking_size > 0 || pipeline->is_stalled ||
         remaining(pipeline).size >= FULL_SIZE)
         return false;
-    /* A script's messages would overtake them. */
-    if (pipeline->has_publishes && invocation->command->right == RIGHT_SCRIPT)
+    /* A script's messages would overtake them, and a job would wait behind their replies. */
+    if (pipeline->has_publishes &&
+        (invocation->command->right == RIGHT_SCRIPT || invocation->command->find_timeout))
         return false;
     return flags & COMMAND_STORE ||
            (flags & COMMAND_PUBLISHES && invocation->arguments[2].size <= MAX_PUBLISH_SIZE);

@@ -11,6 +11,9 @@ void undo_submit(struct store_worker *store, struct slice command, struct slice 
 /* Takes over the tokens, and releases them. */
 void undo_watches(struct store_worker *store, struct buffer *watches);
 
-/* Writes out the jobs that clients have been given, and then tells the store so, which would return
- * them if this node ended first. Not for use during a command. */
+/* Tells the store that the jobs so far have been written, or it would return them if this node
+ * ended. */
 void undo_prevent(struct store_worker *store);
+
+/* REQUEST_HOLD and its kind. Takes over `contents`. */
+void undo_for_held_job(struct store_worker *store, enum request_flag flag, struct buffer *contents);

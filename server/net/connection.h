@@ -40,7 +40,8 @@ struct connection {
     size_t excused_size; /* of one large reply, which does not count against the outbox's limit */
     uint64_t read_us;
     uint64_t written_us;
-    uint64_t sealed_bytes; /* taken from the outbox for TLS so far */
+    uint64_t sealed_bytes;  /* taken from the outbox for TLS so far */
+    uint64_t flushed_bytes; /* of those, that have gone to the socket too */
     uint64_t read_bytes;
     uint64_t written_bytes;
     union socket_address remote;
@@ -96,6 +97,20 @@ static inline bool connection_await_room(struct connection *connection)
 {
     connection->awaits_room = !connection_has_room(connection);
     return !connection->awaits_room;
+}
+
+/* How many bytes have entered its outbox, and how many of those have gone to the socket. The second
+ * still holds once it is closed. */
+static inline uint64_t connection_sent(const struct connection *connection)
+{
+    return connection->outbox.size +
+           (connection->tls ? connection->sealed_bytes : connection->written_bytes);
+}
+
+static inline uint64_t connection_flushed(const struct connection *connection)
+{
+    return connection->tls || connection->sealed_bytes > 0 ? connection->flushed_bytes
+                                                           : connection->written_bytes;
 }
 
 void connection_send_slowly(struct connection *connection, struct slice head, struct slice body);

@@ -64,6 +64,8 @@ static bool write_some(struct connection *connection)
         connection->written_bytes += (size_t)size;
         stats_add(net->stats, STAT_BYTES_OUT, (size_t)size);
         outbox_consume(outbox, net->stats, (size_t)size);
+        if (outbox->size == 0)
+            connection->flushed_bytes = connection->sealed_bytes;
     } else if (errno == EAGAIN) {
         connection->is_blocked = true;
     } else if (errno != EINTR) {

@@ -3,8 +3,7 @@
 void receipt_ask(struct receipt *receipt, const struct connection *connection)
 {
     receipt->is_unsealed = connection->tls != NULL;
-    receipt->end = connection->outbox.size +
-                   (connection->tls ? connection->sealed_bytes : connection->written_bytes);
+    receipt->end = connection_sent(connection);
 }
 
 bool receipt_has_come(struct receipt *receipt, const struct connection *connection)

@@ -316,20 +316,69 @@ static void time_out(struct execution *execution)
     finish(execution);
 }
 
+static void undo_pop(struct server *server, const struct wire_response *response)
+{
+    struct slice job = SLICE("");
+    for (struct slice rest = response->replies, reply; message_next_item(&rest, &reply);)
+        job = reply;
+    struct buffer command = {0};
+    message_put_undo(&command, response->pop, job);
+    struct server_request request = {
+        .is = {.flags = REQUEST_UNDO, .commands = buffer_slice(&command)}};
+    struct execution execution = begin(server, &request, &server->woken_replies);
+    run_next(&execution);
+    buffer_fini(&command);
+}
+
+/* The last that was taken goes back first, which restores their order. */
+size_t execute_return_jobs(struct server *server, uint64_t session, uint64_t after, uint64_t last)
+{
+    struct ring pops = RING_OF(struct wire_response);
+    struct buffer responses = {0};
+    while (kept_responses_next(server->keyspace->records, session, &after, last, &responses))
+        continue;
+    struct slice rest = buffer_slice(&responses);
+    for (struct wire_response response; message_next_response(&rest, &response);)
+        if (response.pop.size > 0)
+            *(struct wire_response *)ring_push(&pops) = response;
+    size_t count = pops.count;
+    for (size_t i = count; i-- > 0;)
+        undo_pop(server, ring_at(&pops, i));
+    ring_fini(&pops);
+    buffer_fini(&responses);
+    return count;
+}
+
+static void execute_for_held_job(struct execution *execution)
+{
+    const struct wire_request *request = &execution->request->is;
+    struct records *records = execution->server->keyspace->records;
+    uint64_t session = execution->request->session->head.session;
+    struct slice contents = request->commands;
+    struct wire_response held = {.number = decode_u64(&(struct decoder){.rest = contents})};
+    if (request->flags & REQUEST_HOLD)
+        message_next_response(&contents, &held);
+    uint64_t before = KEPT_MAX_SERIAL + held.number % KEPT_MAX_SERIAL;
+    if (request->flags & REQUEST_RETURN)
+        execute_return_jobs(execution->server, session, before, before + 1);
+    kept_responses_delete(records, session, before, before + 1);
+    if (request->flags & REQUEST_HOLD) {
+        kept_responses_reserve(records, request->commands.size);
+        kept_responses_put(records, session, before + 1, request->commands);
+    }
+    execution->is_kept = true;
+    finish(execution);
+}
+
 void execute_request(struct server *server, struct server_request *request)
 {
     struct execution execution = begin(server, request, &server->replies);
     if (request->waiter)
         time_out(&execution);
+    else if (request->is.flags & (REQUEST_HOLD | REQUEST_RELEASE | REQUEST_RETURN))
+        execute_for_held_job(&execution);
     else if (request->is.flags & REQUEST_ATOMIC)
         execute_atomic(&execution);
     else
         execute_in_order(&execution);
-}
-
-void execute_undo(struct server *server, struct slice command)
-{
-    struct server_request request = {.is = {.flags = REQUEST_UNDO, .commands = command}};
-    struct execution execution = begin(server, &request, &server->replies);
-    run_next(&execution);
 }

@@ -13,5 +13,6 @@ void execute_woken(struct server *server);
 /* Whether the turn has gathered so much that it should end. */
 bool execute_should_commit(struct server *server);
 
-/* Runs a command from message_put_undo() for nobody. */
-void execute_undo(struct server *server, struct slice command);
+/* Undoes the pops among a session's kept responses after one serial, as far as another. Returns how
+ * many there were. */
+size_t execute_return_jobs(struct server *server, uint64_t session, uint64_t after, uint64_t last);

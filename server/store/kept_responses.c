@@ -40,7 +40,7 @@ bool kept_session_next(struct records *records, uint64_t *session, uint64_t *wal
 void kept_session_delete(struct records *records, uint64_t session)
 {
     struct record_key key = key_of(session, 0);
-    kept_responses_delete_through(records, session, UINT64_MAX);
+    kept_responses_delete(records, session, 0, UINT64_MAX);
     records_delete(records, record_key_slice(&key));
 }
 
@@ -61,12 +61,15 @@ void kept_responses_put(struct records *records, uint64_t session, uint64_t seri
 }
 
 /* Moves `key` on to the session's next responses, and copies their item. */
-static bool find_next(struct records *records, struct record_key *key, struct buffer *item)
+static bool find_next(struct records *records, struct record_key *key, uint64_t last,
+                      struct buffer *item)
 {
     struct slice value;
+    if (record_key_number(key) >= last)
+        return false;
     *key = record_key_at(*key, record_key_number(key) + 1);
     if (!record_key_seek(records, key, RECORD_PREFIX_SIZE, SEEK_FORWARD, NULL) ||
-        !records_get(records, record_key_slice(key), &value))
+        record_key_number(key) > last || !records_get(records, record_key_slice(key), &value))
         return false;
     item->size = 0;
     buffer_append(item, value);
@@ -75,13 +78,13 @@ static bool find_next(struct records *records, struct record_key *key, struct bu
     return item_is_at(value);
 }
 
-bool kept_responses_next(struct records *records, uint64_t session, uint64_t *serial,
+bool kept_responses_next(struct records *records, uint64_t session, uint64_t *serial, uint64_t last,
                          struct buffer *out)
 {
     struct record_key key = key_of(session, *serial);
     struct buffer item = {0};
     struct buffer scratch = {0};
-    bool is_found = find_next(records, &key, &item);
+    bool is_found = find_next(records, &key, last, &item);
     if (is_found) {
         *serial = record_key_number(&key);
         buffer_append(out, item_read(records, buffer_slice(&item), &scratch));
@@ -91,12 +94,11 @@ bool kept_responses_next(struct records *records, uint64_t session, uint64_t *se
     return is_found;
 }
 
-void kept_responses_delete_through(struct records *records, uint64_t session, uint64_t serial)
+void kept_responses_delete(struct records *records, uint64_t session, uint64_t after, uint64_t last)
 {
-    struct record_key key = key_of(session, 0);
+    struct record_key key = key_of(session, after);
     struct buffer item = {0};
-    while (record_key_number(&key) < serial && find_next(records, &key, &item) &&
-           record_key_number(&key) <= serial) {
+    while (find_next(records, &key, last, &item)) {
         item_destroy(records, buffer_slice(&item));
         records_delete(records, record_key_slice(&key));
     }

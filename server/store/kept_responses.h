@@ -5,10 +5,14 @@
  *     responses  key    'r', 3 zero bytes, u64 session, u64 serial
  *                value  the body of a MESSAGE_RESPONSES, as an item
  *
- * No session has the id 0; see publications.h. */
+ * No session has the id 0; see publications.h. A response that is held (see protocol.h) has a
+ * serial beyond KEPT_MAX_SERIAL, by its request's number. */
 #pragma once
 
 #include "server/store/disk/records.h"
+
+/* No session gets so far. */
+#define KEPT_MAX_SERIAL (UINT64_MAX / 2)
 
 bool kept_session_exists(struct records *records, uint64_t session);
 void kept_session_put(struct records *records, uint64_t session, uint64_t wall_us);
@@ -24,8 +28,11 @@ void kept_responses_reserve(struct records *records, size_t size);
 void kept_responses_put(struct records *records, uint64_t session, uint64_t serial,
                         struct slice responses);
 
-/* Appends the first that come after `*serial` to `out` and gives their serial, or returns false. */
-bool kept_responses_next(struct records *records, uint64_t session, uint64_t *serial,
+/* Appends the first that come after `*serial`, as far as `last`, to `out` and gives their serial,
+ * or returns false. */
+bool kept_responses_next(struct records *records, uint64_t session, uint64_t *serial, uint64_t last,
                          struct buffer *out);
 
-void kept_responses_delete_through(struct records *records, uint64_t session, uint64_t serial);
+/* Those after the first serial, as far as the second. */
+void kept_responses_delete(struct records *records, uint64_t session, uint64_t after,
+                           uint64_t last);

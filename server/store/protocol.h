@@ -45,6 +45,11 @@ enum request_flag {
     /* A transaction that has messages or subscriptions of its own, among which its scripts' belong.
      */
     REQUEST_OWN_MESSAGES = 1 << 9,
+    /* For a job that could not be written at once. In the place of commands, the first has the
+     * response that brought it, and the others a u64: that response's number. */
+    REQUEST_HOLD = 1 << 10,
+    REQUEST_RELEASE = 1 << 11,
+    REQUEST_RETURN = 1 << 12, /* to its key */
 };
 
 struct wire_request {

@@ -39,17 +39,18 @@ static void add_last(struct publications *publications, struct buffer *bytes, ui
 void publications_load(struct publications *publications, struct records *records, uint64_t random)
 {
     struct buffer bytes = {0};
-    while (kept_responses_next(records, OWNER, &publications->last_serial, &bytes))
+    while (kept_responses_next(records, OWNER, &publications->last_serial, KEPT_MAX_SERIAL, &bytes))
         add_last(publications, &bytes, 0);
     publications->last_id = random;
     publications->is_loaded = true;
 }
 
 static void store_open(struct publications *publications, struct records *records,
-                       uint64_t proposal)
+                       uint64_t proposal, uint64_t wall_us)
 {
     struct buffer bytes = {0};
     encode_u64(&bytes, ++publications->last_id);
+    encode_u64(&bytes, wall_us);
     buffer_append(&bytes, buffer_slice(&publications->open));
     buffer_fini(&publications->open);
     kept_responses_put(records, OWNER, ++publications->last_serial, buffer_slice(&bytes));
@@ -61,10 +62,11 @@ void publications_seal(struct publications *publications, struct records *record
 {
     bool has_messages = publications->open.size > 0;
     if (has_messages)
-        store_open(publications, records, proposal);
+        store_open(publications, records, proposal, wall_us);
     if (publications->deleted_serial < publications->settled_serial &&
         (has_messages || wall_us - publications->deleted_us >= DELETION_PERIOD_US)) {
-        kept_responses_delete_through(records, OWNER, publications->settled_serial);
+        kept_responses_delete(records, OWNER, publications->deleted_serial,
+                              publications->settled_serial);
         publications->deleted_serial = publications->settled_serial;
         publications->deleted_us = wall_us;
     }

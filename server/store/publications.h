@@ -2,7 +2,7 @@
  * publication, which is committed with that turn. The server's node then broadcasts it, and no
  * later response leaves before it has settled. The next epoch sends again what may not have.
  *
- *     publication  u64 id, the messages
+ *     publication  u64 id, u64 when it was made, in microseconds since 1970, the messages
  *
  * Ids count up from a random point in each epoch. They are kept as the responses of session 0, with
  * serials of their own. */

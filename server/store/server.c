@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "server/store/execute.h"
+#include "server/store/kept_responses.h"
 #include "server/store/keys/database.h"
 #include "server/store/session_expiry.h"
 
@@ -13,8 +14,6 @@
 #define REQUEST_WORK 8
 #define LEAST_UPKEEP_WORK 2048
 #define MAX_KEPT_SCRATCH_SIZE MIB
-/* No session gets so far, and counting on from there could wrap around. */
-#define MAX_SERIAL (UINT64_MAX / 2)
 
 void server_init(struct server *server, const struct server_options *options)
 {
@@ -177,7 +176,7 @@ void server_on_message(struct server *server, uint64_t peer, struct blob *messag
     struct slice body = message->bytes;
     struct message_head head;
     if (!message_next_head(&body, &head) || head.epoch != server->epoch || server->epoch == 0 ||
-        head.session == 0 || head.serial > MAX_SERIAL)
+        head.session == 0 || head.serial > KEPT_MAX_SERIAL / 2)
         return;
     server->wall_us = wall_us;
     if (head.type == MESSAGE_OPEN)

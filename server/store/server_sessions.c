@@ -158,8 +158,9 @@ void sessions_on_open(struct server *server, uint64_t peer, struct message_head 
     list_init(&session->requests);
     list_append(&server->sessions, &session->link);
     kept_session_put(records, head.session, server->wall_us);
-    kept_responses_delete_through(records, head.session, head.serial);
-    while (kept_responses_next(records, head.session, &session->head.serial, with_head(&message)))
+    kept_responses_delete(records, head.session, 0, head.serial);
+    while (kept_responses_next(records, head.session, &session->head.serial, KEPT_MAX_SERIAL,
+                               with_head(&message)))
         send_later(server, peer, session->head, MESSAGE_RESPONSES, &message);
     send_later(server, peer, session->head, MESSAGE_OPENED, &message);
 }
@@ -192,7 +193,7 @@ void sessions_on_requests(struct server *server, uint64_t peer, struct message_h
     if (!session || session->peer != peer)
         return;
     if (head.serial > session->acknowledged) {
-        kept_responses_delete_through(server_begin(server)->records, head.session, head.serial);
+        kept_responses_delete(server_begin(server)->records, head.session, 0, head.serial);
         session->acknowledged = head.serial;
     }
     for (struct wire_request wire; message_next_request(&body, &wire);) {

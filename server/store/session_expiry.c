@@ -7,42 +7,15 @@
 /* How often the store notes that an open session is not silent. */
 #define RENEWAL_US (SERVER_SESSION_LIFE_US / 8)
 
-static struct slice last_reply(struct slice replies)
+static bool return_jobs(struct server *server, uint64_t session)
 {
-    struct slice last = SLICE("");
-    for (struct slice reply; message_next_item(&replies, &reply);)
-        last = reply;
-    return last;
-}
-
-/* Returns how many pops it has undone. The last goes back first, which restores their order. */
-static size_t return_jobs(struct server *server, uint64_t session)
-{
-    struct ring pops = RING_OF(struct wire_response);
-    struct buffer responses = {0}, undo = {0};
-    struct records *records = server->keyspace->records;
-    for (uint64_t serial = 0; kept_responses_next(records, session, &serial, &responses);)
-        continue;
-    struct slice rest = buffer_slice(&responses);
-    for (struct wire_response response; message_next_response(&rest, &response);)
-        if (response.pop.size > 0)
-            *(struct wire_response *)ring_push(&pops) = response;
-    size_t count = pops.count;
-    for (size_t i = count; i-- > 0;) {
-        const struct wire_response *response = ring_at(&pops, i);
-        undo.size = 0;
-        message_put_undo(&undo, response->pop, last_reply(response->replies));
-        execute_undo(server, buffer_slice(&undo));
-    }
+    size_t count = execute_return_jobs(server, session, 0, UINT64_MAX);
     if (count > 0)
         log_warning(server->options.log,
                     "a node was lost as it answered %zu blocking pops; their jobs are put back, "
                     "and may run twice",
                     count);
-    ring_fini(&pops);
-    buffer_fini(&responses);
-    buffer_fini(&undo);
-    return count;
+    return count > 0;
 }
 
 /* For a session that is not open. A worker that awaits a response opens it as soon as it can reach
@@ -66,7 +39,7 @@ static void sweep(struct server *server)
         }
         bool is_old =
             server->has_swept && wall_us + RENEWAL_US + SERVER_SESSION_LIFE_US < server->wall_us;
-        if (((is_old || has_ended(server, wall_us)) && return_jobs(server, id) > 0) || is_old)
+        if (((is_old || has_ended(server, wall_us)) && return_jobs(server, id)) || is_old)
             kept_session_delete(records, id);
     }
 }

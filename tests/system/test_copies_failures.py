@@ -11,7 +11,7 @@ from harness.ledger import Ledger
 from harness.marks import heavy, needs_root
 from harness.network import Network
 from harness.queues import block, contents, is_error, pipeline
-from harness.resp import Null
+from harness.resp import Null, encode
 from harness.waiting import sooner_than, wait_until
 
 JOB = "j" * 1_000_000
@@ -111,6 +111,32 @@ def test_only_the_job_that_a_lost_node_had_not_written_goes_back(new_cluster):
     wait_until(lambda: leader.call("LLEN", "jobs") > 0, "the job is back")
     wait_until(lambda: "jobs are put back" in "".join(three.logs().values()), "that is logged")
     assert contents(leader, "jobs") == ["unwritten"]
+
+
+@pytest.mark.parametrize("end", ["close", "kill"])
+def test_jobs_that_wait_for_room_in_a_socket_go_back_if_it_or_its_node_ends(three, end):
+    leader = wait_until_whole(three)
+    node = followers_of(three, leader)[0]
+    filler, reader, stalled = "f" * 20_000_000, node.connect(), node.connect()
+    leader.call("SET", "filler", filler)
+    leader.call("RPUSH", "jobs", "read", "first", "second")
+    requests = encode("GET", "filler") + encode("BLPOP", "jobs", 0)
+    reader.write(requests)
+    wait_until(lambda: leader.call("LLEN", "jobs") == 2, "a job is taken")
+    assert [reader.read(), reader.read()] == [filler, ["jobs", "read"]]
+    reader.close()
+    wait_until(lambda: node.info()["connected_clients"] == 2, "the reader has gone")
+    stalled.write(requests + encode("BLPOP", "jobs", 0))
+    wait_until(lambda: node.call("LLEN", "jobs") == 0, "all are taken")
+
+    if end == "close":
+        stalled.close()
+    else:
+        node.kill()
+        node.start()
+
+    wait_until(lambda: leader.call("LLEN", "jobs") >= 2, "they are back")
+    assert contents(leader, "jobs") == ["first", "second"]
 
 
 def test_every_disk_can_be_lost_in_turn(three):

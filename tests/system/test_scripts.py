@@ -3,6 +3,7 @@ replies with Redis's."""
 
 import hashlib
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
@@ -16,6 +17,7 @@ from harness.queues import block, is_error, pipeline
 from harness.resp import OK, QUEUED, Connection, Error, Null
 from harness.waiting import wait_until
 
+CLOCK_DOUBT_S = 0.1
 WRITES = """
     redis.call('rpush', 'jobs', 'x'); redis.call('hset', 'h', 'f', 'new'); redis.call('del', 's')
     redis.call('publish', 'news', 'never')
@@ -152,6 +154,25 @@ def test_messages_of_all_nodes_arrive_once_and_in_commit_order_while_leaders_end
     assert [run.result() for run in runs] == [None] * 8
     last = cluster[3].call("EVAL", script, 0)
     assert [int(message[2]) for message in subscriber.pending()] == list(range(1, last + 1))
+
+
+def test_a_message_that_is_sent_again_passes_over_later_subscribers(new_cluster):
+    a, b = cluster = new_cluster(2, queue_node="node-1", member_timeout="20s")
+    b.freeze()
+    a.connect().send("EVAL", "redis.call('publish', 'news', 'old')", 0)
+    wait_until(lambda: a.info()["fanbus_published"] == 1, "it is committed")
+    a.kill()
+    b.thaw()
+    b.restart()
+    time.sleep(CLOCK_DOUBT_S)
+    subscriber = b.connect().subscribe("news")
+
+    a.start()
+    cluster.wait_until_formed()
+
+    assert b.call("EVAL", "redis.call('publish', 'news', 'new')", 0) == Null.BULK
+    assert a.info()["fanbus_published"] == 2
+    assert subscriber.pending() == [["message", "news", "new"]]
 
 
 def test_scripts_outlive_a_failover_and_a_restart(new_cluster):

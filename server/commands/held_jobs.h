@@ -1,0 +1,13 @@
+/* A blocking pop's job that does not fit into its client's socket at once. The store holds it until
+ * it has been written, and returns it if the connection or this node ends first. */
+#pragma once
+
+#include "server/client/client.h"
+#include "server/store/protocol.h"
+
+/* `job` is the last of the response's replies, and ends where connection_sent() was `end`. */
+void held_jobs_add(struct client *client, const struct wire_response *response, struct slice job,
+                   uint64_t end);
+
+/* The client's connection has closed. */
+void held_jobs_end(struct client *client);
