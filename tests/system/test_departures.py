@@ -69,7 +69,7 @@ def test_an_origin_that_dies_behind_a_partition_closes_subscribers(new_cluster, 
         network.hosts[a].drop("output", f"ip daddr {{ {b.host}, {c.host} }}")
         publisher.publish(10)
         a.kill()
-        network.hosts[a].heal()
+        network.hosts[a].heal_for_resets()
 
         for checker in checkers:
             checker.expect_disconnect()

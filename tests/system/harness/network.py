@@ -48,6 +48,11 @@ class Host:
         chain = f"type filter hook {hook} priority 0; {match} drop;"
         output_of(*self.prefix, "nft", f"table inet faults {{ chain {hook} {{ {chain} }}; }}")
 
+    def heal_for_resets(self) -> None:
+        """A process that has ended leaves sockets behind, which would still send what they hold."""
+        output_of(*self.prefix, "nft", "flush table inet faults; "
+                  "add rule inet faults output tcp flags & rst == 0 drop")
+
     def heal(self) -> None:
         output_of(*self.prefix, "nft", "delete table inet faults")
 
