@@ -1,4 +1,4 @@
-"""What an operator does to a replicated store, as docs/queues.md tells it."""
+"""What an operator does to a replicated store, as docs/store-operations.md tells it."""
 
 import shutil
 

@@ -119,14 +119,12 @@ def test_command_docs_describes_the_arguments(node, protocol):
         "channel", "message"]
 
 
-def test_the_command_reference_has_one_row_for_each_command(node):
+def test_the_command_reference_names_each_command_once(node):
     listed = {name.upper().replace("|", " ") for name in node.call("COMMAND", "LIST")}
-    containers = {name.split()[0] for name in listed if " " in name}
-    reference = (REPOSITORY / "docs/commands.md").read_text().split("## Left out")[0]
+    table = (REPOSITORY / "docs/commands.md").read_text().split("\n\n")[2]
 
     documented = []
-    for first, second in re.findall(r"^\| `([A-Z_]+)(?: ([A-Z]+)\b)?", reference, re.MULTILINE):
-        documented.append(f"{first} {second}" if second and first in containers else first)
+    for name, subcommands in re.findall(r"`([A-Z_]+)`(?: \((.*?)\))?", table):
+        documented += [name, *(f"{name} {each}" for each in re.findall(r"\w+", subcommands))]
 
-    # A command that only groups subcommands may go without a row.
-    assert sorted(documented) == sorted(listed - (containers - set(documented)))
+    assert sorted(documented) == sorted(listed)
