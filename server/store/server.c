@@ -139,6 +139,16 @@ static void propose(struct server *server)
     blob_unref(blob);
 }
 
+/* The only copy has synced it already. */
+static void release_turn(struct server *server)
+{
+    if (server->options.propose)
+        propose(server);
+    else
+        server->confirmed_proposal = ++server->last_proposal;
+    send_confirmed(server);
+}
+
 static void commit(struct server *server)
 {
     if (!server->is_in_transaction)
@@ -150,12 +160,8 @@ static void commit(struct server *server)
     int result = keyspace_commit(server->keyspace);
     count_blocked(server);
     server->gathered_size = 0;
-    if (result == 0 && server->options.propose)
-        propose(server);
-    else if (result == 0)
-        server->confirmed_proposal = ++server->last_proposal;
     if (result == 0)
-        send_confirmed(server);
+        release_turn(server);
     reservation_release(&server->room);
     if (server->replies.capacity + server->woken_replies.capacity +
             server->arguments.capacity * sizeof(struct slice) >

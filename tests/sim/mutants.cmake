@@ -73,7 +73,7 @@ add_mutant(early_acknowledgement "once|loss|truth" server_sessions.c
   "if (head.serial > session->acknowledged)"
   "head.serial = session->head.serial; if (head.serial > session->acknowledged)")
 add_mutant(uncommitted_response "once|loss|truth" server.c
-  "else if (result == 0)" "else")
+  "if (result == 0)" "")
 add_mutant(absent_waiter_woken absence blocked.c
   "return !waiter->is_absent && waiter->type" "return waiter->type")
 add_mutant(immortal_waiter "bounds|loss|service" server_sessions.c
