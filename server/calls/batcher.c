@@ -159,6 +159,11 @@ void batcher_reply_counts(struct reply reply, const struct call_result *call)
     reply.out->size = (size_t)(at - reply.out->data);
 }
 
+void batcher_reply_total(struct reply reply, const struct call_result *call)
+{
+    reply_integer(reply, batch_result_counts(call->result)[call->first]);
+}
+
 bool batcher_check_listing(struct reply reply, const struct call_result *call)
 {
     enum listing_failure failure = call->result->failure;

@@ -94,6 +94,9 @@ void batcher_watch(struct batcher *batcher, struct batch_watcher *watcher);
 /* Replies with each record's count. */
 call_reply batcher_reply_counts;
 
+/* With its one count, which is that of all members whatever publish-ack is. */
+call_reply batcher_reply_total;
+
 /* Replies with an error and returns false if names are missing from the result. */
 bool batcher_check_listing(struct reply reply, const struct call_result *call);
 

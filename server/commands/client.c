@@ -264,12 +264,6 @@ static bool parse_kill_filter(const struct invocation *invocation, struct buffer
     return true;
 }
 
-/* Unlike a count of subscribers, it waits for all members whatever publish-ack is. */
-static void reply_client_count(struct reply reply, const struct call_result *call)
-{
-    reply_integer(reply, batch_result_counts(call->result)[call->first]);
-}
-
 static void reply_killed_one(struct reply reply, const struct call_result *call)
 {
     if (batch_result_counts(call->result)[call->first] > 0)
@@ -285,7 +279,7 @@ static void client_kill_command(const struct invocation *invocation)
         client_filter_add(&filter, CLIENT_HAS_REMOTE, 0, invocation->arguments[2]);
         call_workers(invocation, CLIENTS_KILL, &filter, reply_killed_one);
     } else if (parse_kill_filter(invocation, &filter)) {
-        call_workers(invocation, CLIENTS_KILL, &filter, reply_client_count);
+        call_workers(invocation, CLIENTS_KILL, &filter, batcher_reply_total);
     }
     buffer_fini(&filter);
 }
@@ -306,7 +300,7 @@ static void client_unblock_command(const struct invocation *invocation)
         command_fail(invocation, "value is not an integer or out of range");
     else
         call_workers(invocation, is_error ? CLIENTS_INTERRUPT : CLIENTS_TIME_OUT, &filter,
-                     reply_client_count);
+                     batcher_reply_total);
     buffer_fini(&filter);
 }
 

@@ -9,7 +9,7 @@
 
 /* A record's body is a u64, the most entries that are wanted. */
 enum slowlog_function {
-    SLOWLOG_LIST = FUNCTIONS_OF_CLIENTS + 16,
+    SLOWLOG_LIST = FUNCTIONS_OF_SLOWLOG,
     SLOWLOG_COUNT,
     SLOWLOG_CLEAR,
 };
@@ -175,15 +175,9 @@ static void slowlog_get_command(const struct invocation *invocation)
         call_members(invocation, SLOWLOG_LIST, (uint64_t)count, reply_entries);
 }
 
-/* Unlike batcher_reply_counts, it waits for all members whatever publish-ack is. */
-static void reply_length(struct reply reply, const struct call_result *call)
-{
-    batcher_reply_counts(reply, call);
-}
-
 static void slowlog_len_command(const struct invocation *invocation)
 {
-    call_members(invocation, SLOWLOG_COUNT, 0, reply_length);
+    call_members(invocation, SLOWLOG_COUNT, 0, batcher_reply_total);
 }
 
 static void reply_cleared(struct reply reply, const struct call_result *call UNUSED)

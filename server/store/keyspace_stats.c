@@ -1,6 +1,5 @@
 #include "server/store/keyspace_stats.h"
 
-#include "common/clock.h"
 #include "server/store/keys/key_index.h"
 #include "server/store/types/group.h"
 #include "server/store/types/stream.h"
@@ -94,13 +93,13 @@ static void add_key(struct keyspace_pass *pass, const struct key *key)
 }
 
 /* It opens no key, since the keyspace's clock is not set yet. */
-bool keyspace_pass_step(struct keyspace_pass *pass, struct keyspace *keyspace)
+bool keyspace_pass_step(struct keyspace_pass *pass, struct keyspace *keyspace, uint64_t now_us)
 {
     struct key key = {.keyspace = keyspace};
     struct buffer name = {0};
     size_t count = 0;
     if (!pass->has_started)
-        queue_growth_start_pass(&pass->growth, clock_now_us());
+        queue_growth_start_pass(&pass->growth, now_us);
     pass->has_started = true;
     keyspace_close_keys(keyspace);
     for (; count < KEYS_PER_STEP && key_index_next_queue(keyspace->records, &pass->place);

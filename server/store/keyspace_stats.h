@@ -56,7 +56,7 @@ struct keyspace_pass {
 };
 
 /* Call it inside a transaction. Returns true when the pass is complete. */
-bool keyspace_pass_step(struct keyspace_pass *pass, struct keyspace *keyspace);
+bool keyspace_pass_step(struct keyspace_pass *pass, struct keyspace *keyspace, uint64_t now_us);
 
 /* Leaves it ready for the next pass. After a complete one it keeps the lists' lengths, to measure
  * their growth; otherwise it frees all its memory. */

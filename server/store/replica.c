@@ -212,7 +212,7 @@ static void update_view(struct replica *replica)
         records_fail(server_begin(server)->records, -ENOENT);
     replica->view_us = replica->now_us + VIEW_STEP_US;
     if (records && replica->options.on_view &&
-        !keyspace_pass_step(&replica->pass, server_begin(server)))
+        !keyspace_pass_step(&replica->pass, server_begin(server), replica->now_us))
         return;
     if (replica->options.on_view)
         tell_view(replica, records);
