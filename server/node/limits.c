@@ -59,6 +59,8 @@ void limits_apply_to_worker(struct worker *worker)
     clients->net.trusted_proxies = settings->trusted_proxies;
     sign_in_set_timeout(clients, settings->auth_timeout_us);
     pthread_mutex_unlock(&node->settings_lock);
+    if (worker->pubsub.resumables.resume)
+        resume_set_max_size(worker->pubsub.resumables.resume, settings->max_resume_size);
 }
 
 void limits_apply_to_store(struct node *node)

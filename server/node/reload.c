@@ -94,20 +94,6 @@ int reload_init(struct node *node)
     return result;
 }
 
-/* The rules have checked the fresh settings only against each other. */
-static int check_fits_memory(const struct node *node, const struct settings *fresh,
-                             struct buffer *error)
-{
-    size_t least = 2 * node->settings->max_resume_size;
-    if (fresh->max_client_memory >= least)
-        return 0;
-    buffer_printf(error,
-                  "a max-client-memory below %zu bytes needs a smaller max-resume-size, which "
-                  "takes a restart",
-                  least);
-    return -EINVAL;
-}
-
 /* The last step writes the log, so that what it says is true of every thread. */
 static void end_step(struct reload *reload)
 {
@@ -167,7 +153,6 @@ void reload_node(struct node *node)
     if (launch_load(node->launch, &fresh, &action, &error) < 0 ||
         check_still_closed(node, &fresh, &error) < 0 ||
         check_bus_has_secret(node, &fresh, &error) < 0 ||
-        check_fits_memory(node, &fresh, &error) < 0 ||
         replace_certificates(node, &fresh, &error) < 0) {
         log_error(node->log, "keeping the old settings: %.*s", (int)error.size, error.data);
     } else {

@@ -56,7 +56,7 @@ struct settings {
     size_t replay_log_size;
     uint64_t resume_window_us;
     uint64_t resume_overlap_us;
-    size_t max_resume_size;
+    atomic_size_t max_resume_size;
     char *data_dir;
     char *queue_node; /* see names.h; this node's name when there is no bus */
     _Atomic size_t max_queue_size;

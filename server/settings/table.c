@@ -90,7 +90,7 @@ static const struct setting rows[] = {
      RANGE(0, 60 * SECOND_US),
      .help = "After a broken connection, how far before its last acknowledged message a subscriber "
              "resumes."},
-    {"max-resume-size", &value_size, FIELD(max_resume_size), RANGE(KIB, MAX_MEMORY),
+    {"max-resume-size", &value_size, RELOADED(max_resume_size), RANGE(KIB, MAX_MEMORY),
      .help = "Most bytes of messages kept for resumable subscribers; at most half of "
              "max-client-memory, and a quarter unless given."},
     {"data-dir", &value_path, FIELD(data_dir), .preset = "fanbus-data",

@@ -77,8 +77,7 @@ def test_max_message_size_follows_for_clients_that_are_connected(start):
 
 @pytest.mark.parametrize("name", ["max-outbox-size", "max-client-memory"])
 def test_a_lower_limit_cuts_a_subscriber_that_does_not_read(start, name):
-    settings = {"max-outbox-size": "1GiB", "max-client-memory": "1GiB",
-                "max-message-size": "1MiB", "max-resume-size": "1MiB"}
+    settings = {"max-outbox-size": "1GiB", "max-client-memory": "1GiB", "max-message-size": "1MiB"}
     node = start(**settings)
     node.connect().subscribe("news")
     publisher = node.connect()
@@ -171,7 +170,7 @@ def test_what_needs_a_restart_is_named_each_time_and_keeps_its_value(start):
 
 @pytest.mark.parametrize("settings, cause", [
     ({"maxclients": 8}, "use max-clients"),
-    ({"max_message_size": "1MiB", "max_client_memory": "7MiB"}, "takes a restart"),
+    ({"max_message_size": "1MiB", "max_client_memory": "1MiB"}, "twice max-message-size"),
 ])
 def test_after_a_mistake_nothing_changes(start, settings, cause):
     node = start(max_message_size="1MiB", max_client_memory="16MiB", max_clients=9)
@@ -184,15 +183,14 @@ def test_after_a_mistake_nothing_changes(start, settings, cause):
 
 
 def test_clients_are_served_while_the_settings_change(start):
-    node = start(max_resume_size="1MiB")
+    node = start()
     client = node.connect()
 
     def change_often():
         for number in range(1, 21):
             change(node, max_outbox_size=f"{number}MiB", max_subscriptions=number,
                    max_queue_size=f"{number}GiB", trusted_proxies=f"10.0.0.{number}",
-                   script_timeout=f"{number + 20}s", max_client_memory=f"{number + 1}GiB",
-                   max_resume_size="1MiB")
+                   script_timeout=f"{number + 20}s", max_client_memory=f"{number + 1}GiB")
 
     changer = threading.Thread(target=change_often)
     changer.start()

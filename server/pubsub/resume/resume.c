@@ -32,6 +32,11 @@ struct resume *resume_new(const struct resume_options *options,
     return resume;
 }
 
+void resume_set_max_size(struct resume *resume, size_t size)
+{
+    resume->options.max_size = size;
+}
+
 void resume_free(struct resume *resume)
 {
     CHECK(resume->by_id.count == 0);

@@ -40,6 +40,9 @@ struct resume *resume_new(const struct resume_options *options,
                           const struct resume_callbacks *callbacks,
                           struct function_table *functions);
 
+/* In the place of the one in its options. */
+void resume_set_max_size(struct resume *resume, size_t size);
+
 /* Every session must have ended. */
 void resume_free(struct resume *resume);
 
