@@ -27,8 +27,8 @@ static void tell_store(const struct client *client, enum request_flag flag,
 static void release_written(const struct client *client)
 {
     struct ring *jobs = &client->held_jobs->jobs;
-    for (const struct held_job *job;
-         (job = ring_at(jobs, 0)) && job->end <= connection_flushed(&client->connection);
+    uint64_t transmitted = connection_transmitted(&client->connection);
+    for (const struct held_job *job; (job = ring_at(jobs, 0)) && job->end <= transmitted;
          ring_pop(jobs))
         tell_store(client, REQUEST_RELEASE, job);
 }

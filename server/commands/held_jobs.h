@@ -1,5 +1,5 @@
-/* A blocking pop's job that does not fit into its client's socket at once. The store holds it until
- * it has been written, and returns it if the connection or this node ends first. */
+/* A blocking pop's job that cannot be sent to its client at once. The store holds it until
+ * it has been, and returns it if the connection or this node ends first. */
 #pragma once
 
 #include "server/client/client.h"

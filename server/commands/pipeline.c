@@ -226,7 +226,7 @@ static void confirm_job(struct client *client, const struct wire_response *respo
                         struct slice job, uint64_t job_end)
 {
     net_write_replies(&client->set->net);
-    if (connection_flushed(&client->connection) < job_end)
+    if (connection_transmitted(&client->connection) < job_end)
         held_jobs_add(client, response, job, job_end);
     undo_prevent(services_of(client)->store);
 }

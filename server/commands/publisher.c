@@ -6,7 +6,7 @@
 /* Two ids that are further apart are of different epochs. */
 #define MAX_ID_DISTANCE UINT32_MAX
 /* Doubt about the clock of the last server is resolved towards delivering. */
-#define CLOCK_DOUBT_US (100 * MILLISECOND_US)
+#define CLOCK_DOUBT_US (10 * MILLISECOND_US)
 
 /* A record's body is a u64 id, and a u64 age in microseconds. */
 enum publisher_function {
@@ -46,7 +46,7 @@ static void begin_publication(void *owner, struct slice *records, const struct b
     if (is_new && age_us == 0)
         return;
     struct batch_run older = *run;
-    uint64_t sent_us = MIN(run->made_us, runner->loop->now_us);
+    uint64_t sent_us = MIN(run->made_us, clock_now_us());
     older.made_us = sent_us - MIN(age_us, sent_us);
     for (struct slice rest = *records; record_next(records, &record); rest = *records) {
         rest.size -= records->size;

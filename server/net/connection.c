@@ -86,6 +86,7 @@ void connection_close(struct connection *connection)
 {
     if (connection->state == CONNECTION_CLOSED)
         return;
+    connection->transmitted_bytes = connection_transmitted(connection);
     connection->state = CONNECTION_CLOSED;
     outbox_fini(&connection->outbox, connection->net->stats);
     tls_free(connection->tls);
@@ -114,6 +115,19 @@ size_t connection_unacknowledged(const struct connection *connection)
 {
     int size = 0;
     return ioctl(connection->fd, SIOCOUTQ, &size) < 0 ? 0 : (size_t)size;
+}
+
+/* What the kernel still holds is dropped if the peer writes to it after it is closed. */
+uint64_t connection_transmitted(const struct connection *connection)
+{
+    int unsent = 0;
+    if (connection->state == CONNECTION_CLOSED)
+        return connection->transmitted_bytes;
+    uint64_t written = connection->tls ? connection->flushed_bytes : connection->written_bytes;
+    ioctl(connection->fd, SIOCOUTQNSD, &unsent);
+    /* The end of the stream counts as a byte. */
+    unsent -= unsent > 0 && connection->state == CONNECTION_LINGERING;
+    return written - MIN((uint64_t)unsent, written);
 }
 
 void connection_check_abandoned(struct connection *connection)

@@ -40,8 +40,9 @@ struct connection {
     size_t excused_size; /* of one large reply, which does not count against the outbox's limit */
     uint64_t read_us;
     uint64_t written_us;
-    uint64_t sealed_bytes;  /* taken from the outbox for TLS so far */
-    uint64_t flushed_bytes; /* of those, that have gone to the socket too */
+    uint64_t sealed_bytes;      /* taken from the outbox for TLS so far */
+    uint64_t flushed_bytes;     /* of those, that have gone to the socket too */
+    uint64_t transmitted_bytes; /* when it was closed */
     uint64_t read_bytes;
     uint64_t written_bytes;
     union socket_address remote;
@@ -99,19 +100,15 @@ static inline bool connection_await_room(struct connection *connection)
     return !connection->awaits_room;
 }
 
-/* How many bytes have entered its outbox, and how many of those have gone to the socket. The second
- * still holds once it is closed. */
+/* How many bytes have entered its outbox. */
 static inline uint64_t connection_sent(const struct connection *connection)
 {
     return connection->outbox.size +
            (connection->tls ? connection->sealed_bytes : connection->written_bytes);
 }
 
-static inline uint64_t connection_flushed(const struct connection *connection)
-{
-    return connection->tls || connection->sealed_bytes > 0 ? connection->flushed_bytes
-                                                           : connection->written_bytes;
-}
+/* How many of those have left this machine, at least. Once it is closed, how many had by then. */
+uint64_t connection_transmitted(const struct connection *connection);
 
 void connection_send_slowly(struct connection *connection, struct slice head, struct slice body);
 

@@ -114,10 +114,11 @@ def test_only_the_job_that_a_lost_node_had_not_written_goes_back(new_cluster):
 
 
 @pytest.mark.parametrize("end", ["close", "kill"])
-def test_jobs_that_wait_for_room_in_a_socket_go_back_if_it_or_its_node_ends(three, end):
+@pytest.mark.parametrize("ahead", [1_000_000, 20_000_000], ids=["in-the-kernel", "in-the-outbox"])
+def test_jobs_that_are_still_unsent_go_back_if_the_connection_or_its_node_ends(three, ahead, end):
     leader = wait_until_whole(three)
     node = followers_of(three, leader)[0]
-    filler, reader, stalled = "f" * 20_000_000, node.connect(), node.connect()
+    filler, reader, stalled = "f" * ahead, node.connect(), node.connect()
     leader.call("SET", "filler", filler)
     leader.call("RPUSH", "jobs", "read", "first", "second")
     requests = encode("GET", "filler") + encode("BLPOP", "jobs", 0)

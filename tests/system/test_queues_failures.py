@@ -1,6 +1,7 @@
 """Queues in a cluster that is set up wrongly, or whose nodes stop, freeze and die."""
 
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -20,8 +21,13 @@ def cluster(new_cluster):
 
 
 def wait_for_refusal(nodes, *parts):
+    def refuses(node):
+        # A command that is on its way as the trouble begins has no known outcome, and is cut.
+        with suppress(EOFError):
+            return is_error(node.call("LLEN", "jobs"), *parts)
+
     for node in nodes:
-        wait_until(lambda: is_error(node.call("LLEN", "jobs"), *parts), f"{node.name} refuses")
+        wait_until(lambda: refuses(node), f"{node.name} refuses")
         assert is_error(node.call("RPUSH", "jobs", "refused"), *parts)
 
 

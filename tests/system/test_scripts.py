@@ -17,7 +17,7 @@ from harness.queues import block, is_error, pipeline
 from harness.resp import OK, QUEUED, Connection, Error, Null
 from harness.waiting import wait_until
 
-CLOCK_DOUBT_S = 0.1
+CLOCK_DOUBT_S = 0.01
 WRITES = """
     redis.call('rpush', 'jobs', 'x'); redis.call('hset', 'h', 'f', 'new'); redis.call('del', 's')
     redis.call('publish', 'news', 'never')
