@@ -153,6 +153,7 @@ static void commit(struct server *server)
 {
     if (!server->is_in_transaction)
         return;
+    CHECK(server->keyspace);
     publications_seal(&server->publications, server->keyspace->records, server->last_proposal + 1,
                       server->wall_us);
     sessions_seal(server);
