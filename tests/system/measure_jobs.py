@@ -55,9 +55,9 @@ class Sentinels:
                       (each.call("SENTINEL", "MASTER", "jobs") for each in self.sentinels)]
             primary = next(node for node in self.nodes if node.port == int(states[0]["port"]))
             replicas = [node.info() for node in self.nodes if node is not primary]
-            is_watched = all((each["port"], each["flags"], each["num-slaves"],
-                              each["num-other-sentinels"]) == (str(primary.port), "master", "2", "2")
-                             for each in states)
+            fields = "port", "flags", "num-slaves", "num-other-sentinels"
+            is_watched = all([each[field] for field in fields]
+                             == [str(primary.port), "master", "2", "2"] for each in states)
             is_followed = all(each.get("master_link_status") == "up" for each in replicas)
             return primary if is_watched and is_followed else None
         return wait_until(find, "the primary has its replicas", timeout_s=90)
@@ -88,7 +88,8 @@ def measure(broker: Fanbus | Sentinels, jobs: Jobs, kills: int) -> str:
     time.sleep(10)
     answered = jobs.answered()
     twice = sum(count > 1 for count in jobs.runs().values())
-    return f"{len(answered)} | {max(answered) + 1 - len(answered)} | {len(jobs.missing())} | {twice}"
+    refused = max(answered) + 1 - len(answered)
+    return f"{len(answered)} | {refused} | {len(jobs.missing())} | {twice}"
 
 
 def main() -> None:

@@ -68,6 +68,6 @@ def jobs(generator: Generator, program: Load) -> Sample:
         before, started = await_runs(runs, 1 + each // 20)
         cpu_before = generator.cluster.cpu_seconds()
         after, ended = await_runs(runs, 1 + PRODUCERS * each)
-        seconds = ended - started
-        return {"rate": (after - before) / seconds,
-                "server_cpu": (generator.cluster.cpu_seconds() - cpu_before) / seconds}
+        cpu_seconds = generator.cluster.cpu_seconds() - cpu_before
+    seconds = ended - started
+    return {"rate": (after - before) / seconds, "server_cpu": cpu_seconds / seconds}
