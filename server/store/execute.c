@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "common/memory.h"
 #include "server/store/disk/store_space.h"
 #include "server/store/kept_responses.h"
 #include "server/store/keys/watch.h"
@@ -330,21 +331,33 @@ static void undo_pop(struct server *server, const struct wire_response *response
     buffer_fini(&command);
 }
 
-/* The last that was taken goes back first, which restores their order. */
+static int compare_latest_first(const void *a, const void *b)
+{
+    uint64_t a_number = ((const struct wire_response *)a)->number;
+    uint64_t b_number = ((const struct wire_response *)b)->number;
+    return (a_number < b_number) - (a_number > b_number);
+}
+
+/* The last that was asked for goes back first, which restores their order. */
 size_t execute_return_jobs(struct server *server, uint64_t session, uint64_t after, uint64_t last)
 {
-    struct ring pops = RING_OF(struct wire_response);
     struct buffer responses = {0};
     while (kept_responses_next(server->keyspace->records, session, &after, last, &responses))
         continue;
+    struct wire_response *pops = NULL;
+    size_t count = 0, capacity = 0;
     struct slice rest = buffer_slice(&responses);
-    for (struct wire_response response; message_next_response(&rest, &response);)
-        if (response.pop.size > 0)
-            *(struct wire_response *)ring_push(&pops) = response;
-    size_t count = pops.count;
-    for (size_t i = count; i-- > 0;)
-        undo_pop(server, ring_at(&pops, i));
-    ring_fini(&pops);
+    for (struct wire_response response; message_next_response(&rest, &response);) {
+        if (response.pop.size == 0)
+            continue;
+        pops = memory_grow(pops, &capacity, count + 1, sizeof(response));
+        pops[count++] = response;
+    }
+    if (pops)
+        qsort(pops, count, sizeof(*pops), compare_latest_first);
+    for (size_t i = 0; i < count; i++)
+        undo_pop(server, &pops[i]);
+    free(pops);
     buffer_fini(&responses);
     return count;
 }

@@ -192,6 +192,8 @@ def test_a_voter_that_is_beyond_the_log_is_refilled_and_makes_the_majority(new_c
     assert behind.log().count("fetched the store") == refills + 1
     leader.kill()
     other.start()
+    # The other needs a refill too, which may take longer than a command waits.
+    wait_until(lambda: behind.call("LLEN", "jobs") == 30, "the store serves again")
     assert contents(behind, "jobs") == [JOB] * 30
 
 
