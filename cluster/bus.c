@@ -2,8 +2,10 @@
 
 #include <errno.h>
 
+#include "cluster/bus_poller.h"
+#include "cluster/bus_reader.h"
 #include "cluster/bus_socket.h"
-#include "cluster/bus_threads.h"
+#include "cluster/bus_tasks.h"
 #include "cluster/nng_workarounds.h"
 #include "common/clock.h"
 #include "common/memory.h"
@@ -44,11 +46,13 @@ struct bus {
     struct address address;
     nng_aio *aio;
     struct bus_tls tls;
+    uv_poll_t poller_poll;
 
     nng_socket inbox;
     nng_listener listener;
     bool is_listening;
-    uv_poll_t inbox_poll;
+    struct bus_reader reader;
+    uv_poll_t reader_poll;
     struct ring closed_pipes;
     uint64_t quiet_us; /* counted in ticks, so that our own stall adds nothing */
 
@@ -57,6 +61,12 @@ struct bus {
     uv_timer_t check_timer;
     uint64_t check_ms;
 };
+
+/* Encrypting is real work, and worth NNG's threads. So is a stranger's handshake. */
+static bool is_inline(const struct bus *bus)
+{
+    return !bus->tls.dialing;
+}
 
 static struct link *link_of(struct list *link)
 {
@@ -102,13 +112,13 @@ static void hang_up(void *context, uint64_t id)
 static void send_direct(void *context, uint64_t id, struct slice frame)
 {
     struct bus *bus = context;
-    bus_socket_send(find_link(bus, id)->socket, bus->aio, frame);
+    bus_socket_send(find_link(bus, id)->socket, bus->aio, frame, is_inline(bus));
 }
 
 static void broadcast(void *context, struct slice frame)
 {
     struct bus *bus = context;
-    bus_socket_send(bus->broadcast, bus->aio, frame);
+    bus_socket_send(bus->broadcast, bus->aio, frame, is_inline(bus));
 }
 
 static void close_pipe(void *context UNUSED, uint64_t id)
@@ -188,9 +198,7 @@ static void on_event(struct task *task)
 static bool receive_frames(struct bus *bus)
 {
     nng_msg *frames[FRAMES_PER_TURN];
-    size_t count = 0;
-    while (count < FRAMES_PER_TURN && (frames[count] = bus_socket_receive(bus->inbox, bus->aio)))
-        count++;
+    size_t count = bus_reader_take(&bus->reader, frames, FRAMES_PER_TURN);
 
     /* By now the opening of each pipe that they came on has been posted. */
     mailbox_run(&bus->watcher.mailbox);
@@ -202,9 +210,25 @@ static bool receive_frames(struct bus *bus)
     return count < FRAMES_PER_TURN;
 }
 
-static void on_inbox_readable(uv_poll_t *poll, int status UNUSED, int events UNUSED)
+static void on_bell(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 {
-    receive_frames(CONTAINER_OF(poll, struct bus, inbox_poll));
+    struct bus *bus = CONTAINER_OF(poll, struct bus, reader_poll);
+    bus_reader_silence(&bus->reader);
+    receive_frames(bus);
+}
+
+static void on_sockets_ready(uv_poll_t *poll, int status UNUSED, int events UNUSED)
+{
+    struct bus *bus = CONTAINER_OF(poll, struct bus, poller_poll);
+    if (!is_inline(bus)) {
+        bus_poller_run();
+        return;
+    }
+    struct bus_tasks tasks;
+    bus_tasks_collect(&tasks);
+    bus_poller_run();
+    bus_tasks_run(&tasks);
+    receive_frames(bus);
 }
 
 struct bus *bus_new(uv_loop_t *loop, struct log *log)
@@ -215,15 +239,13 @@ struct bus *bus_new(uv_loop_t *loop, struct log *log)
     list_init(&bus->links);
     bus_watcher_init(&bus->watcher, loop, bus, on_event);
     nng_workarounds_init();
-    bus_threads_share_cpu();
     CHECK(nng_aio_alloc(&bus->aio, NULL, NULL) == 0);
     bus->inbox = bus_socket_open_inbox(&bus->watcher);
     bus->broadcast = bus_socket_open_sender(&bus->watcher);
     uv_timer_init(loop, &bus->check_timer);
-
-    int readable;
-    CHECK(nng_socket_get_int(bus->inbox, NNG_OPT_RECVFD, &readable) == 0);
-    CHECK(uv_poll_init(loop, &bus->inbox_poll, readable) == 0);
+    bus_reader_init(&bus->reader, bus->inbox);
+    CHECK(uv_poll_init(loop, &bus->reader_poll, bus->reader.bell) == 0);
+    CHECK(uv_poll_init(loop, &bus->poller_poll, bus_poller_descriptor()) == 0);
     return bus;
 }
 
@@ -264,10 +286,8 @@ int bus_start(struct bus *bus, struct cluster *cluster, const struct address *ad
 {
     bus->cluster = cluster;
     bus->address = *address;
-    /* Encrypting is real work, and worth several threads. */
-    if (!bus->tls.dialing)
-        bus_threads_park_spares();
-    uv_poll_start(&bus->inbox_poll, UV_READABLE, on_inbox_readable);
+    uv_poll_start(&bus->reader_poll, UV_READABLE, on_bell);
+    uv_poll_start(&bus->poller_poll, UV_READABLE, on_sockets_ready);
     return listen_on_inbox(bus);
 }
 
@@ -296,7 +316,10 @@ static void report_failed_dials(struct bus *bus)
 static void report_closed_pipes(struct bus *bus)
 {
     size_t closed = bus->closed_pipes.count;
-    if (closed == 0 || !receive_frames(bus))
+    if (closed == 0)
+        return;
+    bus_reader_sync(&bus->reader);
+    if (!receive_frames(bus))
         return;
     for (; closed > 0; closed--) {
         cluster_on_pipe_closed(bus->cluster, ((nng_pipe *)ring_at(&bus->closed_pipes, 0))->id);
@@ -350,12 +373,14 @@ void bus_close(struct bus *bus)
     bus->cluster = NULL;
     hang_up(bus, SELF_DIAL_LINK);
     CHECK(list_is_empty(&bus->links));
-    uv_close((uv_handle_t *)&bus->inbox_poll, NULL);
+    uv_close((uv_handle_t *)&bus->reader_poll, NULL);
+    uv_close((uv_handle_t *)&bus->poller_poll, NULL);
     uv_close((uv_handle_t *)&bus->check_timer, NULL);
     /* No event is posted once the sockets have closed. NNG's threads end with the process, because
      * nng_fini() frees what they still need for a connection that was in its greeting. */
     nng_close(bus->inbox);
     nng_close(bus->broadcast);
+    bus_reader_fini(&bus->reader);
     nng_aio_free(bus->aio);
     bus_tls_fini(&bus->tls);
     mailbox_close(&bus->watcher.mailbox);

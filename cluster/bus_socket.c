@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <nng/protocol/bus0/bus.h>
 
+#include "cluster/bus_tasks.h"
 #include "common/memory.h"
 
 #define RECEIVE_QUEUE_FRAMES 256
@@ -186,24 +187,20 @@ bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer, enum link_failur
     return false;
 }
 
-void bus_socket_send(nng_socket socket, nng_aio *aio, struct slice frame)
+void bus_socket_send(nng_socket socket, nng_aio *aio, struct slice frame, bool is_inline)
 {
     nng_msg *message;
     CHECK(nng_msg_alloc(&message, frame.size) == 0);
     memcpy(nng_msg_body(message), frame.data, frame.size);
-    /* This never waits for a peer, and with a timeout of zero it would fail for no reason. */
-    nng_aio_set_timeout(aio, NNG_DURATION_INFINITE);
     nng_aio_set_msg(aio, message);
+
+    struct bus_tasks tasks;
+    if (is_inline)
+        bus_tasks_collect(&tasks);
     nng_send_aio(socket, aio);
+    if (is_inline)
+        bus_tasks_run(&tasks);
     nng_aio_wait(aio);
     if (nng_aio_result(aio) != 0)
         nng_msg_free(message);
-}
-
-nng_msg *bus_socket_receive(nng_socket socket, nng_aio *aio)
-{
-    nng_aio_set_timeout(aio, NNG_DURATION_ZERO);
-    nng_recv_aio(socket, aio);
-    nng_aio_wait(aio);
-    return nng_aio_result(aio) == 0 ? nng_aio_get_msg(aio) : NULL;
 }

@@ -49,7 +49,7 @@ void bus_socket_hang_up(struct bus_watcher *watcher, nng_dialer dialer);
 /* NNG reports a background dial's failure only in its statistics, of which `stats` is a copy. */
 bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer, enum link_failure *failure);
 
-/* Neither waits. `aio` has no callback, and is the caller's to reuse: NNG's plain calls would make
- * a new one each time, at the cost of a system call. */
-void bus_socket_send(nng_socket socket, nng_aio *aio, struct slice frame);
-nng_msg *bus_socket_receive(nng_socket socket, nng_aio *aio);
+/* It never waits for a peer. `aio` has no callback, and is the caller's to reuse: NNG's plain call
+ * would make a new one each time, at the cost of a system call. With `is_inline` this thread writes
+ * the frame, and otherwise NNG's do. */
+void bus_socket_send(nng_socket socket, nng_aio *aio, struct slice frame, bool is_inline);

@@ -1,5 +1,6 @@
-# Makes the target `nng`, whose calls of a few of its own functions go to nng_workarounds.c, and
-# refuses an NNG for which the linker could not arrange that. See docs/nng.md.
+# Makes the target `nng`, whose calls of a few of its own functions go to nng_workarounds.c,
+# bus_poller.c and bus_tasks.c, and refuses an NNG for which the linker could not arrange that.
+# See docs/nng.md.
 
 find_path(NNG_INCLUDE_DIR nng/nng.h REQUIRED)
 # Only beside the headers, which tell the version.
@@ -54,6 +55,11 @@ wrap_calls(nng_stream_send tcp tls)
 wrap_calls(nng_stream_dialer_dial tcp tls)
 wrap_calls(nni_task_abort aio)
 wrap_calls(nni_aio_finish_error tcp tls)
+wrap_calls(nni_task_dispatch aio)
+wrap_calls(nni_posix_pollq_sysinit posix_thread)
+foreach(verb init set_cb fd arm close fini)
+  wrap_calls(nni_posix_pfd_${verb} posix_tcplisten)
+endforeach()
 
 if(undefined MATCHES " U mbedtls_")
   foreach(library mbedtls mbedx509 mbedcrypto)

@@ -3,7 +3,7 @@
 #include <nng/nng.h>
 #include <pthread.h>
 
-#include "common/base.h"
+#include "cluster/bus_tasks.h"
 
 void __real_nng_stream_recv(nng_stream *stream, nng_aio *aio);
 void __wrap_nng_stream_recv(nng_stream *stream, nng_aio *aio);
@@ -29,7 +29,7 @@ void nng_workarounds_init(void)
 static void fail_if_dropped(nng_aio *aio)
 {
     if (nng_aio_result(aio) == NNG_ECANCELED)
-        nng_aio_finish(aio, NNG_ECLOSED);
+        __wrap_nni_aio_finish_error(aio, NNG_ECLOSED);
 }
 
 void __wrap_nng_stream_recv(nng_stream *stream, nng_aio *aio)
@@ -60,8 +60,13 @@ void __wrap_nni_task_abort(void *task UNUSED)
 }
 
 /* A dialer's statistics have a counter for a reset, but put a peer that hangs up during the
- * greeting among the "other" failures, with a host that cannot be reached. */
+ * greeting among the "other" failures, with a host that cannot be reached.
+ *
+ * The callback is left to NNG's threads. An operation can fail without having begun, and then only
+ * NNG's own queue keeps it from being freed before its callback. */
 void __wrap_nni_aio_finish_error(nng_aio *aio, int error)
 {
+    struct bus_tasks *tasks = bus_tasks_swap(NULL);
     __real_nni_aio_finish_error(aio, error == NNG_ECONNSHUT ? NNG_ECONNRESET : error);
+    bus_tasks_swap(tasks);
 }

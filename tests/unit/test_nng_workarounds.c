@@ -5,14 +5,15 @@
 #include <nng/protocol/bus0/bus.h>
 #include <poll.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "cluster/bus_threads.h"
+#include "cluster/bus_poller.h"
+#include "cluster/bus_reader.h"
+#include "cluster/bus_tasks.h"
 #include "cluster/nng_workarounds.h"
 #include "common/base.h"
 #include "tests/testing.h"
@@ -21,11 +22,14 @@
 #define GREETING "\0SP\0\0\x70\0\0"
 #define GREETING_SIZE 8
 #define MORE_THAN_ONE_WRITE (64 << 20)
+#define FLOOD_FRAMES BUS_TASKS_MAX
 
-#define wait_until(condition)                                                          \
+#define wait_until_idly(condition)                                                     \
     for (time_t deadline_ = time(NULL) + PATIENCE_SECONDS; !(condition); usleep(1000)) \
         if (time(NULL) > deadline_)                                                    \
     fail_msg("never true: %s", #condition)
+
+#define wait_until(condition) wait_until_idly((condition) || (bus_poller_run(), false))
 
 struct link {
     char url[64];
@@ -35,13 +39,7 @@ struct link {
     _Atomic uint32_t pipe_id;
 };
 
-/* Occupies the one task thread that is not parked, so that NNG's callbacks queue up. */
-struct gate {
-    nng_aio *task;
-    sem_t reached;
-    sem_t passed;
-    atomic_bool is_open;
-};
+void nni_task_exec(void *task);
 
 static bool is_readable(int descriptor)
 {
@@ -77,8 +75,8 @@ static int set_up(void **state)
     wait_until(is_readable(link->listener));
     link->peer = accept(link->listener, NULL, NULL);
     assert_int_equal(write(link->peer, GREETING, GREETING_SIZE), GREETING_SIZE);
-    assert_int_equal(recv(link->peer, greeting, GREETING_SIZE, MSG_WAITALL), GREETING_SIZE);
     wait_until(atomic_load(&link->pipe_id) != 0);
+    assert_int_equal(recv(link->peer, greeting, GREETING_SIZE, MSG_WAITALL), GREETING_SIZE);
     return 0;
 }
 
@@ -92,44 +90,13 @@ static int tear_down(void **state)
     return 0;
 }
 
-static void queue_gate(struct gate *gate)
+/* Runs the callbacks that are held, but not those that they cause. */
+static void step(struct bus_tasks *held)
 {
-    CHECK(nng_aio_begin(gate->task));
-    nng_aio_finish(gate->task, 0);
-}
-
-static void on_gate(void *context)
-{
-    struct gate *gate = context;
-    sem_post(&gate->reached);
-    sem_wait(&gate->passed);
-    if (!atomic_load(&gate->is_open))
-        queue_gate(gate);
-}
-
-static void gate_init(struct gate *gate)
-{
-    atomic_init(&gate->is_open, false);
-    sem_init(&gate->reached, 0, 0);
-    sem_init(&gate->passed, 0, 0);
-    assert_int_equal(nng_aio_alloc(&gate->task, on_gate, gate), 0);
-    queue_gate(gate);
-    sem_wait(&gate->reached);
-}
-
-/* Runs the callbacks that are queued, but not those that they queue. */
-static void gate_step(struct gate *gate)
-{
-    sem_post(&gate->passed);
-    sem_wait(&gate->reached);
-}
-
-static void gate_fini(struct gate *gate)
-{
-    atomic_store(&gate->is_open, true);
-    sem_post(&gate->passed);
-    nng_aio_wait(gate->task);
-    nng_aio_free(gate->task);
+    struct bus_tasks due = *held;
+    held->count = 0;
+    for (size_t i = 0; i < due.count; i++)
+        nni_task_exec(due.queue[i]);
 }
 
 /* NNG does not tell its descriptor, which is the one that is connected to the listener. */
@@ -165,12 +132,12 @@ static void *close_socket(void *link)
     return NULL;
 }
 
-static void assert_closes_behind(struct gate *gate, struct link *link)
+static void assert_closes_behind(struct bus_tasks *held, struct link *link)
 {
     pthread_t closer;
     assert_int_equal(nng_pipe_close((nng_pipe){atomic_load(&link->pipe_id)}), 0);
     wait_until(has_ended(link->peer));
-    gate_fini(gate);
+    bus_tasks_run(held);
 
     assert_int_equal(pthread_create(&closer, NULL, close_socket, link), 0);
     wait_until(pthread_tryjoin_np(closer, NULL) == 0);
@@ -179,27 +146,31 @@ static void assert_closes_behind(struct gate *gate, struct link *link)
 static void test_a_close_just_after_part_of_a_frame_was_read_finishes(void **state)
 {
     struct link *link = *state;
-    struct gate gate;
-    gate_init(&gate);
+    struct bus_tasks held;
+    bus_tasks_collect(&held);
 
     assert_int_equal(write(link->peer, "\0\0\0", 3), 3);
     wait_until(unread_by_nng(link) == 0);
 
-    assert_closes_behind(&gate, link);
+    assert_closes_behind(&held, link);
 }
 
 static void test_a_close_just_after_part_of_a_frame_was_written_finishes(void **state)
 {
     struct link *link = *state;
-    struct gate gate;
+    struct bus_tasks held;
     nng_msg *frame;
-    gate_init(&gate);
+    nng_aio *send;
+    assert_int_equal(nng_aio_alloc(&send, NULL, NULL), 0);
+    bus_tasks_collect(&held);
 
     assert_int_equal(nng_msg_alloc(&frame, MORE_THAN_ONE_WRITE), 0);
-    assert_int_equal(nng_sendmsg(link->socket, frame, 0), 0);
-    wait_until(is_readable(link->peer) || (gate_step(&gate), false));
+    nng_aio_set_msg(send, frame);
+    nng_send_aio(link->socket, send);
+    wait_until(is_readable(link->peer) || (step(&held), false));
 
-    assert_closes_behind(&gate, link);
+    assert_closes_behind(&held, link);
+    nng_aio_free(send);
 }
 
 static void test_a_dialer_that_loses_its_connection_does_not_make_another(void **state)
@@ -241,8 +212,10 @@ static void test_a_stopped_read_or_write_calls_back_once(void **state)
     nng_stream_dialer *dialer;
     nng_aio *dial;
     assert_int_equal(nng_stream_dialer_alloc(&dialer, link->url), 0);
-    assert_int_equal(nng_aio_alloc(&dial, NULL, NULL), 0);
+    atomic_int dials = 0;
+    assert_int_equal(nng_aio_alloc(&dial, count_call, &dials), 0);
     nng_stream_dialer_dial(dialer, dial);
+    wait_until(atomic_load(&dials) == 1);
     nng_aio_wait(dial);
     assert_int_equal(nng_aio_result(dial), 0);
     nng_stream *stream = nng_aio_get_output(dial, 0);
@@ -282,6 +255,103 @@ static void test_a_stop_waits_for_an_operation_that_cannot_be_cancelled(void **s
     assert_int_equal(calls_when_stopped, 1);
 }
 
+static void test_collected_tasks_write_a_frame_before_they_return(void **state)
+{
+    struct link *link = *state;
+    struct bus_tasks tasks;
+    nng_aio *send;
+    nng_msg *frame;
+    assert_int_equal(nng_aio_alloc(&send, NULL, NULL), 0);
+    assert_int_equal(nng_msg_alloc(&frame, 5), 0);
+    nng_aio_set_msg(send, frame);
+
+    bus_tasks_collect(&tasks);
+    nng_send_aio(link->socket, send);
+    assert_int_equal(poll(&(struct pollfd){link->peer, POLLIN, 0}, 1, 50), 0);
+    bus_tasks_run(&tasks);
+
+    wait_until(is_readable(link->peer));
+    nng_aio_free(send);
+}
+
+static void send_numbered_frames(const struct link *link, size_t count)
+{
+    char frames[FLOOD_FRAMES][sizeof(uint64_t) + 1] = {0};
+    for (size_t i = 0; i < count; i++) {
+        frames[i][sizeof(uint64_t) - 1] = 1;
+        frames[i][sizeof(uint64_t)] = (char)i;
+    }
+    assert_int_equal(write(link->peer, frames, count * sizeof(*frames)), count * sizeof(*frames));
+}
+
+static void poll_with_tasks(void)
+{
+    struct bus_tasks tasks;
+    wait_until_idly(is_readable(bus_poller_descriptor()));
+    bus_tasks_collect(&tasks);
+    bus_poller_run();
+    bus_tasks_run(&tasks);
+}
+
+static void test_a_frame_rings_the_bell_only_if_another_thread_brings_it(void **state)
+{
+    struct link *link = *state;
+    struct bus_reader reader;
+    nng_msg *frames[2];
+    bus_reader_init(&reader, link->socket);
+
+    send_numbered_frames(link, 1);
+    poll_with_tasks();
+    assert_false(is_readable(reader.bell));
+    assert_int_equal(bus_reader_take(&reader, frames, COUNT_OF(frames)), 1);
+    nng_msg_free(frames[0]);
+
+    send_numbered_frames(link, 1);
+    wait_until(is_readable(reader.bell));
+    assert_int_equal(bus_reader_take(&reader, frames, COUNT_OF(frames)), 1);
+    nng_msg_free(frames[0]);
+
+    nng_close(link->socket);
+    bus_reader_fini(&reader);
+}
+
+static void test_frames_beyond_the_limit_on_tasks_arrive_in_order(void **state)
+{
+    struct link *link = *state;
+    struct bus_reader reader;
+    nng_msg *frame;
+    assert_int_equal(nng_socket_set_int(link->socket, NNG_OPT_RECVBUF, FLOOD_FRAMES), 0);
+    bus_reader_init(&reader, link->socket);
+
+    send_numbered_frames(link, FLOOD_FRAMES);
+    poll_with_tasks();
+
+    for (size_t i = 0; i < FLOOD_FRAMES; i++) {
+        wait_until(bus_reader_take(&reader, &frame, 1) == 1);
+        assert_int_equal(*(char *)nng_msg_body(frame), (char)i);
+        nng_msg_free(frame);
+    }
+    nng_close(link->socket);
+    bus_reader_fini(&reader);
+}
+
+static void test_a_hang_up_that_nobody_waits_for_does_not_keep_the_poller_busy(void **state)
+{
+    struct link *link = *state;
+    struct bus_tasks held;
+    bus_tasks_collect(&held);
+    assert_int_equal(write(link->peer, "\0\0\0", 3), 3);
+    wait_until(unread_by_nng(link) == 0);
+
+    shutdown(link->peer, SHUT_RDWR);
+    wait_until_idly(is_readable(bus_poller_descriptor()));
+    bus_poller_run();
+    bool is_busy = is_readable(bus_poller_descriptor());
+    bus_tasks_run(&held);
+
+    assert_false(is_busy);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -290,6 +360,10 @@ int main(void)
         LINKED(test_a_close_just_after_part_of_a_frame_was_written_finishes),
         LINKED(test_a_dialer_that_loses_its_connection_does_not_make_another),
         LINKED(test_a_stopped_read_or_write_calls_back_once),
+        LINKED(test_collected_tasks_write_a_frame_before_they_return),
+        LINKED(test_a_frame_rings_the_bell_only_if_another_thread_brings_it),
+        LINKED(test_frames_beyond_the_limit_on_tasks_arrive_in_order),
+        LINKED(test_a_hang_up_that_nobody_waits_for_does_not_keep_the_poller_busy),
         cmocka_unit_test(test_a_stop_waits_for_an_operation_that_cannot_be_cancelled),
     };
     nng_socket first;
@@ -298,6 +372,5 @@ int main(void)
     nng_workarounds_init();
     /* NNG starts its threads with the first socket. */
     CHECK(nng_bus0_open_raw(&first) == 0);
-    bus_threads_park_spares();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
