@@ -3,6 +3,65 @@
 #include "common/memory.h"
 #include "server/calls/membership.h"
 
+void batch_runners_init(struct batch_runners *all, size_t count, const struct hash_key *key,
+                        struct budget *budget)
+{
+    CHECK(count <= SPLIT_MAX_WORKERS);
+    *all = (struct batch_runners){
+        .each = memory_new_zeroed(count, sizeof(*all->each)),
+        .count = count,
+        .splitter = {key, count > 1 ? memory_new_zeroed(count, sizeof(struct interest)) : NULL,
+                     count},
+        .budget = budget,
+    };
+    for (size_t i = 0; i < count; i++) {
+        all->each[i].all = all;
+        skip_queue_init(&all->each[i].skip_queue);
+    }
+}
+
+void batch_runners_fini(struct batch_runners *all)
+{
+    for (size_t i = 0; i < all->count; i++)
+        skip_queue_fini(&all->each[i].skip_queue);
+    free(all->splitter.interests);
+    free(all->each);
+}
+
+struct interest *batch_runner_interest(const struct batch_runner *runner)
+{
+    struct interest *interests = runner->all->splitter.interests;
+    return interests ? &interests[runner - runner->all->each] : NULL;
+}
+
+static void observe(const struct batch_runner *runner, struct slice records,
+                    const struct batch_run *run)
+{
+    if (run->stamp.sequence > 0 && runner->on_batch)
+        runner->on_batch(runner->observer, records, run);
+}
+
+static void observe_skipped(struct batch_runner *runner, bool has_posted)
+{
+    struct buffer taken = skip_queue_take(&runner->skip_queue, has_posted);
+    const struct skipped_batch *skipped = (const void *)taken.data;
+    for (size_t i = 0; i < taken.size / sizeof(*skipped); i++)
+        observe(runner, SLICE(""),
+                &(struct batch_run){.made_us = skipped[i].made_us, .stamp = skipped[i].stamp});
+    buffer_fini(&taken);
+}
+
+void batch_runner_catch_up(struct batch_runner *runner)
+{
+    if (runner->all->count > 1)
+        observe_skipped(runner, false);
+}
+
+static size_t memory_of(const struct batch *batch)
+{
+    return batch->blob->bytes.size + (batch->split ? batch->split->size : 0);
+}
+
 struct batch *batch_new(struct batch_runner *home, bool is_foreign,
                         void (*on_progress)(struct batch *batch), void *owner)
 {
@@ -22,22 +81,38 @@ struct batch *batch_new(struct batch_runner *home, bool is_foreign,
 void batch_free(struct batch *batch)
 {
     batch->home->own_batches -= !batch->is_foreign;
-    budget_release(batch->home->all->budget, batch->blob->bytes.size);
+    budget_release(batch->home->all->budget, memory_of(batch));
+    free(batch->split);
     blob_unref(batch->blob);
     batch_result_fini(&batch->result);
     batch_result_fini(&batch->bus.result);
     free(batch);
 }
 
-static void run_on(const struct batch_runner *runner, const struct batch *batch, size_t offset,
-                   struct batch_result *result)
+static const struct share *share_of(const struct batch *batch, const struct batch_runner *runner)
+{
+    return batch->split ? &batch->split->shares[runner - runner->all->each] : NULL;
+}
+
+/* Returns the share that it ran, or NULL if that was the whole batch. */
+static const struct share *run_on(const struct batch_runner *runner, const struct batch *batch,
+                                  size_t offset, struct batch_result *result)
 {
     struct batch_run run = {batch->blob, batch->made_us, batch->is_foreign, result, batch->stamp};
     struct slice records = batch->records;
-    if (run.stamp.sequence > 0 && runner->on_batch)
-        runner->on_batch(runner->observer, records, &run);
+    observe(runner, records, &run);
     slice_take(&records, offset);
+
+    /* A subscription made since the batch was dealt must get all of its messages, not some. */
+    const struct share *share = share_of(batch, runner);
+    if (share && share_holds(share, batch_runner_interest(runner))) {
+        records = share->records;
+        run.blob = NULL;
+    } else {
+        share = NULL;
+    }
     function_table_run(&runner->functions, records, &run);
+    return share;
 }
 
 void batch_run_early(struct batch *batch, struct slice records)
@@ -56,7 +131,11 @@ static void on_worker_done(struct task *task)
 {
     struct batch *batch = worker_task_of(task)->batch;
     struct batch_result *result = &worker_task_of(task)->result;
-    batch_result_add_counts(&batch->result, result, 0, batch_result_size(result));
+    const struct share *share = worker_task_of(task)->share;
+    if (share)
+        batch_result_add_at(&batch->result, result, share->indexes);
+    else
+        batch_result_add_counts(&batch->result, result, 0, batch_result_size(result));
     batch_result_take_names(&batch->result, result);
     batch_result_fini(result);
     if (--batch->workers_out == 0)
@@ -67,7 +146,8 @@ static void on_worker_task(struct task *task)
 {
     struct worker_task *work = worker_task_of(task);
     loop_read_clock(work->host->loop);
-    run_on(work->host, work->batch, 0, &work->result);
+    observe_skipped(work->host, true);
+    work->share = run_on(work->host, work->batch, 0, &work->result);
     loop_post(work->host->loop, work->batch->home->loop, task, on_worker_done);
 }
 
@@ -86,18 +166,34 @@ static void post(struct batch *batch, struct worker_task *work, struct batch_run
     loop_post(batch->home->loop, host->loop, &work->task, run);
 }
 
+static bool skip(const struct batch *batch, struct batch_runner *host)
+{
+    return skip_queue_offer(&host->skip_queue, batch_runner_interest(host),
+                            host->observes_records ? NULL : share_of(batch, host),
+                            (struct skipped_batch){batch->stamp, batch->made_us});
+}
+
+static void run_at_home(struct batch *batch, size_t offset)
+{
+    const struct share *share = run_on(batch->home, batch, offset, &batch->result);
+    if (share)
+        batch_result_spread(&batch->result, share->indexes, batch->split->record_count);
+}
+
 static void start(struct batch *batch, struct blob *blob, size_t offset, bool needs_bus)
 {
     struct batch_runners *all = batch->home->all;
     batch->blob = blob;
     batch->records = blob->bytes;
     batch->stamp = stamp_take(&batch->records);
-    budget_add(all->budget, blob->bytes.size);
+    if (all->count > 1 && offset == 0)
+        batch->split = split_new(&all->splitter, &batch->home->functions, batch->records);
+    budget_add(all->budget, memory_of(batch));
     for (struct batch_runner *host = all->each; host < all->each + all->count; host++)
-        if (host != batch->home)
+        if (host != batch->home && !skip(batch, host))
             post(batch, &batch->tasks[batch->workers_out++], host, on_worker_task);
 
-    run_on(batch->home, batch, offset, &batch->result);
+    run_at_home(batch, offset);
 
     batch->is_on_bus = needs_bus && all->membership;
     if (batch->is_on_bus)

@@ -1,11 +1,12 @@
 /* One batch of calls on its way round: its home worker runs it, posts it to the node's other
  * workers and perhaps to the other members, and adds up what comes back. Threads share only the
- * records, which do not change, and each worker task belongs to one thread at a time. */
+ * records and their split, which do not change, and each worker task belongs to one thread at a
+ * time. */
 #pragma once
 
 #include "cluster/cluster.h"
 #include "common/loop.h"
-#include "server/calls/functions.h"
+#include "server/calls/skip_queue.h"
 
 /* What batches need of one worker. */
 struct batch_runner {
@@ -14,6 +15,8 @@ struct batch_runner {
     size_t own_batches; /* made here for this node, and not yet freed */
     struct stamp next_stamp;
     struct function_table functions;
+    struct skip_queue skip_queue;
+    bool observes_records; /* if not, on_batch may be given none, and later */
     /* Optional. Sees each batch that has a stamp, before the worker runs it. */
     void (*on_batch)(void *observer, struct slice records, const struct batch_run *run);
     void *observer;
@@ -23,6 +26,7 @@ struct batch_runner {
 struct batch_runners {
     struct batch_runner *each;
     size_t count;
+    struct splitter splitter; /* it has no interests if there is one worker */
     struct budget *budget;
     struct membership *membership; /* NULL without a bus */
 };
@@ -32,6 +36,7 @@ struct worker_task {
     struct batch *batch;
     struct batch_runner *host;
     struct batch_result result;
+    const struct share *share; /* if the result is of that alone */
 };
 
 struct batch {
@@ -44,6 +49,7 @@ struct batch {
     struct blob *blob; /* its records and its stamp */
     struct slice records;
     struct stamp stamp;
+    struct split *split; /* may be NULL */
     size_t record_count; /* for this node's own batches only */
     uint64_t made_us;
     bool is_foreign;
@@ -56,6 +62,16 @@ struct batch {
     struct worker_task bus; /* its result is that of the other members */
     struct worker_task tasks[];
 };
+
+void batch_runners_init(struct batch_runners *all, size_t count, const struct hash_key *key,
+                        struct budget *budget);
+void batch_runners_fini(struct batch_runners *all);
+
+/* NULL on a node with one worker. */
+struct interest *batch_runner_interest(const struct batch_runner *runner);
+
+/* Shows on_batch the batches that the worker has been spared. */
+void batch_runner_catch_up(struct batch_runner *runner);
 
 /* A batch that all subscriptions get, whatever their age. */
 struct batch *batch_new(struct batch_runner *home, bool is_foreign,

@@ -76,6 +76,29 @@ void batch_result_add_counts(struct batch_result *result, const struct batch_res
         sums[i] += counts[i];
 }
 
+void batch_result_add_at(struct batch_result *result, const struct batch_result *other,
+                         const uint32_t *indexes)
+{
+    uint32_t *sums = batch_result_counts(result);
+    const uint32_t *counts = batch_result_counts(other);
+    for (size_t i = 0; i < batch_result_size(other); i++)
+        sums[indexes[i]] += counts[i];
+}
+
+static void push_zeros(struct batch_result *result, size_t size)
+{
+    memset(buffer_extend(&result->counts, size * sizeof(uint32_t)), 0, size * sizeof(uint32_t));
+}
+
+void batch_result_spread(struct batch_result *result, const uint32_t *indexes, size_t size)
+{
+    struct batch_result dense = {.counts = result->counts};
+    result->counts = (struct buffer){0};
+    push_zeros(result, size);
+    batch_result_add_at(result, &dense, indexes);
+    buffer_fini(&dense.counts);
+}
+
 static void add_names(struct batch_result *result, struct slice names, enum listing_failure failure)
 {
     if (!result->failure)
@@ -111,7 +134,7 @@ void batch_result_encode(const struct batch_result *result, struct buffer *out)
 void batch_result_add_encoded(struct batch_result *result, struct slice encoded, size_t size)
 {
     if (result->counts.size == 0)
-        memset(buffer_extend(&result->counts, size * sizeof(uint32_t)), 0, size * sizeof(uint32_t));
+        push_zeros(result, size);
     struct decoder in = {.rest = encoded};
     enum listing_failure failure = decode_u8(&in);
     add_names(result, decode_bytes(&in), failure);

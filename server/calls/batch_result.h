@@ -74,6 +74,13 @@ bool batch_result_next_of_all(struct slice *names, struct slice *name);
 void batch_result_add_counts(struct batch_result *result, const struct batch_result *other,
                              size_t first, size_t size);
 
+/* Adds each count of `other` to that of the record at its index. */
+void batch_result_add_at(struct batch_result *result, const struct batch_result *other,
+                         const uint32_t *indexes);
+
+/* Moves each count to its index among `size` records, and gives the others zero. */
+void batch_result_spread(struct batch_result *result, const uint32_t *indexes, size_t size);
+
 /* Moves the names of `other` over. */
 void batch_result_take_names(struct batch_result *result, struct batch_result *other);
 

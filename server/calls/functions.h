@@ -24,6 +24,8 @@ enum function_flag {
     FUNCTION_LISTS = 1 << 1,
     /* The time until its reply goes into the latency histogram. */
     FUNCTION_TIMED = 1 << 2,
+    /* It does nothing, and counts zero, on a worker whose interest lacks the record's name. */
+    FUNCTION_BY_NAME = 1 << 3,
 };
 
 /* One batch, as one worker runs it. */

@@ -14,7 +14,7 @@
 #include "server/script/interpreter.h"
 #include "server/stats/resources.h"
 
-/* Every worker sees every publish, so more than this seldom pays. */
+/* A busy batch wakes every worker, so more than this seldom pays. */
 #define MOST_AUTO_WORKERS 8
 #define EXIT_PATIENCE_MS 1000
 
@@ -22,7 +22,7 @@ static size_t choose_worker_count(const struct settings *settings)
 {
     if (settings->threads > 0)
         return settings->threads;
-    /* One CPU is left to NNG and the kernel. */
+    /* One CPU is left to the store and the kernel. */
     size_t cpus = resources_cpu_count();
     return cpus <= 2 ? 1 : MIN(cpus - 1, MOST_AUTO_WORKERS);
 }
@@ -122,10 +122,7 @@ static void init_shared(struct node *node)
     node->budget.stats = &node->stats;
     eviction_init(&node->eviction);
     node->access = access_new(&node->settings->users);
-    node->runners =
-        (struct batch_runners){.each = memory_new_zeroed(count, sizeof(struct batch_runner)),
-                               .count = count,
-                               .budget = &node->budget};
+    batch_runners_init(&node->runners, count, &node->hash_key, &node->budget);
     for (size_t kind = 0; kind < TOPIC_KINDS; kind++)
         topic_counts_init(&node->topic_counts[kind]);
     absentees_init(&node->absentees);
@@ -209,7 +206,7 @@ static void node_fini(struct node *node, uv_loop_t *loop)
     slowlog_free(node->info.slowlog);
     command_stats_fini(&node->command_stats);
     command_table_fini(&node->commands);
-    free(node->runners.each);
+    batch_runners_fini(&node->runners);
     free(node->workers);
     acceptor_fini(&node->acceptor);
     free(node->stats.each);
@@ -257,6 +254,8 @@ int node_run(struct settings *settings, const struct launch *launch, struct log 
                         .launch = launch,
                         .log = log};
     signals_init();
+    if (settings->clustered || settings->threads > 1)
+        resources_share_single_cpu();
     node_init(&node);
     uv_loop_t *loop = &node_first_worker(&node)->loop.uv;
     watch_signals(&node, loop);

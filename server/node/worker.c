@@ -10,9 +10,8 @@
 #include "server/node/limits.h"
 #include "server/node/node.h"
 
-/* Messages come more slowly when each batch waits for the bus or for other workers, so a write
- * takes longer to fill. */
-#define SHARED_BATCH_HOLD_FACTOR 4
+/* Messages come more slowly when each batch waits for the bus, so a write takes longer to fill. */
+#define CLUSTER_HOLD_FACTOR 4
 
 struct adoption {
     struct task task;
@@ -75,8 +74,7 @@ static void init_clients(struct worker *worker, struct stats *stats)
                 .stats = stats,
                 .budget = &node->budget,
                 .log = node->log,
-                .hold_factor =
-                    settings->clustered || node->worker_count > 1 ? SHARED_BATCH_HOLD_FACTOR : 1},
+                .hold_factor = settings->clustered ? CLUSTER_HOLD_FACTOR : 1},
         .handlers = &dispatch_handlers,
         .context = &worker->services,
         .log = node->log,
@@ -118,7 +116,6 @@ void worker_init(struct worker *worker, struct node *node, size_t index)
     struct batch_runner *runner = &node->runners.each[index];
     worker->node = node;
     runner->loop = &worker->loop;
-    runner->all = &node->runners;
     crypto_random(&runner->next_stamp.source, sizeof(runner->next_stamp.source));
     runner->next_stamp.sequence = 1;
 
@@ -126,7 +123,9 @@ void worker_init(struct worker *worker, struct node *node, size_t index)
     batcher_init(&worker->batcher, runner, stats,
                  node->settings->publish_ack == PUBLISH_ACK_CLUSTER);
     pubsub_init(&worker->pubsub, &worker->clients, &node->hash_key,
-                node->worker_count > 1 ? node->topic_counts : NULL, &runner->functions);
+                (struct registry_summary){node->worker_count > 1 ? node->topic_counts : NULL,
+                                          batch_runner_interest(runner)},
+                &runner->functions);
     init_resuming(worker, runner);
     store_worker_init(&worker->store, &worker->clients, node->store, (uint32_t)index);
     worker->services = (struct services){&node->info,     &node->commands, &worker->batcher,

@@ -100,18 +100,18 @@ static uint32_t cut_subscribers(void *owner, const struct record *record UNUSED,
 }
 
 static const struct function pubsub_functions[] = {
-    {PUBSUB_PUBLISH, FUNCTION_TIMED, .run_many = publish},
-    {PUBSUB_COUNT, .run = count},
+    {PUBSUB_PUBLISH, FUNCTION_TIMED | FUNCTION_BY_NAME, .run_many = publish},
+    {PUBSUB_COUNT, FUNCTION_BY_NAME, .run = count},
     {PUBSUB_LIST, FUNCTION_LISTS, .run = list},
     {PUBSUB_LIST_MATCHES, FUNCTION_LISTS, .run = list},
     {PUBSUB_CUT_SUBSCRIBERS, FUNCTION_NODE_ONLY, .run = cut_subscribers},
 };
 
 void pubsub_init(struct pubsub *pubsub, struct client_set *clients, const struct hash_key *key,
-                 struct topic_counts *topic_counts, struct function_table *functions)
+                 struct registry_summary summary, struct function_table *functions)
 {
     pubsub->clients = clients;
-    registry_init(&pubsub->registry, key, clients->net.stats, topic_counts);
+    registry_init(&pubsub->registry, key, clients->net.stats, summary);
     pubsub->fanout = (struct fanout){.registry = &pubsub->registry,
                                      .function = PUBSUB_PUBLISH,
                                      .on_slow_patterns = close_costliest};

@@ -25,7 +25,7 @@ struct pubsub {
 /* Adds its functions to `functions`. See registry_init() for the rest. Resuming stays off until
  * resumables_init(). */
 void pubsub_init(struct pubsub *pubsub, struct client_set *clients, const struct hash_key *key,
-                 struct topic_counts *topic_counts, struct function_table *functions);
+                 struct registry_summary summary, struct function_table *functions);
 void pubsub_fini(struct pubsub *pubsub);
 
 /* About the memory that a subscription of this client takes on its node. */

@@ -2,11 +2,14 @@
 
 #include "common/memory.h"
 
+/* So many are left alone however few topics there are. */
+#define STALE_INTERESTS 4096
+
 void registry_init(struct registry *registry, const struct hash_key *key, struct stats *stats,
-                   struct topic_counts *topic_counts)
+                   struct registry_summary summary)
 {
     *registry = (struct registry){
-        .key = key, .stats = stats, .topic_counts = topic_counts, .patterns = glob_index_new(key)};
+        .key = key, .stats = stats, .summary = summary, .patterns = glob_index_new(key)};
 }
 
 void registry_fini(struct registry *registry)
@@ -18,6 +21,44 @@ void registry_fini(struct registry *registry)
 struct topic *registry_find(struct registry *registry, enum topic_kind kind, struct slice name)
 {
     return registry_find_hashed(registry, kind, name, hash_bytes(registry->key, name));
+}
+
+static void summarize_addition(struct registry *registry, enum topic_kind kind, uint64_t hash)
+{
+    topic_counts_add(&registry->summary.topic_counts[kind], hash);
+    if (kind == TOPIC_PATTERN)
+        interest_set_all(registry->summary.interest, true);
+    else
+        interest_add(registry->summary.interest, hash);
+}
+
+static void add_interests(struct interest *interest, const struct map *tables)
+{
+    for (const struct map *table = tables; table < tables + (1 << REGISTRY_TABLE_BITS); table++)
+        for (struct map_slot *slot = map_walk(table, NULL); slot; slot = map_walk(table, slot))
+            interest_add(interest, slot->tag);
+}
+
+/* Names share bits, so an interest forgets them only by being made anew. */
+static void refresh_interest(struct registry *registry)
+{
+    struct interest *exact = NEW(struct interest);
+    add_interests(exact, registry->tables[TOPIC_CHANNEL]);
+    add_interests(exact, registry->tables[TOPIC_SHARD]);
+    interest_narrow(registry->summary.interest, exact);
+    registry->stale_interests = 0;
+    free(exact);
+}
+
+static void summarize_removal(struct registry *registry, enum topic_kind kind, uint64_t hash)
+{
+    const size_t *counts = registry->counts;
+    topic_counts_remove(&registry->summary.topic_counts[kind], hash);
+    if (kind == TOPIC_PATTERN)
+        interest_set_all(registry->summary.interest, counts[TOPIC_PATTERN] > 0);
+    else if (++registry->stale_interests >
+             STALE_INTERESTS + counts[TOPIC_CHANNEL] + counts[TOPIC_SHARD])
+        refresh_interest(registry);
 }
 
 static struct topic *find_or_add(struct registry *registry, enum topic_kind kind, struct slice name)
@@ -32,8 +73,8 @@ static struct topic *find_or_add(struct registry *registry, enum topic_kind kind
     registry->counts[kind]++;
     if (kind == TOPIC_PATTERN)
         glob_index_add(registry->patterns, topic_name(topic), topic);
-    if (registry->topic_counts)
-        topic_counts_add(&registry->topic_counts[kind], hash);
+    if (registry->summary.interest)
+        summarize_addition(registry, kind, hash);
     return topic;
 }
 
@@ -45,8 +86,8 @@ static void remove_topic(struct registry *registry, enum topic_kind kind, struct
     registry->counts[kind]--;
     if (kind == TOPIC_PATTERN)
         glob_index_remove(registry->patterns, topic_name(topic), topic);
-    if (registry->topic_counts)
-        topic_counts_remove(&registry->topic_counts[kind], hash);
+    if (registry->summary.interest)
+        summarize_removal(registry, kind, hash);
     free(topic);
 }
 
@@ -126,6 +167,6 @@ void registry_visit(struct registry *registry, enum topic_kind kind,
 
 size_t registry_count_on_node(struct registry *registry, enum topic_kind kind)
 {
-    return registry->topic_counts ? topic_counts_count(&registry->topic_counts[kind])
-                                  : registry->counts[kind];
+    struct topic_counts *counts = registry->summary.topic_counts;
+    return counts ? topic_counts_count(&counts[kind]) : registry->counts[kind];
 }

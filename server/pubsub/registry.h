@@ -4,6 +4,7 @@
 
 #include "common/glob_index.h"
 #include "common/hash.h"
+#include "server/calls/interest.h"
 #include "server/pubsub/topic_counts.h"
 #include "server/pubsub/topic_list.h"
 #include "server/stats/stats.h"
@@ -19,18 +20,24 @@ struct subscriber {
     size_t memory;     /* the registry_cost() of its subscriptions */
 };
 
+/* What a registry keeps up to date for the node's other workers. Zeroed if there are none. */
+struct registry_summary {
+    struct topic_counts *topic_counts; /* TOPIC_KINDS of them */
+    struct interest *interest;
+};
+
 struct registry {
     const struct hash_key *key;
     struct stats *stats;
-    struct topic_counts
-        *topic_counts; /* TOPIC_KINDS of them, or NULL if this is the node's only registry */
+    struct registry_summary summary;
+    size_t stale_interests; /* at most: the topics removed since the interest was last exact */
     struct glob_index *patterns;
     size_t counts[TOPIC_KINDS];
     struct map tables[TOPIC_KINDS][1 << REGISTRY_TABLE_BITS];
 };
 
 void registry_init(struct registry *registry, const struct hash_key *key, struct stats *stats,
-                   struct topic_counts *topic_counts);
+                   struct registry_summary summary);
 
 /* Every subscriber must have left. */
 void registry_fini(struct registry *registry);

@@ -133,6 +133,7 @@ void resumables_init(struct resumables *resumables, const struct resume_options 
                                       .awaited = RING_OF(struct awaited_round)};
     runner->on_batch = on_batch;
     runner->observer = resumables;
+    runner->observes_records = resume_holder(resumables->resume) != NULL;
     uv_timer_init(&runner->loop->uv, &resumables->timer);
 }
 
@@ -194,6 +195,7 @@ void resumables_advance(struct resumables *resumables)
     if (!resume)
         return;
     resumables->has_work = false;
+    batch_runner_catch_up(resumables->runner);
     complete_awaited(resumables);
     wake_at(resumables, resume_advance(resume, now_us(resumables)));
     absentees_update(resumables->absentees, resume_holder(resume), now_us(resumables));
@@ -284,6 +286,8 @@ void resumable_subscribe(struct client *client, struct topic_id topic,
                          struct subscription *subscription)
 {
     struct resumable *resumable = client->resumable;
+    /* Those batches count as run before the subscription, since they will not be run for it. */
+    batch_runner_catch_up(resumable->all->runner);
     if (!resumable->pending) {
         resumable->pending = replies_defer(client);
         resumable->subscribed_us = subscription->since_us;

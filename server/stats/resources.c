@@ -1,6 +1,7 @@
 #include "server/stats/resources.h"
 
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,6 +89,12 @@ size_t resources_cpu_count(void)
 {
     size_t cpus = within_version_1_quota(CGROUP_ROOT "/cpu", uv_available_parallelism());
     return within_groups("0::/", CGROUP_ROOT, cpus, within_version_2_quota);
+}
+
+void resources_share_single_cpu(void)
+{
+    if (uv_available_parallelism() == 1 && sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 }
 
 size_t resources_memory_share(void)

@@ -7,6 +7,11 @@
 /* The CPUs in its affinity mask, or its control group's quota if that is less. At least 1. */
 size_t resources_cpu_count(void);
 
+/* On a single CPU, a thread that wakes another would be preempted by it, with its work half done.
+ * So there the calling thread, and those it starts, get the scheduling policy that never does so.
+ */
+void resources_share_single_cpu(void);
+
 /* The memory that clients may take by default: half of its control group's limit, or else a quarter
  * of the machine's, which others share. */
 size_t resources_memory_share(void);

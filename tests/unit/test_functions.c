@@ -25,7 +25,8 @@ static int set_up(void **state)
 {
     struct fixture *fixture = *state = NEW(struct fixture);
     fixture->clients.net.stats = &fixture->stats;
-    pubsub_init(&fixture->pubsub, &fixture->clients, &fixture->key, NULL, &fixture->table);
+    pubsub_init(&fixture->pubsub, &fixture->clients, &fixture->key, (struct registry_summary){0},
+                &fixture->table);
     return 0;
 }
 

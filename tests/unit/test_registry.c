@@ -21,7 +21,7 @@ struct fixture {
 static int set_up(void **state)
 {
     struct fixture *fixture = *state = NEW(struct fixture);
-    registry_init(&fixture->registry, &fixture->key, &fixture->stats, NULL);
+    registry_init(&fixture->registry, &fixture->key, &fixture->stats, (struct registry_summary){0});
     for (size_t i = 0; i < SUBSCRIBERS; i++)
         fixture->subscribers[i].client = &fixture->clients[i];
     for (size_t i = 0; i < NAMES; i++)
