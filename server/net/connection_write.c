@@ -4,7 +4,7 @@
 #include "server/net/connection.h"
 
 /* Beyond this, gathering saves no more calls and only pushes the bytes out of the cache. */
-#define EAGER_WRITE_SIZE (256 * KIB)
+#define EAGER_WRITE_SIZE (192 * KIB)
 #define MAX_VECTORS 128
 /* A client that has taken nothing for this long is stuck, and is no reason to slow a replay. */
 #define STUCK_US (3 * SECOND_US)

@@ -11,8 +11,16 @@
  * is held back by a multiple of what that one took, and each write carries more. */
 #define LEAST_HOLD_US 200
 #define MOST_HOLD_US (4 * MILLISECOND_US)
-/* A cheap round of this size shows a stream, not a conversation, and earns the shortest hold. */
+/* A cheap round of this size shows a stream, not a conversation, and such rounds begin
+ * LEAST_HOLD_US apart. */
 #define BUSY_ROUND_BYTES (4 * KIB)
+/* So many replies in one turn show that clients are queueing for us, so a round counts as costly. */
+#define BUSY_TURN_REPLIES 8
+/* A timer costs as much as a few writes. So a hold is ended by whatever next turns the loop, and
+ * the timer is set this much later. If that has let pushes wait, it is exact for some holds to
+ * come. */
+#define TIMER_SLACK_US 600
+#define EXACT_HOLDS 32
 /* A round is cut into slices, so that replies and the bus never queue behind a long one. While
  * other threads have our batches there is a pause after each, in case they share our CPU. */
 #define SLICE_US 200
@@ -47,12 +55,20 @@ static void on_pulse(uv_timer_t *timer)
     expect_pulse(net);
 }
 
+static bool has_pushes(const struct net *net)
+{
+    return !list_is_empty(&net->round) || !list_is_empty(&net->pushes);
+}
+
 static void on_hold_timer(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 {
     struct net *net = CONTAINER_OF(poll, struct net, hold_poll);
     uint64_t expirations;
-    if (read(net->hold_timer, &expirations, sizeof(expirations)) > 0)
-        net->is_hold_timer_set = false;
+    if (read(net->hold_timer, &expirations, sizeof(expirations)) <= 0)
+        return;
+    net->is_hold_timer_set = false;
+    if (has_pushes(net) && loop_read_clock(net->loop) >= net->hold_until_us + TIMER_SLACK_US)
+        net->exact_holds = EXACT_HOLDS;
 }
 
 void net_init(struct net *net)
@@ -108,8 +124,10 @@ static bool write_next(struct list *queue)
 
 void net_write_replies(struct net *net)
 {
+    size_t count = 0;
     while (write_next(&net->replies))
-        continue;
+        count++;
+    net->was_busy |= count >= BUSY_TURN_REPLIES;
 }
 
 static bool is_holding(struct net *net)
@@ -117,7 +135,9 @@ static bool is_holding(struct net *net)
     if (net->loop->now_us >= net->hold_until_us)
         return false;
     if (!net->is_hold_timer_set) {
-        long left_ns = (long)(net->hold_until_us - net->loop->now_us) * 1000;
+        uint64_t slack_us = net->exact_holds > 0 ? 0 : TIMER_SLACK_US;
+        net->exact_holds -= net->exact_holds > 0;
+        long left_ns = (long)(net->hold_until_us + slack_us - net->loop->now_us) * 1000;
         timerfd_settime(net->hold_timer, 0, &(struct itimerspec){.it_value.tv_nsec = left_ns},
                         NULL);
         net->is_hold_timer_set = true;
@@ -125,16 +145,23 @@ static bool is_holding(struct net *net)
     return true;
 }
 
-static bool has_pushes(const struct net *net)
+/* Each worker has a part of the subscribers and of the input. So that they write as often as a
+ * single one would, a round counts as that many times as long, and a slice is that much shorter. */
+static size_t worker_count(const struct net *net)
 {
-    return !list_is_empty(&net->round) || !list_is_empty(&net->pushes);
+    return net->budget->stats->count;
 }
 
 static uint64_t hold_after_round_us(const struct net *net)
 {
-    if (net->round_cost_us >= LEAST_HOLD_US && net->round_writes > 1)
-        return MIN(net->hold_factor * net->round_cost_us, MOST_HOLD_US);
-    return net->round_bytes >= BUSY_ROUND_BYTES ? LEAST_HOLD_US : 0;
+    uint64_t cost_us = net->round_cost_us * worker_count(net);
+    if (cost_us >= LEAST_HOLD_US && net->round_writes > 1)
+        return MIN(net->hold_factor * cost_us, MOST_HOLD_US);
+    if (net->was_busy && net->round_writes > 1)
+        return net->hold_factor * LEAST_HOLD_US;
+    return net->round_bytes >= BUSY_ROUND_BYTES
+               ? LEAST_HOLD_US - MIN(net->round_cost_us, LEAST_HOLD_US)
+               : 0;
 }
 
 void net_write_pushes(struct net *net, bool should_give_way)
@@ -149,16 +176,19 @@ void net_write_pushes(struct net *net, bool should_give_way)
         net->round_cost_us = net->round_writes = net->round_bytes = 0;
     }
 
+    uint64_t slice_us = SLICE_US / worker_count(net);
     uint64_t bytes_before = stats_get(net->stats, STAT_BYTES_OUT);
-    for (; net->loop->now_us - started_us < SLICE_US && write_next(&net->round);
+    for (; net->loop->now_us - started_us < slice_us && write_next(&net->round);
          net->round_writes++)
         loop_read_clock(net->loop);
     net->round_cost_us += net->loop->now_us - started_us;
     net->round_bytes += stats_get(net->stats, STAT_BYTES_OUT) - bytes_before;
-    if (list_is_empty(&net->round))
+    if (list_is_empty(&net->round)) {
         net->hold_until_us = net->loop->now_us + hold_after_round_us(net);
-    else if (should_give_way)
+        net->was_busy = false;
+    } else if (should_give_way) {
         net->hold_until_us = net->loop->now_us + SLICE_PAUSE_US;
+    }
 }
 
 bool net_has_work(const struct net *net)
@@ -172,12 +202,12 @@ void net_check_memory(struct net *net)
     /* Reading the other workers' figures is costly, and the end of the turn does it anyway. */
     const struct budget *budget = net->budget;
     int64_t own = (int64_t)stats_get(net->stats, STAT_CLIENT_MEMORY);
-    if (own < (int64_t)(budget->limit / 8 / budget->stats->count) || !budget_is_exceeded(budget))
+    if (own < (int64_t)(budget->limit / 8 / worker_count(net)) || !budget_is_exceeded(budget))
         return;
     eviction_start(net->eviction, net);
     /* One batch can fill any number of outboxes before the other workers have been asked. */
     if (budget_used(budget) > budget->limit + budget->limit / 8 &&
-        own > (int64_t)(budget->limit / 2 / budget->stats->count))
+        own > (int64_t)(budget->limit / 2 / worker_count(net)))
         net_evict(net, net_write_all_and_measure(net));
 }
 

@@ -56,9 +56,11 @@ struct net {
     uint64_t round_cost_us;
     size_t round_writes;
     size_t round_bytes;
+    bool was_busy; /* with replies, since the last round */
     uint64_t hold_until_us;
     int hold_timer;
     bool is_hold_timer_set;
+    unsigned exact_holds; /* for so many more, the timer has no slack */
     uv_poll_t hold_poll;
     uv_timer_t watch_timer;
 
