@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 from typing import Callable, Iterable
 
-from .programs import KINDS
+from .programs import BUILT, KINDS
 from .suites import SUITES
 
 DESCRIPTION = """\
@@ -13,8 +13,10 @@ Measures fanbus beside Redis, Valkey and NATS, and prints Markdown tables.
 
 Every run starts fresh servers on loopback, all pinned to one core, with the load
 generator on another. The servers take turns, and a figure is the median of the
-rounds. A lost, repeated or reordered delivery fails the run. Where the generator's
-CPU is near 100%, it is the limit and the server could do more."""
+rounds. A ratio is the median of each round's own, and from five rounds on it has
+an interval of at least 90% confidence. A lost, repeated or reordered delivery
+fails the run. Where the generator's CPU is near 100%, it is the limit: compare the
+servers' CPU time for each delivery instead."""
 
 EXAMPLES = """\
 examples:
@@ -56,8 +58,8 @@ def parse() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suites", nargs="*", metavar="SUITE", type=names_among([*SUITES, "all"]),
                         help="see below, or 'all' (default: throughput)")
-    parser.add_argument("--seconds", type=float, default=2, help="length of a run (default: 2)")
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each (default: 3)")
+    parser.add_argument("--seconds", type=float, default=1, help="length of a run (default: 1)")
+    parser.add_argument("--rounds", type=int, default=5, help="runs of each (default: 5)")
     parser.add_argument("--chart", type=Path, metavar="FILE",
                         help="where to draw the throughput suite (default: bench.svg in --build)")
 
@@ -72,7 +74,7 @@ def parse() -> argparse.Namespace:
     group.add_argument("--build", type=Path, default=Path("build/release"), metavar="FOLDER",
                        help="holds fanbus-load and the servers' files (default: build/release)")
     for name in KINDS:
-        default = "the one in --build" if name == "fanbus" else f"{name}-server on the PATH"
+        default = "the one in --build" if name in BUILT else f"{name}-server on the PATH"
         group.add_argument(f"--{name}", type=Path, metavar="PATH", help=f"default: {default}")
 
     group = parser.add_argument_group(

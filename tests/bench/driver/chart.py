@@ -55,14 +55,16 @@ def bars(table: Table, row: Row, x: int, y: int) -> Iterator[str]:
         length = max(LONGEST_BAR * (value or 0) / most, 1.5)
         yield box(x, top + 1, length, BAR_PITCH - 3, contender.program)
         yield text(x + length + 5, top + 10, short(value) if value else "failed", "small quiet")
-    yield text(x + RATIO_END, y + row_height(table) / 2 + 4, times(row.ratio), "strong end")
+    if ratio := row.ratio:
+        yield text(x + RATIO_END, y + row_height(table) / 2 + 4, times(ratio.median), "strong end")
 
 
 def panel(table: Table, results: Results, x: int) -> Iterator[str]:
     rows = rows_of(table, results)
     yield text(x, HEAD_HEIGHT - 28, heading(table.setup.title), "strong")
     if mean := mean_ratio(rows):
-        yield text(x, HEAD_HEIGHT - 11, f"{times(mean)} the best peer, geometric mean", "quiet")
+        yield text(x, HEAD_HEIGHT - 11, f"{times(mean.median)} the best peer, geometric mean",
+                   "quiet")
     for index, row in enumerate(rows):
         yield from bars(table, row, x, HEAD_HEIGHT + index * row_height(table))
 

@@ -19,12 +19,18 @@ class Cluster:
     """The options that take fanbus-load to it."""
     pids: tuple[int, ...] = ()
     """Empty for a cluster that someone else runs."""
+    nodes: tuple[Node, ...] = ()
 
     def first_address(self) -> str:
         return self.access[self.access.index("--server") + 1]
 
     def cpu_seconds(self) -> float:
         return sum(map(machine.cpu_seconds, self.pids))
+
+    def counter(self, name: str) -> int:
+        """The sum of one of INFO's fields over the nodes."""
+        return sum(int(node.ask("INFO").partition(f"\n{name}:")[2].split()[0])
+                   for node in self.nodes)
 
     def resident_bytes(self) -> int:
         return sum(map(machine.resident_bytes, self.pids))
@@ -63,7 +69,8 @@ def started_node(node: Node, command: list[str]) -> Iterator[int]:
 @contextmanager
 def started(program: Program, flags: tuple[str, ...], setup: Setup,
             scratch: Path) -> Iterator[Cluster]:
-    trust = options(tls_ca_file=make_certificate(scratch)) if setup.tls else ()
+    certificate = make_certificate(scratch) if setup.tls or setup.bus_tls else None
+    trust = options(tls_ca_file=certificate) if setup.tls else ()
     with ExitStack() as stack:
         ports = iter(machine.free_ports(3 * setup.nodes))
         nodes = [Node(index, next(ports), next(ports), next(ports),
@@ -81,4 +88,5 @@ def started(program: Program, flags: tuple[str, ...], setup: Setup,
 
         addresses = [f"{machine.HOST}:{node.tls_port if setup.tls else node.port}"
                      for node in nodes[setup.nodes_without_clients:]]
-        yield Cluster(options(server=addresses) + trust + program.load_options(), tuple(pids))
+        yield Cluster(options(server=addresses) + trust + program.load_options(), tuple(pids),
+                      tuple(nodes))

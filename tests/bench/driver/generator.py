@@ -45,6 +45,7 @@ class Generator:
                 if self.cluster.pids:
                     used = self.cluster.cpu_seconds() - cpu_before
                     sample["server_cpu"] = used / (time.monotonic() - started)
+                    sample["server_ns_each"] = 1e9 * used / max(sample["received"], 1)
                 yield sample
             finally:
                 process.kill()

@@ -3,10 +3,11 @@
 import os
 import resource
 import socket
+import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
 from .model import BenchError
 
@@ -46,6 +47,31 @@ def await_condition(condition: Callable[[], bool], complaint: str) -> None:
 def cpu_seconds(pid: int) -> float:
     # Linux's id for the clock of clock_getcpuclockid(); /proc counts only whole hundredths.
     return time.clock_gettime(~pid << 3 | 2)
+
+
+def cpu_seconds_by_thread(pid: int) -> dict[str, float]:
+    return {task.name: int((task / "schedstat").read_text().split()[0]) / 1e9
+            for task in Path(f"/proc/{pid}/task").iterdir()}
+
+
+@contextmanager
+def system_calls_of(pids: tuple[int, ...]) -> Iterator[Callable[[], int]]:
+    """Counts them, until the function that it gives is called for their number."""
+    command = ["perf", "stat", "--field-separator", ",", "--event", "raw_syscalls:sys_enter",
+               "--pid", ",".join(map(str, pids)), "--", "cat"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as perf:
+        def stop() -> int:
+            report = perf.communicate()[1]
+            if not report.partition(",")[0].isdigit():
+                raise BenchError(f"perf cannot count system calls: {report.strip()}")
+            return int(report.partition(",")[0])
+
+        assert perf.stdin and perf.stdout
+        # The echo shows that counting has begun.
+        print(file=perf.stdin, flush=True)
+        perf.stdout.readline()
+        yield stop
 
 
 def resident_bytes(pid: int) -> int:

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+from . import machine
 from .generator import Generator
 from .model import Load, Sample, commands, options
 
@@ -15,6 +16,31 @@ NO_TRAFFIC = options(milliseconds=0)
 
 def plain(generator: Generator, load: Load) -> Sample:
     return generator.run(load)
+
+
+def by_thread(generator: Generator, load: Load) -> Sample:
+    """How evenly a node's threads share its work, and the rate if each had a core of its own."""
+    def read_all() -> list[dict[str, float]]:
+        return [machine.cpu_seconds_by_thread(pid) for pid in generator.cluster.pids]
+
+    before: list[dict[str, float]] = []
+    with generator.connected(load, on_start=lambda: before.extend(read_all())) as sample:
+        nodes = [[seconds - earlier.get(thread, 0) for thread, seconds in later.items()]
+                 for earlier, later in zip(before, read_all())]
+    return sample | {"busiest_percent": max(100 * max(used) / sum(used) for used in nodes),
+                     "estimated_rate": sample["received"] / max(max(used) for used in nodes)}
+
+
+def per_pipeline(generator: Generator, load: Load) -> Sample:
+    """The frames and system calls of all nodes together, for each pipeline that a client sends."""
+    cluster = generator.cluster
+    frames_before = cluster.counter("fanbus_frames_received")
+    with machine.system_calls_of(cluster.pids) as stop_counting:
+        sample = generator.run(load)
+        calls = stop_counting()
+    pipelines = sample["sent"] / int(load[load.index("--pipeline") + 1])
+    frames = cluster.counter("fanbus_frames_received") - frames_before
+    return {"frames": frames / pipelines, "system_calls": calls / pipelines}
 
 
 def with_setup(generator: Generator, load: Load) -> Sample:

@@ -20,6 +20,8 @@ class Contender:
     flags: tuple[str, ...] = ()
     load: Load = ()
     """Added to that of every case."""
+    setup: "Setup | None" = None
+    """If it has one of its own, in place of the table's."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Setup:
     nodes: int = 1
     pinned: bool = True
     tls: bool = False
+    bus_tls: bool = False
     fanbus_flags: tuple[str, ...] = ()
     redis_flags: tuple[str, ...] = ()
     nodes_without_clients: int = 0

@@ -71,6 +71,9 @@ class Fanbus(Program):
             peers = ",".join(f"{HOST}:{peer.bus_port}" for peer in nodes)
             words += ["--cluster-port", str(node.bus_port), "--peers", peers,
                       "--node-name", f"node{node.index}"]
+        if setup.bus_tls:
+            words += ["--cluster-tls-cert-file", f"../{CERTIFICATE_FILE}", "--cluster-tls-ca-file",
+                      f"../{CERTIFICATE_FILE}", "--cluster-tls-key-file", f"../{KEY_FILE}"]
         if setup.replicated:
             words += ["--queue-node", ",".join(f"node{peer.index}" for peer in nodes)]
         return words
@@ -144,7 +147,18 @@ class Nats(Program):
         return ("--nats",)
 
 
-KINDS: dict[str, type[Program]] = {"fanbus": Fanbus, "redis": Redis, "valkey": Redis, "nats": Nats}
+class Bare(Program):
+    def arguments(self, node: Node, nodes: list[Node], setup: Setup) -> list[str]:
+        return [str(node.port)]
+
+    def is_ready(self, node: Node, members: int) -> bool:
+        return True
+
+
+KINDS: dict[str, type[Program]] = {
+    "fanbus": Fanbus, "redis": Redis, "valkey": Redis, "nats": Nats, "bare": Bare}
+BUILT = {"fanbus": "fanbus", "bare": "fanbus-bare"}
+"""The kinds that are found in the build folder, and their files there."""
 
 
 def find(name: str, given: Path | None, scratch: Path) -> Program | None:

@@ -1,4 +1,4 @@
-"""Runs every cell of some tables in interleaved rounds, and keeps the medians."""
+"""Runs every cell of some tables in interleaved rounds."""
 
 import statistics
 import sys
@@ -24,11 +24,12 @@ class Job(NamedTuple):
     def of(table: Table, case: Case, contender: Contender) -> "Job":
         """Tables in which a peer does the same work share its runs."""
         is_peer = contender.program != "fanbus"
-        return Job(case, is_peer and table.setup.for_peers or table.setup, contender)
+        setup = contender.setup or is_peer and table.setup.for_peers or table.setup
+        return Job(case, setup, contender)
 
 
-Results = dict[Job, Sample]
-"""A job that failed in any round is left out."""
+Results = dict[Job, list[Sample]]
+"""A sample for each round. A job that failed in any round is left out."""
 
 
 def plan(tables: list[Table]) -> list[list[Job]]:
@@ -81,7 +82,7 @@ class Runner:
         # Nobody always runs first, or always after the same rival.
         schedule = [group[(turn + i) % len(group)]
                     for turn in range(self.rounds) for group in groups for i in range(len(group))]
-        samples: dict[Job, list[Sample]] = {}
+        samples: Results = {}
         for number, job in enumerate(schedule, 1):
             progress(f"[{number}/{len(schedule)}] {job.case.title}; {job.setup.title}; "
                      f"{job.contender.label}: ", end="")
@@ -94,4 +95,4 @@ class Runner:
             samples.setdefault(job, []).append(sample)
             progress(", ".join(f"{short(sample[figure.key])} {figure.label}"
                                for figure in job.case.figures))
-        return {job: medians(runs) for job, runs in samples.items() if job not in self.failed}
+        return {job: runs for job, runs in samples.items() if job not in self.failed}

@@ -11,8 +11,9 @@ from .model import Contender, Figure, Load, Sample, Setup, commands, options, pu
 FANBUS = Contender("fanbus", "fanbus")
 REDIS = Contender("Redis", "redis")
 EVERYONE = (FANBUS, REDIS, Contender("Valkey", "valkey"), Contender("NATS", "nats"))
-WORKERS = (Contender("2 workers", "fanbus", ("--threads", "2")),
-           Contender("1 worker", "fanbus", ("--threads", "1")))
+WORKERS = tuple(Contender(f"{count} worker{'s' * (count > 1)}", "fanbus", ("--threads", str(count)))
+                for count in (4, 1, 2, 8))
+BARE = Contender("bare loop", "bare")
 WAITING = (FANBUS, replace(REDIS, load=options(after="WAIT 1 0")))
 RESUMING = (Contender("resumable", "fanbus", load=options(resumable=True)),
             Contender("plain", "fanbus"))
@@ -23,8 +24,8 @@ LOCAL = Setup("local", "three nodes, publish-ack local", nodes=3,
               fanbus_flags=("--publish-ack", "local"), for_peers=THREE)
 FIVE = Setup("five", "five nodes", nodes=5)
 NINE = Setup("nine", "nine nodes", nodes=9)
-UNPINNED = Setup("unpinned", "one node, nothing pinned", pinned=False)
 TLS = Setup("tls", "one node, clients on TLS", tls=True)
+BUS_TLS = Setup("bus-tls", "three nodes, the bus on TLS", nodes=3, bus_tls=True)
 DURABLE = Setup("durable", "one node, every write synced", fanbus_flags=("--data-dir", "data"),
                 redis_flags=("--appendonly", "yes", "--appendfsync", "always",
                              "--auto-aof-rewrite-percentage", "0"))
@@ -67,6 +68,8 @@ class Table:
     contenders: tuple[Contender, ...] = EVERYONE
     """The first is compared with the best of the others."""
     has_mean: bool = False
+    has_one_rival: bool = False
+    """Whether it is compared with the second instead."""
 
 
 @dataclass(frozen=True)
@@ -84,15 +87,23 @@ def per_second(what: str) -> tuple[Figure, ...]:
 PIPELINED = Case("pipelined", publish(4, 256, 4, 4))
 FAN_OUT = Case("fan-out", publish(3, 64, 100, 1))
 ROOMS = Case("rooms", publish(12, 64, 1000, 100, size=256))
-WORKLOADS = (
-    PIPELINED,
-    FAN_OUT,
-    ROOMS,
-    Case("channels", publish(6, 256, 12, 100_000)),
-    Case("patterns", publish(3, 64, 3, 3, patterns=10_000, pattern=["tenant#.*", "*.event#"])),
-    Case("large", publish(3, 4, 21, 1, size=64 << 10)),
-    Case("unpipelined", publish(60, 1, 12, 60)),
-)
+CHANNELS = Case("channels", publish(6, 256, 12, 100_000))
+PATTERNS = Case("patterns",
+                publish(3, 64, 3, 3, patterns=10_000, pattern=["tenant#.*", "*.event#"]))
+LARGE = Case("large", publish(3, 4, 21, 1, size=64 << 10))
+UNPIPELINED = Case("unpipelined", publish(60, 1, 12, 60))
+WORKLOADS = (PIPELINED, FAN_OUT, ROOMS, CHANNELS, PATTERNS, LARGE, UNPIPELINED)
+
+BY_THREAD = tuple(
+    replace(case, measure=measures.by_thread, figures=(
+        Figure("server_ns_each", "CPU ns a delivery"),
+        Figure("busiest_percent", "% in the busiest thread"),
+        Figure("estimated_rate", "deliveries/s, estimated", higher_is_better=True)))
+    for case in (PIPELINED, FAN_OUT, ROOMS, CHANNELS))
+PER_PIPELINE = tuple(
+    replace(case, measure=measures.per_pipeline, figures=(
+        Figure("frames", "frames"), Figure("system_calls", "system calls")))
+    for case in (PIPELINED, PATTERNS, UNPIPELINED))
 
 # At 1,000 a second Redis Cluster holds messages back for milliseconds, so that is not idle for it.
 TRICKLE = publish(1, 1, 1, 1, rate=100, from_actual_send=True)
@@ -227,6 +238,20 @@ def extras(scale: int) -> Iterator[Case]:
     yield case("1MiB", 3, "subscribers", lambda n: publish(3, 1, n, 1, size=1 << 20))
 
 
+def listings(count: int) -> Case:
+    """Each of the three clients is on a node of its own, if there are three."""
+    return Case("pubsub-channels", commands("PUBSUB CHANNELS"), per_second("calls"),
+                partial(measures.beside, background=subscriptions(count) + options(clients=3)),
+                f"{count:,} held")
+
+
+def script(calls: int) -> Case:
+    # Spaces would divide the command's words.
+    source = f"for i=1,{calls} do redis.call('HSET',KEYS[1],i,ARGV[1]) end".replace(" ", "\t")
+    return Case("script", commands(f"EVAL {source} 1 k? @", clients=50, range=10),
+                per_second("scripts"), detail=f"{calls:,} writes")
+
+
 EXTRAS = tuple(case for sizes in zip(extras(1), extras(10)) for case in sizes)
 ON_EVERY_NODE = tuple(replace(case, load=case.load + options(clients=9, subscribers=count))
                       for case, count in ((PIPELINED, 9), (FAN_OUT, 100)))
@@ -246,9 +271,23 @@ SUITES = {
         "all other work, at normal and ten times normal size; larger clusters",
         (Table(ONE, EXTRAS, (FANBUS, REDIS)),
          *(Table(setup, ON_EVERY_NODE, (FANBUS, REDIS)) for setup in (FIVE, NINE)))),
+    "kernel": Suite(
+        "the work that the kernel limits, beside a loop that only makes the system calls",
+        (Table(ONE, (LARGE, UNPIPELINED), (FANBUS, BARE)),)),
+    "bus": Suite(
+        "what all nodes spend on each pipeline that a client sends; it needs root",
+        (Table(THREE, PER_PIPELINE, (FANBUS,)),)),
     "threads": Suite(
-        "what a second worker gains; the generator competes for the same cores",
-        (Table(UNPINNED, (FAN_OUT, ROOMS), WORKERS),)),
+        "what more workers cost on one core, and the rate that a core for each would allow",
+        tuple(Table(setup, BY_THREAD, WORKERS, has_one_rival=True) for setup in (ONE, THREE))),
+    "listings": Suite(
+        "naming every channel of a cluster, beside one Redis that has them all",
+        (Table(replace(THREE, for_peers=ONE), (listings(1000), listings(1_000_000)),
+               (FANBUS, REDIS)),)),
+    "scripts": Suite(
+        "Lua that writes once, and a thousand times",
+        tuple(Table(setup, (script(1), script(1000)), contenders)
+              for setup, contenders in ((DURABLE, (FANBUS, REDIS)), (COPIES, WAITING)))),
     "resume": Suite(
         "what it costs if every subscriber is resumable",
         tuple(Table(setup, (FAN_OUT, ROOMS), RESUMING) for setup in (ONE, THREE, LOCAL))),
@@ -269,5 +308,9 @@ SUITES = {
                      (Table(DURABLE, BACKLOGS, (FANBUS, REDIS)),)),
     "types": Suite("each type with 1,000 elements, picked at random", types(1000)),
     "large-types": Suite("each type with ten million elements; it takes long", types(10_000_000)),
-    "tls": Suite("fan-out over TLS", (Table(TLS, (FAN_OUT,), (FANBUS, REDIS)),)),
+    "tls": Suite(
+        "TLS for clients, and between nodes",
+        (Table(TLS, (FAN_OUT,), (FANBUS, REDIS)),
+         Table(BUS_TLS, (PIPELINED, FAN_OUT, LARGE),
+               (FANBUS, Contender("without TLS", "fanbus", setup=THREE))))),
 }

@@ -17,8 +17,8 @@ class LocalServers:
         self.scratch = scratch
         self.wanted = arguments.server or list(programs.KINDS)
         paths = {name: getattr(arguments, name) for name in programs.KINDS}
-        if "fanbus" in self.wanted:
-            paths["fanbus"] = paths["fanbus"] or arguments.build / "fanbus"
+        for name in programs.BUILT.keys() & self.wanted:
+            paths[name] = paths[name] or arguments.build / programs.BUILT[name]
         self.programs = {name: program for name, path in paths.items()
                          if (program := programs.find(name, path, scratch))}
         for name in arguments.server or []:
@@ -40,7 +40,7 @@ class LocalServers:
 
     def description(self) -> str:
         versions = [f"{name} {program.version()}" for name, program in self.programs.items()
-                    if name in self.wanted]
+                    if name in self.wanted and name != "bare"]
         return f"{', '.join(versions)}; on {machine.description()}."
 
 

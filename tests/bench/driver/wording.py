@@ -10,9 +10,7 @@ def short(value: float) -> str:
     return f"{round(rounded, 3):g}"
 
 
-def times(ratio: float | None) -> str:
-    if ratio is None:
-        return ""
+def times(ratio: float) -> str:
     return f"{ratio:,.0f}×" if ratio >= 99.95 else f"{ratio:#.3g}×"
 
 
