@@ -23,6 +23,7 @@ void acceptor_fini(struct acceptor *acceptor)
     free(acceptor->adopted);
 }
 
+/* Of equals the last, since the first has the bus as well. */
 static size_t least_loaded_worker(const struct node *node)
 {
     size_t best = 0;
@@ -30,7 +31,7 @@ static size_t least_loaded_worker(const struct node *node)
     for (size_t i = 0; i < node->worker_count; i++) {
         uint64_t load =
             node->acceptor.adopted[i] - stats_get(&node->stats.each[i], STAT_CONNECTIONS_CLOSED);
-        if (load < best_load) {
+        if (load <= best_load) {
             best = i;
             best_load = load;
         }

@@ -22,6 +22,7 @@ from harness.shipped_balancer import BALANCER_SOURCE
 
 BODY = "m" * 64
 AT_ONCE = 1000
+DIRECT_SOURCE = "127.0.0.77"
 PROXY_HEADER = b"PROXY TCP4 192.0.2.7 10.0.0.1 12345 6379\r\n"
 
 
@@ -73,11 +74,13 @@ def start_s(fanbus: Path, size_mib: int) -> float:
 
 def connect_s(fanbus: Path, count: int, header: bytes = b"") -> float:
     """For so many clients in turn to connect and have a reply. They stay connected."""
-    with started(fanbus, 1, trusted_proxies=BALANCER_SOURCE if header else None,
+    # Two sources, or the second run would search for a port among those that the first has left.
+    source = BALANCER_SOURCE if header else DIRECT_SOURCE
+    with started(fanbus, 1, trusted_proxies=BALANCER_SOURCE,
                  max_clients=count + 100) as (node,), ExitStack() as stack:
         started_s = time.monotonic()
         for _ in range(count):
-            client = stack.enter_context(Connection(node.host, node.port, source=BALANCER_SOURCE))
+            client = stack.enter_context(Connection(node.host, node.port, source=source))
             client.write(header + encode("PING"))
             assert client.read() == PONG
         return time.monotonic() - started_s

@@ -40,7 +40,8 @@ def make_certificate(folder: Path) -> Path:
     made = subprocess.run(
         ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
          "-noenc", "-days", "1", "-subj", "/CN=bench", "-addext",
-         f"subjectAltName=IP:{machine.HOST}", "-keyout", KEY_FILE, "-out", CERTIFICATE_FILE],
+         f"subjectAltName=IP:{machine.HOST},DNS:fanbus", "-keyout", KEY_FILE,
+         "-out", CERTIFICATE_FILE],
         cwd=folder, capture_output=True, text=True)
     if made.returncode != 0:
         raise BenchError(f"openssl: {made.stderr.strip()}")

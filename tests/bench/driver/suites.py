@@ -246,10 +246,11 @@ def listings(count: int) -> Case:
 
 
 def script(calls: int) -> Case:
+    source = f"for i=1,{calls} do redis.call('HSET',KEYS[1],i,ARGV[1]) end return 1"
     # Spaces would divide the command's words.
-    source = f"for i=1,{calls} do redis.call('HSET',KEYS[1],i,ARGV[1]) end".replace(" ", "\t")
-    return Case("script", commands(f"EVAL {source} 1 k? @", clients=50, range=10),
-                per_second("scripts"), detail=f"{calls:,} writes")
+    command = " ".join(["EVAL", source.replace(" ", "\t"), "1 k? @"])
+    return Case("script", commands(command, clients=50, range=10), per_second("scripts"),
+                detail=f"a loop of {calls:,}")
 
 
 EXTRAS = tuple(case for sizes in zip(extras(1), extras(10)) for case in sizes)
