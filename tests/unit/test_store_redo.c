@@ -162,12 +162,50 @@ static void test_failed_transaction_spares_earlier_entries(void **state)
     records_close(records);
 }
 
-static void test_file_is_reused_and_never_grows(void **state)
+static void test_file_of_a_small_store_is_reused(void **state)
 {
     rig_open(*state, GIB);
     push_one_by_one(*state, 0, 1100);
     assert_int_equal(status_of(REDO_PATH).st_size, 4 * MIB);
     assert_reopens_with(*state, 1100, 0);
+}
+
+/* Each is a page, as a tree's node is. */
+static void commit_pages(struct records *records, size_t count, char filling, bool are_new)
+{
+    char page[STORE_MAX_VALUE_SIZE];
+    memset(page, filling, sizeof(page));
+    records_begin(records);
+    for (size_t i = 0; i < count; i++)
+        records_put(records, (struct slice){(char *)&i, sizeof(i)},
+                    (struct slice){page, sizeof(page)});
+    records_space(records)->added_size += are_new ? count * BLOCK_SIZE : 0;
+    assert_int_equal(records_commit(records), 0);
+}
+
+static void test_file_of_a_large_store_grows_and_keeps_large_rewrites_through_a_crash(void **state)
+{
+    struct rig *rig = *state;
+    struct records_options options = {DIRECTORY, 4 * GIB, false};
+    struct records *records;
+    struct slice value;
+    assert_int_equal(records_open(&records, &options, &rig->job), 0);
+    commit_pages(records, 20000, 'a', true);
+    commit_pages(records, 500, 'b', true);
+    assert_false(records_needs_checkpoint(records));
+    assert_int_equal(status_of(REDO_PATH).st_size, 16 * MIB);
+
+    for (size_t i = 0; i < 7; i++)
+        commit_pages(records, 500, (char)('c' + i), false);
+    assert_true(records_needs_checkpoint(records));
+    records_close(records);
+
+    assert_int_equal(records_open(&records, &options, &rig->job), 0);
+    records_begin(records);
+    assert_true(
+        records_get(records, (struct slice){(char *)&(size_t){499}, sizeof(size_t)}, &value));
+    assert_int_equal(value.data[0], 'i');
+    records_close(records);
 }
 
 int main(void)
@@ -182,7 +220,8 @@ int main(void)
         STORE_TEST(test_stale_entries_do_not_follow_those_of_a_restored_backup),
         STORE_TEST(test_entries_still_take_room_after_a_failed_transaction),
         STORE_TEST(test_failed_transaction_spares_earlier_entries),
-        STORE_TEST(test_file_is_reused_and_never_grows),
+        STORE_TEST(test_file_of_a_small_store_is_reused),
+        STORE_TEST(test_file_of_a_large_store_grows_and_keeps_large_rewrites_through_a_crash),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

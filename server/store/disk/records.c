@@ -104,7 +104,7 @@ static int open_files(struct records *records, const struct records_options *opt
         return store_explain(error, result, "apply " REDO_FILE);
     /* The redo file only saves time, so the headroom has the first claim on the disk. */
     if (!records->space.disk_is_full)
-        redo_grow(&records->redo);
+        redo_grow(&records->redo, records->space.contents_size);
     return store_explain(error, redo_sync(&records->redo, records->directory_fd),
                          "sync " REDO_FILE);
 }
@@ -246,7 +246,15 @@ static int commit_to_lmdb(struct records *records, bool should_write)
         records_begin(records);
         records->holds_freed_pages = end_in_lmdb(records, true) != 0;
     }
+    if (result == 0 && should_write && !is_replicated(records) &&
+        store_space_is_ample(&records->space))
+        redo_grow(&records->redo, records->space.contents_size);
     return result;
+}
+
+static size_t added_since_redo(const struct records *records)
+{
+    return records->space.added_size - (records->redo.size > 0 ? records->redo_added_size : 0);
 }
 
 static int commit_to_redo(struct records *records)
@@ -274,7 +282,8 @@ int records_commit(struct records *records)
     if (records->changed && records_are_removed(records))
         records_fail(records, -ENOENT);
     if (records->error != 0 || !has_changes || records->is_label_old ||
-        !redo_can_append(&records->redo) || !store_space_is_ample(&records->space))
+        !redo_can_append(&records->redo, added_since_redo(records)) ||
+        !store_space_is_ample(&records->space))
         return commit_to_lmdb(records, has_changes);
     return records->changed ? commit_to_redo(records) : 0;
 }

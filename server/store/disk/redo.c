@@ -7,9 +7,15 @@
 #include "common/codec.h"
 
 #define BLOCK_SIZE SYNCED_FILE_BLOCK_SIZE
-#define FILE_SIZE (4 * MIB)
-/* For a larger commit, writing it twice costs more than LMDB's second sync. */
+#define LEAST_FILE_SIZE (4 * MIB)
+#define MOST_FILE_SIZE (16 * MIB)
+/* The file is this part of the store's contents, since the more pages there are, the more seldom
+ * two commits change the same. */
+#define CONTENTS_PER_FILE 4
+/* For a larger commit, writing it twice costs more than LMDB's second sync. One that is scattered
+ * may be larger, as LMDB would also write a page of its own tree for each change. */
 #define MAX_ENTRY_SIZE (256 * KIB)
+#define MAX_SCATTERED_ENTRY_SIZE (3 * MIB)
 #define NO_GENERATION 0
 #define CHECKSUM_SIZE sizeof(uint64_t)
 #define HEAD_SIZE (CHECKSUM_SIZE + sizeof(uint64_t) + sizeof(uint32_t))
@@ -76,7 +82,7 @@ int redo_open(struct redo *redo, int directory_fd, uint64_t generation)
     if (result < 0)
         return result;
     struct buffer file = {0};
-    result = read_file(redo, FILE_SIZE, &file);
+    result = read_file(redo, MOST_FILE_SIZE, &file);
     if (result == 0)
         result = find_entries(redo, buffer_slice(&file));
     redo->capacity = roundup(file.size, BLOCK_SIZE);
@@ -89,10 +95,12 @@ int redo_open(struct redo *redo, int directory_fd, uint64_t generation)
 }
 
 /* Overwriting zeros changes none of the file's metadata, which halves the time of a sync. */
-void redo_grow(struct redo *redo)
+void redo_grow(struct redo *redo, size_t contents_size)
 {
     static const char zeros[BLOCK_SIZE];
-    while (redo->capacity < FILE_SIZE &&
+    size_t size =
+        MAX(LEAST_FILE_SIZE, MIN(contents_size / CONTENTS_PER_FILE, MOST_FILE_SIZE)) / MIB * MIB;
+    while (!redo->has_failed && redo->capacity < size &&
            pwrite(redo->file.fd, zeros, BLOCK_SIZE, (off_t)redo->capacity) == BLOCK_SIZE)
         redo->capacity += BLOCK_SIZE;
 }
@@ -116,13 +124,14 @@ void redo_begin(struct redo *redo)
 
 void redo_note(struct redo *redo, struct change change)
 {
-    if (redo->entry.size <= MAX_ENTRY_SIZE)
+    if (redo->entry.size <= MAX_SCATTERED_ENTRY_SIZE)
         change_encode(change, &redo->entry);
 }
 
-bool redo_can_append(const struct redo *redo)
+bool redo_can_append(const struct redo *redo, size_t added_size)
 {
-    return redo->generation != NO_GENERATION && redo->entry.size <= MAX_ENTRY_SIZE &&
+    size_t most = added_size < redo->entry.size / 2 ? MAX_SCATTERED_ENTRY_SIZE : MAX_ENTRY_SIZE;
+    return redo->generation != NO_GENERATION && redo->entry.size <= most &&
            redo->size + redo->entry.size <= redo->capacity;
 }
 
@@ -140,6 +149,7 @@ int redo_append(struct redo *redo)
         redo->size += roundup(entry->size, BLOCK_SIZE);
     else
         redo->capacity = redo->size;
+    redo->has_failed |= result < 0;
     return result;
 }
 
