@@ -143,6 +143,13 @@ size_t list_peek_size(struct key *key, enum list_end end)
     return chunk ? item_value_size(chunk_peek(chunk, end)) : 0;
 }
 
+struct slice list_peek_value(struct key *key, enum list_end end)
+{
+    const struct chunk *chunk = reach_end(key, end);
+    return chunk ? item_read(records_of(key), chunk_peek(chunk, end), &key->keyspace->value)
+                 : SLICE("");
+}
+
 struct slice list_pop_value(struct key *key, enum list_end end)
 {
     struct slice item = pop_item(key, end);

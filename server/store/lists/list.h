@@ -15,9 +15,10 @@ extern const struct key_methods list_methods;
 /* It is never refused, so that a job can always be put back: for a new one, ask for room first. */
 void list_push(struct key *key, enum list_end end, struct slice value);
 
-/* The list must exist for these three. */
+/* The list must exist for these four. */
 
 size_t list_peek_size(struct key *key, enum list_end end);
+struct slice list_peek_value(struct key *key, enum list_end end);
 struct slice list_pop_value(struct key *key, enum list_end end);
 
 /* A pop and a push that need no room for the value. */

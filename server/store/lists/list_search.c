@@ -21,6 +21,11 @@ bool list_locate(struct key *key, uint64_t index, struct chunk_walk *walk, size_
 void list_visit(struct key *key, uint64_t first, uint64_t count, enum list_end from,
                 list_visitor *visit, void *context)
 {
+    /* Frameworks look at the oldest job, and the ends are at hand. */
+    if (count == 1 && (first == 0 || first == key->record.length - 1)) {
+        visit(context, list_peek_value(key, first == 0 ? LIST_LEFT : LIST_RIGHT));
+        return;
+    }
     struct chunk_walk walk;
     struct chunk chunk;
     struct buffer scratch = {0};
