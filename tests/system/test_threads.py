@@ -1,6 +1,7 @@
 """Several workers in one node still look like one Redis."""
 
 import os
+import random
 import re
 from pathlib import Path
 
@@ -90,6 +91,35 @@ def test_a_confirmed_subscription_gets_what_another_worker_publishes_next(nodes)
         subscriber = subscribers[turn % WORKERS].subscribe(channel)
         assert publishers[turn % len(publishers)].call("PUBLISH", channel, "now") == 1
         assert subscriber.read() == ["message", channel, "now"]
+
+
+def test_a_pipeline_over_many_channels_has_each_channels_own_count(nodes):
+    """Worker N has the channels whose number has bit N set."""
+    channels = range(1 << WORKERS)
+    subscribers = [client.subscribe(*(f"c{n}" for n in channels if n >> worker & 1))
+                   for worker, client in enumerate(connect_evenly(nodes[-1], 1))]
+    sent = [n for n in random.Random(1).choices(channels, k=3000) for _ in range(1 + n % 3)]
+    publisher = nodes[0].connect()
+
+    publisher.write(b"".join(encode("PUBLISH", f"c{n}", i) for i, n in enumerate(sent)))
+
+    assert publisher.read_many(len(sent)) == [n.bit_count() for n in sent]
+    for worker, subscriber in enumerate(subscribers):
+        assert subscriber.pending() == [["message", f"c{n}", str(i)]
+                                        for i, n in enumerate(sent) if n >> worker & 1]
+
+
+def test_workers_with_no_subscriber_sleep_through_publishes(node):
+    def count_sleeps():
+        return sorted(int(re.search(r"\nvoluntary_\w+:\s+(\d+)", status.read_text())[1])
+                      for status in Path(f"/proc/{node.pid}/task").glob("*/status"))
+
+    publisher = node.connect()
+    before = count_sleeps()
+    assert {publisher.call("PUBLISH", "nobody", "x") for _ in range(2000)} == {0}
+
+    # The publisher's worker, and the first, which keeps messages for those who resume.
+    assert count_sleeps()[-3] - before[-3] < 1000
 
 
 def test_publishes_that_follow_a_reply_arrive_in_order_across_workers(nodes):
