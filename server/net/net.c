@@ -14,7 +14,8 @@
 /* A cheap round of this size shows a stream, not a conversation, and such rounds begin
  * LEAST_HOLD_US apart. */
 #define BUSY_ROUND_BYTES (4 * KIB)
-/* So many replies in one turn show that clients are queueing for us, so a round counts as costly. */
+/* So many replies in one turn show that clients are queueing for us, so a round counts as costly.
+ */
 #define BUSY_TURN_REPLIES 8
 /* A timer costs as much as a few writes. So a hold is ended by whatever next turns the loop, and
  * the timer is set this much later. If that has let pushes wait, it is exact for some holds to
@@ -154,9 +155,9 @@ static size_t worker_count(const struct net *net)
 
 static uint64_t hold_after_round_us(const struct net *net)
 {
-    uint64_t cost_us = net->round_cost_us * worker_count(net);
-    if (cost_us >= LEAST_HOLD_US && net->round_writes > 1)
-        return MIN(net->hold_factor * cost_us, MOST_HOLD_US);
+    uint64_t hold_us = net->hold_factor * net->round_cost_us * worker_count(net);
+    if (hold_us >= LEAST_HOLD_US && net->round_writes > 1)
+        return MIN(hold_us, MOST_HOLD_US);
     if (net->was_busy && net->round_writes > 1)
         return net->hold_factor * LEAST_HOLD_US;
     return net->round_bytes >= BUSY_ROUND_BYTES
