@@ -3,60 +3,6 @@
 #include "common/memory.h"
 #include "server/calls/membership.h"
 
-void batch_runners_init(struct batch_runners *all, size_t count, const struct hash_key *key,
-                        struct budget *budget)
-{
-    CHECK(count <= SPLIT_MAX_WORKERS);
-    *all = (struct batch_runners){
-        .each = memory_new_zeroed(count, sizeof(*all->each)),
-        .count = count,
-        .splitter = {key, count > 1 ? memory_new_zeroed(count, sizeof(struct interest)) : NULL,
-                     count},
-        .budget = budget,
-    };
-    for (size_t i = 0; i < count; i++) {
-        all->each[i].all = all;
-        skip_queue_init(&all->each[i].skip_queue);
-    }
-}
-
-void batch_runners_fini(struct batch_runners *all)
-{
-    for (size_t i = 0; i < all->count; i++)
-        skip_queue_fini(&all->each[i].skip_queue);
-    free(all->splitter.interests);
-    free(all->each);
-}
-
-struct interest *batch_runner_interest(const struct batch_runner *runner)
-{
-    struct interest *interests = runner->all->splitter.interests;
-    return interests ? &interests[runner - runner->all->each] : NULL;
-}
-
-static void observe(const struct batch_runner *runner, struct slice records,
-                    const struct batch_run *run)
-{
-    if (run->stamp.sequence > 0 && runner->on_batch)
-        runner->on_batch(runner->observer, records, run);
-}
-
-static void observe_skipped(struct batch_runner *runner, bool has_posted)
-{
-    struct buffer taken = skip_queue_take(&runner->skip_queue, has_posted);
-    const struct skipped_batch *skipped = (const void *)taken.data;
-    for (size_t i = 0; i < taken.size / sizeof(*skipped); i++)
-        observe(runner, SLICE(""),
-                &(struct batch_run){.made_us = skipped[i].made_us, .stamp = skipped[i].stamp});
-    buffer_fini(&taken);
-}
-
-void batch_runner_catch_up(struct batch_runner *runner)
-{
-    if (runner->all->count > 1)
-        observe_skipped(runner, false);
-}
-
 static size_t memory_of(const struct batch *batch)
 {
     return batch->blob->bytes.size + (batch->split ? batch->split->size : 0);
@@ -100,7 +46,7 @@ static const struct share *run_on(const struct batch_runner *runner, const struc
 {
     struct batch_run run = {batch->blob, batch->made_us, batch->is_foreign, result, batch->stamp};
     struct slice records = batch->records;
-    observe(runner, records, &run);
+    batch_runner_observe(runner, records, &run);
     slice_take(&records, offset);
 
     /* A subscription made since the batch was dealt must get all of its messages, not some. */
@@ -146,7 +92,7 @@ static void on_worker_task(struct task *task)
 {
     struct worker_task *work = worker_task_of(task);
     loop_read_clock(work->host->loop);
-    observe_skipped(work->host, true);
+    batch_runner_on_posted(work->host);
     work->share = run_on(work->host, work->batch, 0, &work->result);
     loop_post(work->host->loop, work->batch->home->loop, task, on_worker_done);
 }

@@ -5,31 +5,7 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "common/loop.h"
-#include "server/calls/skip_queue.h"
-
-/* What batches need of one worker. */
-struct batch_runner {
-    struct loop *loop;
-    struct batch_runners *all;
-    size_t own_batches; /* made here for this node, and not yet freed */
-    struct stamp next_stamp;
-    struct function_table functions;
-    struct skip_queue skip_queue;
-    bool observes_records; /* if not, on_batch may be given none, and later */
-    /* Optional. Sees each batch that has a stamp, before the worker runs it. */
-    void (*on_batch)(void *observer, struct slice records, const struct batch_run *run);
-    void *observer;
-};
-
-/* The node's. The first has the bus. */
-struct batch_runners {
-    struct batch_runner *each;
-    size_t count;
-    struct splitter splitter; /* it has no interests if there is one worker */
-    struct budget *budget;
-    struct membership *membership; /* NULL without a bus */
-};
+#include "server/calls/batch_runner.h"
 
 struct worker_task {
     struct task task;
@@ -62,16 +38,6 @@ struct batch {
     struct worker_task bus; /* its result is that of the other members */
     struct worker_task tasks[];
 };
-
-void batch_runners_init(struct batch_runners *all, size_t count, const struct hash_key *key,
-                        struct budget *budget);
-void batch_runners_fini(struct batch_runners *all);
-
-/* NULL on a node with one worker. */
-struct interest *batch_runner_interest(const struct batch_runner *runner);
-
-/* Shows on_batch the batches that the worker has been spared. */
-void batch_runner_catch_up(struct batch_runner *runner);
 
 /* A batch that all subscriptions get, whatever their age. */
 struct batch *batch_new(struct batch_runner *home, bool is_foreign,

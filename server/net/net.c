@@ -1,8 +1,5 @@
 #include "server/net/net.h"
 
-#include <sys/timerfd.h>
-#include <unistd.h>
-
 #include "common/memory.h"
 #include "server/net/connection.h"
 #include "server/net/eviction.h"
@@ -17,11 +14,6 @@
 /* So many replies in one turn show that clients are queueing for us, so a round counts as costly.
  */
 #define BUSY_TURN_REPLIES 8
-/* A timer costs as much as a few writes. So a hold is ended by whatever next turns the loop, and
- * the timer is set this much later. If that has let pushes wait, it is exact for some holds to
- * come. */
-#define TIMER_SLACK_US 600
-#define EXACT_HOLDS 32
 /* A round is cut into slices, so that replies and the bus never queue behind a long one. While
  * other threads have our batches there is a pause after each, in case they share our CPU. */
 #define SLICE_US 200
@@ -61,17 +53,6 @@ static bool has_pushes(const struct net *net)
     return !list_is_empty(&net->round) || !list_is_empty(&net->pushes);
 }
 
-static void on_hold_timer(uv_poll_t *poll, int status UNUSED, int events UNUSED)
-{
-    struct net *net = CONTAINER_OF(poll, struct net, hold_poll);
-    uint64_t expirations;
-    if (read(net->hold_timer, &expirations, sizeof(expirations)) <= 0)
-        return;
-    net->is_hold_timer_set = false;
-    if (has_pushes(net) && loop_read_clock(net->loop) >= net->hold_until_us + TIMER_SLACK_US)
-        net->exact_holds = EXACT_HOLDS;
-}
-
 void net_init(struct net *net)
 {
     net->scratch = memory_new(NET_READ_SIZE);
@@ -84,10 +65,7 @@ void net_init(struct net *net)
     list_init(&net->watched);
     eviction_add(net->eviction, net);
 
-    /* libuv's timers count whole milliseconds, which is longer than most holds. */
-    net->hold_timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-    CHECK(uv_poll_init(&net->loop->uv, &net->hold_poll, net->hold_timer) == 0);
-    uv_poll_start(&net->hold_poll, UV_READABLE, on_hold_timer);
+    hold_init(&net->hold, net->loop);
     uv_timer_init(&net->loop->uv, &net->watch_timer);
     uv_timer_init(&net->loop->uv, &net->pulse_timer);
     uv_timer_start(&net->pulse_timer, on_pulse, 0, PULSE_MS);
@@ -97,10 +75,9 @@ void net_init(struct net *net)
 void net_close(struct net *net)
 {
     CHECK(list_is_empty(&net->connections));
-    uv_close((uv_handle_t *)&net->hold_poll, NULL);
+    hold_close(&net->hold);
     uv_close((uv_handle_t *)&net->watch_timer, NULL);
     uv_close((uv_handle_t *)&net->pulse_timer, NULL);
-    close(net->hold_timer);
     free(net->scratch);
     free(net->sealed_scratch);
 }
@@ -131,21 +108,6 @@ void net_write_replies(struct net *net)
     net->was_busy |= count >= BUSY_TURN_REPLIES;
 }
 
-static bool is_holding(struct net *net)
-{
-    if (net->loop->now_us >= net->hold_until_us)
-        return false;
-    if (!net->is_hold_timer_set) {
-        uint64_t slack_us = net->exact_holds > 0 ? 0 : TIMER_SLACK_US;
-        net->exact_holds -= net->exact_holds > 0;
-        long left_ns = (long)(net->hold_until_us + slack_us - net->loop->now_us) * 1000;
-        timerfd_settime(net->hold_timer, 0, &(struct itimerspec){.it_value.tv_nsec = left_ns},
-                        NULL);
-        net->is_hold_timer_set = true;
-    }
-    return true;
-}
-
 /* Each worker has a part of the subscribers and of the input. So that they write as often as a
  * single one would, a round counts as that many times as long, and a slice is that much shorter. */
 static size_t worker_count(const struct net *net)
@@ -170,7 +132,7 @@ void net_write_pushes(struct net *net, bool should_give_way)
     if (!has_pushes(net))
         return;
     uint64_t started_us = loop_read_clock(net->loop);
-    if (is_holding(net))
+    if (hold_wait(&net->hold))
         return;
     if (list_is_empty(&net->round)) {
         list_splice(&net->round, &net->pushes);
@@ -185,17 +147,17 @@ void net_write_pushes(struct net *net, bool should_give_way)
     net->round_cost_us += net->loop->now_us - started_us;
     net->round_bytes += stats_get(net->stats, STAT_BYTES_OUT) - bytes_before;
     if (list_is_empty(&net->round)) {
-        net->hold_until_us = net->loop->now_us + hold_after_round_us(net);
+        net->hold.until_us = net->loop->now_us + hold_after_round_us(net);
         net->was_busy = false;
     } else if (should_give_way) {
-        net->hold_until_us = net->loop->now_us + SLICE_PAUSE_US;
+        net->hold.until_us = net->loop->now_us + SLICE_PAUSE_US;
     }
 }
 
 bool net_has_work(const struct net *net)
 {
     return !list_is_empty(&net->resumed) || !list_is_empty(&net->replies) ||
-           (has_pushes(net) && !net->is_hold_timer_set);
+           (has_pushes(net) && !net->hold.is_timer_set);
 }
 
 void net_check_memory(struct net *net)

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "common/loop.h"
 #include "common/slice.h"
+#include "server/net/hold.h"
 #include "server/net/network_list.h"
 #include "server/stats/budget.h"
 
@@ -56,12 +57,8 @@ struct net {
     uint64_t round_cost_us;
     size_t round_writes;
     size_t round_bytes;
-    bool was_busy; /* with replies, since the last round */
-    uint64_t hold_until_us;
-    int hold_timer;
-    bool is_hold_timer_set;
-    unsigned exact_holds; /* for so many more, the timer has no slack */
-    uv_poll_t hold_poll;
+    bool was_busy;    /* with replies, since the last round */
+    struct hold hold; /* of the next round, or slice */
     uv_timer_t watch_timer;
 
     uv_timer_t pulse_timer;
