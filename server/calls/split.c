@@ -3,6 +3,8 @@
 #include "common/memory.h"
 
 #define USUAL_RUNS 256
+/* Only a transaction or a huge message makes a larger batch, whose copies would be large too. */
+#define MAX_SPLIT_SIZE MIB
 
 /* Consecutive records with one name. */
 struct run {
@@ -131,8 +133,10 @@ struct split *split_new(const struct splitter *splitter, const struct function_t
         shares[i].is_whole = splitter->interests[i].has_all;
         is_any_partial |= !shares[i].is_whole;
     }
+    if (!is_any_partial || records.size > MAX_SPLIT_SIZE)
+        return NULL;
     struct buffer runs = {0};
-    struct split *split = is_any_partial && find_runs(splitter, functions, records, &runs)
+    struct split *split = find_runs(splitter, functions, records, &runs)
                               ? deal(shares, splitter->count, records, &runs)
                               : NULL;
     buffer_fini(&runs);

@@ -31,8 +31,8 @@ struct splitter {
     size_t count;
 };
 
-/* A share for each worker, or NULL unless every record's function is FUNCTION_BY_NAME. Release it
- * with free(). */
+/* A share for each worker, or NULL if each is to run the batch itself, as it must unless every
+ * record's function is FUNCTION_BY_NAME. Release it with free(). */
 struct split *split_new(const struct splitter *splitter, const struct function_table *functions,
                         struct slice records);
 

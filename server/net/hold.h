@@ -10,7 +10,7 @@ struct hold {
     uint64_t until_us; /* the owner sets it, less than a second ahead */
     struct loop *loop;
     bool is_waiting;
-    bool is_timer_set; /* so the loop will turn again by itself */
+    bool is_timer_set; /* perhaps still, for an earlier wait */
     unsigned exact_count;
     int timer;
     uv_poll_t poll;
@@ -23,3 +23,9 @@ void hold_close(struct hold *hold);
 
 /* Returns true if it is too early, and then sees to it that the loop turns again. */
 bool hold_wait(struct hold *hold);
+
+/* Whether the last hold_wait() returned true, and its timer has yet to fire. */
+static inline bool hold_is_on(const struct hold *hold)
+{
+    return hold->is_waiting && hold->is_timer_set;
+}

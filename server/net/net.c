@@ -11,8 +11,7 @@
 /* A cheap round of this size shows a stream, not a conversation, and such rounds begin
  * LEAST_HOLD_US apart. */
 #define BUSY_ROUND_BYTES (4 * KIB)
-/* So many replies in one turn show that clients are queueing for us, so a round counts as costly.
- */
+/* So many replies in one turn show that clients are queueing, so a round counts as costly. */
 #define BUSY_TURN_REPLIES 8
 /* A round is cut into slices, so that replies and the bus never queue behind a long one. While
  * other threads have our batches there is a pause after each, in case they share our CPU. */
@@ -157,7 +156,7 @@ void net_write_pushes(struct net *net, bool should_give_way)
 bool net_has_work(const struct net *net)
 {
     return !list_is_empty(&net->resumed) || !list_is_empty(&net->replies) ||
-           (has_pushes(net) && !net->hold.is_timer_set);
+           (has_pushes(net) && !hold_is_on(&net->hold));
 }
 
 void net_check_memory(struct net *net)
