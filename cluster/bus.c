@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "cluster/bus_greetings.h"
 #include "cluster/bus_poller.h"
 #include "cluster/bus_reader.h"
 #include "cluster/bus_socket.h"
@@ -362,6 +363,7 @@ static void watch_listener(struct bus *bus)
 void bus_tick(struct bus *bus)
 {
     report_endings(bus);
+    bus_greetings_tick(cluster_tick_us(bus->cluster));
     if (bus->is_listening)
         watch_listener(bus);
     else

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "cluster/bus_greetings.h"
 #include "common/memory.h"
 
 #define EVENTS_PER_RUN 64
@@ -59,6 +60,7 @@ int __wrap_nni_posix_pfd_init(struct watch **watch, int descriptor)
     fcntl(descriptor, F_SETFL, O_NONBLOCK);
     *watch = NEW(struct watch);
     (*watch)->descriptor = descriptor;
+    bus_greetings_add(descriptor);
     return 0;
 }
 
@@ -112,6 +114,7 @@ void __wrap_nni_posix_pfd_close(struct watch *watch)
 void __wrap_nni_posix_pfd_fini(struct watch *watch)
 {
     __wrap_nni_posix_pfd_close(watch);
+    bus_greetings_remove(watch->descriptor);
     pthread_mutex_lock(&poller.running);
     close(watch->descriptor);
     free(watch);

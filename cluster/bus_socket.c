@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <nng/protocol/bus0/bus.h>
 
+#include "cluster/bus_greetings.h"
 #include "cluster/bus_tasks.h"
 #include "common/memory.h"
 
@@ -25,16 +26,18 @@ static struct url url_of(const struct address *address, bool has_tls)
     return url;
 }
 
-static struct address host_of(nng_pipe pipe, const char *end)
+static struct address address_of_end(nng_pipe pipe, const char *end)
 {
     nng_sockaddr found;
     if (nng_pipe_get_addr(pipe, end, &found) != 0)
         return (struct address){.host = "unknown"};
     if (found.s_family == NNG_AF_INET) {
-        struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_addr.s_addr = found.s_in.sa_addr};
+        struct sockaddr_in v4 = {.sin_family = AF_INET,
+                                 .sin_port = found.s_in.sa_port,
+                                 .sin_addr.s_addr = found.s_in.sa_addr};
         return address_from_socket((struct sockaddr *)&v4);
     }
-    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6};
+    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = found.s_in6.sa_port};
     memcpy(&v6.sin6_addr, found.s_in6.sa_addr, sizeof(v6.sin6_addr));
     return address_from_socket((struct sockaddr *)&v6);
 }
@@ -84,9 +87,12 @@ static void on_pipe_event(nng_pipe pipe, nng_pipe_ev kind, void *argument)
     event->is_open = kind != NNG_PIPE_EV_REM_POST;
     event->pipe = pipe;
     event->dialer = nng_pipe_dialer(pipe);
+    bool was_dialed = nng_dialer_id(event->dialer) > 0;
     if (event->is_open)
-        event->address =
-            host_of(pipe, nng_dialer_id(event->dialer) > 0 ? NNG_OPT_LOCADDR : NNG_OPT_REMADDR);
+        event->address = address_of_end(pipe, was_dialed ? NNG_OPT_LOCADDR : NNG_OPT_REMADDR);
+    if (event->is_open && !was_dialed)
+        bus_greetings_finish(&event->address);
+    event->address.port = 0;
     pthread_mutex_lock(&watcher->lock);
     mailbox_post(&watcher->mailbox, &event->task, watcher->on_event);
     pthread_mutex_unlock(&watcher->lock);

@@ -14,7 +14,7 @@ struct bus_event {
     bool is_open; /* or else it has closed */
     nng_pipe pipe;
     nng_dialer dialer;      /* its id is not positive for a pipe to the inbox */
-    struct address address; /* when it opens: our end if we dialed, else theirs */
+    struct address address; /* when it opens: our host if we dialed, else theirs */
 };
 
 /* Where events go. `on_event` gets the task of a bus_event, and frees the event. */

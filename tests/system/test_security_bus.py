@@ -8,14 +8,16 @@ import socket
 import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from harness.guarded import NOAUTH, reload
 from harness.ports import reserve_port
-from harness.resp import PONG
+from harness.resp import PONG, Connection
 from harness.streams import Stream
 from harness.tls import Authority
+from harness.traffic import assert_counted_everywhere
 from harness.waiting import wait_until
 from harness.web import fetch
 from harness.wiretap import GREETING, Wiretap, framed, send_to_bus
@@ -162,6 +164,25 @@ def test_the_secret_is_rotated_without_a_split(new_cluster):
             cluster.wait_until_formed()
             assert node.call("PUBLISH", "c", "m") == 1
             assert subscriber.pending() == [["message", "c", "m"]]
+
+
+def ports_connected_to_bus(node):
+    rows = map(str.split, Path(f"/proc/{node.pid}/net/tcp").read_text().splitlines())
+    return {row[2] for row in rows
+            if row[1].endswith(f":{node.cluster_port:04X}") and row[3] == "01"}
+
+
+@pytest.mark.parametrize("has_tls", [False, True], ids=["plain", "TLS"])
+def test_a_connection_that_never_greets_is_closed_and_members_are_not(new_cluster, ours, has_tls):
+    a, _ = cluster = new_cluster(2, member_timeout="20s",
+                                 **tls_flags(ours.first, ours) if has_tls else {})
+    members_ports = ports_connected_to_bus(a)
+
+    with Connection(a.host, a.cluster_port) as silent:
+        assert GREETING.startswith(silent.read_until_closed())
+
+    assert len(members_ports & ports_connected_to_bus(a)) >= 2
+    assert_counted_everywhere(cluster)
 
 
 def test_with_tls_the_path_reads_nothing(new_cluster, ours):
