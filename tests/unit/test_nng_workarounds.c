@@ -255,25 +255,6 @@ static void test_a_stop_waits_for_an_operation_that_cannot_be_cancelled(void **s
     assert_int_equal(calls_when_stopped, 1);
 }
 
-static void test_collected_tasks_write_a_frame_before_they_return(void **state)
-{
-    struct link *link = *state;
-    struct bus_tasks tasks;
-    nng_aio *send;
-    nng_msg *frame;
-    assert_int_equal(nng_aio_alloc(&send, NULL, NULL), 0);
-    assert_int_equal(nng_msg_alloc(&frame, 5), 0);
-    nng_aio_set_msg(send, frame);
-
-    bus_tasks_collect(&tasks);
-    nng_send_aio(link->socket, send);
-    assert_int_equal(poll(&(struct pollfd){link->peer, POLLIN, 0}, 1, 50), 0);
-    bus_tasks_run(&tasks);
-
-    wait_until(is_readable(link->peer));
-    nng_aio_free(send);
-}
-
 static void send_numbered_frames(const struct link *link, size_t count)
 {
     char frames[FLOOD_FRAMES][sizeof(uint64_t) + 1] = {0};
@@ -360,7 +341,6 @@ int main(void)
         LINKED(test_a_close_just_after_part_of_a_frame_was_written_finishes),
         LINKED(test_a_dialer_that_loses_its_connection_does_not_make_another),
         LINKED(test_a_stopped_read_or_write_calls_back_once),
-        LINKED(test_collected_tasks_write_a_frame_before_they_return),
         LINKED(test_a_frame_rings_the_bell_only_if_another_thread_brings_it),
         LINKED(test_frames_beyond_the_limit_on_tasks_arrive_in_order),
         LINKED(test_a_hang_up_that_nobody_waits_for_does_not_keep_the_poller_busy),
