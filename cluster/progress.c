@@ -28,6 +28,7 @@ void progress_on_ack(struct cluster *cluster, struct member *member, uint64_t po
     if (progress->state == MEMBER_LAGGING && member_is_linked(member) &&
         position < cluster->send_log.sent) {
         progress->state = MEMBER_CATCHING_UP;
+        progress->missed_until = cluster->send_log.sent;
         /* An old round is lost; a recent one is what the member is acknowledging. */
         if (awake_since(cluster, progress->replayed_at) >= resend_us(cluster))
             progress->replayed = 0;
@@ -89,14 +90,16 @@ uint64_t progress_patience_us(const struct cluster *cluster, const struct member
 }
 
 /* Under full load a member's reports are always more than a window old by the time they arrive, so
- * being only a moment behind counts as near too. One that is few bytes but a long time behind is
- * slow, and would only time out again. */
+ * being only a moment behind counts as near too. But not before it has what it missed, however fast
+ * that was made: once it is in step, replay no longer waits for its subscribers. One that is few
+ * bytes but a long time behind is slow, and would only time out again. */
 static bool is_near(const struct cluster *cluster, const struct progress *progress)
 {
     const struct journal_entry *next = journal_find(&cluster->send_log.journal, progress->acked);
     uint64_t timeout_us = cluster->options.member_timeout_us;
     bool is_within_window = cluster->send_log.sent - progress->acked <= WINDOW_BYTES;
-    return next && uptime_us(cluster) - next->tag < timeout_us / (is_within_window ? 2 : 20);
+    return next && (is_within_window || progress->acked >= progress->missed_until) &&
+           uptime_us(cluster) - next->tag < timeout_us / (is_within_window ? 2 : 20);
 }
 
 /* After a partition TCP revives each connection in its own time. While a broadcast link is still

@@ -55,6 +55,7 @@ struct progress {
     bool is_congested;
     uint64_t acked;
     uint64_t waits_from;   /* while it is in step */
+    uint64_t missed_until; /* how much had been sent when it began to catch up */
     uint64_t replayed;     /* where the last round of replay ended */
     uint64_t repair_until; /* while it is in step: up to where the broadcast did not serve it */
     uint64_t advanced_at;  /* it last acknowledged something, or had nothing to acknowledge */

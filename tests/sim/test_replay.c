@@ -148,6 +148,24 @@ static void test_congestion_slows_replay_but_does_not_stop_it(void **state)
     assert_int_equal(reader->unread.count, 16);
 }
 
+static void test_congestion_slows_the_replay_of_a_burst_that_was_just_made(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_client *reader = start_with_reader(sim, 2);
+    sim_freeze(sim, NODE_B);
+    sim_publish_and_wait(sim, NODE_A);
+    publish_steadily(sim, NODE_A, 16, MIB, 1);
+
+    sim_settings(sim, NODE_B)->is_congested = true;
+    sim_thaw(sim, NODE_B);
+    sim_advance_ms(sim, 5000);
+    assert_true(reader->unread.count < 17);
+
+    sim_settings(sim, NODE_B)->is_congested = false;
+    sim_settle(sim);
+    assert_int_equal(reader->unread.count, 17);
+}
+
 static void test_pause_for_congestion_never_lets_the_log_overflow(void **state)
 {
     struct sim *sim = *state;
@@ -254,6 +272,7 @@ int main(void)
         STORY(test_member_without_subscribers_skips_the_backlog),
         STORY(test_catch_up_finishes_under_full_load),
         STORY(test_congestion_slows_replay_but_does_not_stop_it),
+        STORY(test_congestion_slows_the_replay_of_a_burst_that_was_just_made),
         STORY(test_pause_for_congestion_never_lets_the_log_overflow),
         STORY(test_member_that_was_gone_returns_and_gets_nothing_twice),
         STORY(test_message_missed_for_over_a_minute_disconnects),
