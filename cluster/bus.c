@@ -63,12 +63,6 @@ struct bus {
     uint64_t check_ms;
 };
 
-/* Encrypting is real work, and worth NNG's threads. So is a stranger's handshake. */
-static bool is_inline(const struct bus *bus)
-{
-    return !bus->tls.dialing;
-}
-
 static struct link *link_of(struct list *link)
 {
     return CONTAINER_OF(link, struct link, link);
@@ -113,13 +107,13 @@ static void hang_up(void *context, uint64_t id)
 static void send_direct(void *context, uint64_t id, struct slice frame)
 {
     struct bus *bus = context;
-    bus_socket_send(find_link(bus, id)->socket, bus->aio, frame, is_inline(bus));
+    bus_socket_send(find_link(bus, id)->socket, bus->aio, frame);
 }
 
 static void broadcast(void *context, struct slice frame)
 {
     struct bus *bus = context;
-    bus_socket_send(bus->broadcast, bus->aio, frame, is_inline(bus));
+    bus_socket_send(bus->broadcast, bus->aio, frame);
 }
 
 static void close_pipe(void *context UNUSED, uint64_t id)
@@ -221,10 +215,6 @@ static void on_bell(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 static void on_sockets_ready(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 {
     struct bus *bus = CONTAINER_OF(poll, struct bus, poller_poll);
-    if (!is_inline(bus)) {
-        bus_poller_run();
-        return;
-    }
     struct bus_tasks tasks;
     bus_tasks_collect(&tasks);
     bus_poller_run();

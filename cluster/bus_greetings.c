@@ -29,11 +29,16 @@ static void end_oldest(void)
     forget(0);
 }
 
+/* A listener has no peer, and nor has a dialer at first. */
+static bool find_peer(int descriptor, union socket_address *remote)
+{
+    return getpeername(descriptor, &remote->any, &(socklen_t){sizeof(*remote)}) == 0;
+}
+
 void bus_greetings_add(int descriptor)
 {
-    /* A listener has no peer, and nor has a dialer yet. */
     union socket_address remote = {0};
-    if (getpeername(descriptor, &remote.any, &(socklen_t){sizeof(remote)}) < 0)
+    if (!find_peer(descriptor, &remote))
         return;
     pthread_mutex_lock(&lock);
     if (count == MAX_GREETINGS)
@@ -58,6 +63,16 @@ void bus_greetings_finish(const struct address *remote)
         if (address_equal(&greetings[i].remote, remote))
             forget(i);
     pthread_mutex_unlock(&lock);
+}
+
+bool bus_greetings_are_past(int descriptor)
+{
+    bool is_waiting = false;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < count; i++)
+        is_waiting |= greetings[i].descriptor == descriptor;
+    pthread_mutex_unlock(&lock);
+    return !is_waiting && find_peer(descriptor, &(union socket_address){0});
 }
 
 void bus_greetings_tick(uint64_t elapsed_us)

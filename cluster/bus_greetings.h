@@ -13,5 +13,8 @@ void bus_greetings_remove(int descriptor);
 /* The connection from there has become a pipe. */
 void bus_greetings_finish(const struct address *remote);
 
+/* Whether it is a connection that we dialed, or one that has greeted. */
+bool bus_greetings_are_past(int descriptor);
+
 /* Ends those that have waited too long. `elapsed_us` is the time since the last call. */
 void bus_greetings_tick(uint64_t elapsed_us);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cluster/bus_greetings.h"
+#include "cluster/bus_tasks.h"
 #include "common/memory.h"
 
 #define EVENTS_PER_RUN 64
@@ -24,6 +25,7 @@ struct watch {
     unsigned wanted;
     unsigned registered;
     bool is_closed;
+    bool is_established; /* only for bus_poller_run() */
     watch_callback *callback;
     void *context;
 };
@@ -134,8 +136,15 @@ static void report(struct watch *watch, unsigned ready)
     /* Each connection carries frames one way only, so TCP would answer every read with a packet. */
     if (events & EPOLLIN)
         setsockopt(watch->descriptor, IPPROTO_TCP, TCP_QUICKACK, &(int){0}, sizeof(int));
-    if (events)
-        before.callback(watch, events | (ready & EPOLLERR), before.context);
+    if (!events)
+        return;
+    /* A stranger's TLS handshakes must not hold up the loop, so they go to NNG's threads. */
+    watch->is_established = watch->is_established || bus_greetings_are_past(watch->descriptor);
+    struct bus_tasks *tasks = bus_tasks_swap(NULL);
+    if (watch->is_established)
+        bus_tasks_swap(tasks);
+    before.callback(watch, events | (ready & EPOLLERR), before.context);
+    bus_tasks_swap(tasks);
 }
 
 void bus_poller_run(void)

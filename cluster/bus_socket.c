@@ -193,7 +193,7 @@ bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer, enum link_failur
     return false;
 }
 
-void bus_socket_send(nng_socket socket, nng_aio *aio, struct slice frame, bool is_inline)
+void bus_socket_send(nng_socket socket, nng_aio *aio, struct slice frame)
 {
     nng_msg *message;
     CHECK(nng_msg_alloc(&message, frame.size) == 0);
@@ -201,11 +201,9 @@ void bus_socket_send(nng_socket socket, nng_aio *aio, struct slice frame, bool i
     nng_aio_set_msg(aio, message);
 
     struct bus_tasks tasks;
-    if (is_inline)
-        bus_tasks_collect(&tasks);
+    bus_tasks_collect(&tasks);
     nng_send_aio(socket, aio);
-    if (is_inline)
-        bus_tasks_run(&tasks);
+    bus_tasks_run(&tasks);
     nng_aio_wait(aio);
     if (nng_aio_result(aio) != 0)
         nng_msg_free(message);

@@ -50,6 +50,5 @@ void bus_socket_hang_up(struct bus_watcher *watcher, nng_dialer dialer);
 bool bus_socket_dial_failed(nng_stat *stats, nng_dialer dialer, enum link_failure *failure);
 
 /* It never waits for a peer. `aio` has no callback, and is the caller's to reuse: NNG's plain call
- * would make a new one each time, at the cost of a system call. With `is_inline` this thread writes
- * the frame, and otherwise NNG's do. */
-void bus_socket_send(nng_socket socket, nng_aio *aio, struct slice frame, bool is_inline);
+ * would make a new one each time, at the cost of a system call. */
+void bus_socket_send(nng_socket socket, nng_aio *aio, struct slice frame);

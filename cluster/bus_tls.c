@@ -9,8 +9,6 @@ static int configure(nng_tls_config **config, nng_tls_mode mode, const struct bu
 {
     int error = nng_tls_config_alloc(config, mode);
     if (error == 0)
-        error = nng_tls_config_auth_mode(*config, NNG_TLS_AUTH_MODE_REQUIRED);
-    if (error == 0)
         error = nng_tls_config_ca_chain(*config, pem->authorities.data, NULL);
     if (error == 0)
         error = nng_tls_config_own_cert(*config, pem->certificate.data, pem->key.data, NULL);
@@ -27,9 +25,7 @@ int bus_tls_init(struct bus_tls *tls, const struct bus_pem *pem, struct buffer *
         failure = configure(&tls->dialing, NNG_TLS_MODE_CLIENT, pem);
     if (failure == 0)
         return 0;
-    buffer_printf(error,
-                  "NNG cannot use the cluster-tls files, whose keys must be RSA or ECDSA: %s",
-                  nng_strerror(failure));
+    buffer_printf(error, "cannot use the cluster-tls files: %s", nng_strerror(failure));
     bus_tls_fini(tls);
     return -EINVAL;
 }

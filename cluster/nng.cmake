@@ -1,6 +1,6 @@
 # Makes the target `nng`, whose calls of a few of its own functions go to nng_workarounds.c,
-# bus_poller.c and bus_tasks.c, and refuses an NNG for which the linker could not arrange that.
-# See docs/nng.md.
+# bus_poller.c, bus_tasks.c and bus_tls_engine.c, and refuses an NNG for which the linker could not
+# arrange that. See docs/nng.md.
 
 find_path(NNG_INCLUDE_DIR nng/nng.h REQUIRED)
 # Only beside the headers, which tell the version.
@@ -60,10 +60,6 @@ wrap_calls(nni_posix_pollq_sysinit posix_thread)
 foreach(verb init set_cb fd arm close fini)
   wrap_calls(nni_posix_pfd_${verb} posix_tcplisten)
 endforeach()
-
-if(undefined MATCHES " U mbedtls_")
-  foreach(library mbedtls mbedx509 mbedcrypto)
-    find_library(${library}_LIBRARY ${library} REQUIRED)
-    target_link_libraries(nng INTERFACE ${${library}_LIBRARY})
-  endforeach()
-endif()
+foreach(verb init fini)
+  wrap_calls(nng_tls_engine_${verb}_mbed tls_common)
+endforeach()

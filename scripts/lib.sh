@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-build_packages=(gcc libc6-dev make cmake pkg-config libuv1-dev libnng-dev libmbedtls-dev libyaml-dev
+build_packages=(gcc libc6-dev make cmake pkg-config libuv1-dev libnng-dev libyaml-dev
     libssl-dev libxxhash-dev libjemalloc-dev liblmdb-dev libmicrohttpd-dev libjansson-dev
     liblua5.1-0-dev lua-cjson-dev lua-bitop-dev libmpack-dev)
 

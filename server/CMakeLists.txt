@@ -1,6 +1,5 @@
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(crypt REQUIRED IMPORTED_TARGET libcrypt)
-pkg_check_modules(ssl REQUIRED IMPORTED_TARGET libssl)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
 pkg_check_modules(lua REQUIRED IMPORTED_TARGET lua5.1 lua5.1-cjson lua5.1-bitop mpack)

@@ -16,7 +16,7 @@ from harness.guarded import NOAUTH, reload
 from harness.ports import reserve_port
 from harness.resp import PONG, Connection
 from harness.streams import Stream
-from harness.tls import Authority
+from harness.tls import Authority, tls_flags
 from harness.traffic import assert_counted_everywhere
 from harness.waiting import wait_until
 from harness.web import fetch
@@ -28,11 +28,6 @@ SECRET = "the secret of this cluster"
 @pytest.fixture(scope="module")
 def ours(tmp_path_factory):
     return Authority(tmp_path_factory.mktemp("ours"))
-
-
-def tls_flags(certificate, authority):
-    return {"cluster_tls_cert_file": certificate.cert, "cluster_tls_key_file": certificate.key,
-            "cluster_tls_ca_file": authority.cert}
 
 
 def assert_apart(a, b):

@@ -33,10 +33,29 @@ static void test_the_oldest_ends_beyond_the_limit_and_the_rest_in_time(void **st
     }
 }
 
+static void test_only_a_connection_that_is_not_awaited_is_past_it(void **state UNUSED)
+{
+    int ends[2], unconnected = socket(AF_UNIX, SOCK_STREAM, 0);
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    bus_greetings_add(ends[0]);
+    bus_greetings_add(unconnected);
+
+    assert_false(bus_greetings_are_past(unconnected));
+    assert_false(bus_greetings_are_past(ends[0]));
+    assert_true(bus_greetings_are_past(ends[1]));
+    bus_greetings_remove(ends[0]);
+    assert_true(bus_greetings_are_past(ends[0]));
+
+    close(unconnected);
+    close(ends[0]);
+    close(ends[1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_oldest_ends_beyond_the_limit_and_the_rest_in_time),
+        cmocka_unit_test(test_only_a_connection_that_is_not_awaited_is_past_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@ import socket
 import ssl
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Sequence
 
 from .process import LOOPBACK, output_of
 from .resp import Connection
@@ -16,15 +17,21 @@ class Certificate:
     key: Path
 
 
-def make_certificate(folder: Path, name: str, issuer: Certificate | None = None) -> Certificate:
-    """Without an issuer it is an authority. Any other fits a client, a node and the bus."""
+P_256 = ("ec", "-pkeyopt", "ec_paramgen_curve:P-256")
+AUTHORITY = ("keyUsage=keyCertSign",)
+LEAF = ("basicConstraints=CA:false",)
+FOR_ANY_USE = (*LEAF, f"subjectAltName=IP:{LOOPBACK},DNS:fanbus")
+
+
+def make_certificate(folder: Path, name: str, issuer: Certificate | None = None,
+                     extensions: Sequence[str] = FOR_ANY_USE,
+                     key: Sequence[str] = P_256) -> Certificate:
+    """By default it fits a client, a node and the bus."""
     made = Certificate(folder / f"{name}.crt", folder / f"{name}.key")
-    signing = ["-addext", "keyUsage=keyCertSign"] if issuer is None else [
-        "-CA", issuer.cert, "-CAkey", issuer.key, "-addext", "basicConstraints=CA:false",
-        "-addext", f"subjectAltName=IP:{LOOPBACK},DNS:fanbus"]
-    output_of("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-              "-noenc", "-days", 1, "-subj", f"/CN={name}", "-keyout", made.key, "-out", made.cert,
-              *signing)
+    signing = ["-CA", issuer.cert, "-CAkey", issuer.key] if issuer else []
+    output_of("openssl", "req", "-x509", "-newkey", *key, "-noenc", "-days", 1,
+              "-subj", f"/CN={name}", "-keyout", made.key, "-out", made.cert, *signing,
+              *(f"-addext={extension}" for extension in extensions))
     return made
 
 
@@ -32,7 +39,7 @@ class Authority:
     """An authority and two certificates that it has signed."""
 
     def __init__(self, folder: Path) -> None:
-        own = make_certificate(folder, folder.name)
+        self.own = own = make_certificate(folder, folder.name, extensions=AUTHORITY)
         self.cert = own.cert
         self.first = make_certificate(folder, "first", own)
         self.second = make_certificate(folder, "second", own)
@@ -43,6 +50,12 @@ class Authority:
         if shown:
             context.load_cert_chain(shown.cert, shown.key)
         return context
+
+
+def tls_flags(certificate: Certificate, authority: Authority | Certificate) -> dict[str, Path]:
+    """For the bus."""
+    return {"cluster_tls_cert_file": certificate.cert, "cluster_tls_key_file": certificate.key,
+            "cluster_tls_ca_file": authority.cert}
 
 
 class TlsConnection(Connection):
