@@ -61,10 +61,10 @@ static void assert_share(const struct share *share, const char *letters, const u
     struct record record = {.name = SLICE("?")};
     assert_false(share->is_whole);
     assert_int_equal(share->count, strlen(letters));
+    assert_memory_equal(share->indexes, indexes, share->count * sizeof(*indexes));
     for (size_t i = 0; i < share->count; i++) {
         assert_true(record_next(&records, &record));
         assert_int_equal(record.name.data[0], letters[i]);
-        assert_int_equal(share->indexes[i], indexes[i]);
     }
     assert_int_equal(records.size, 0);
 }
