@@ -7,6 +7,7 @@
 #include "cluster/bus_reader.h"
 #include "cluster/bus_socket.h"
 #include "cluster/bus_tasks.h"
+#include "cluster/bus_tls_engine.h"
 #include "cluster/nng_workarounds.h"
 #include "common/clock.h"
 #include "common/memory.h"
@@ -18,12 +19,6 @@
  * news is fetched sooner than the next tick: at first after this long, then twice as long. */
 #define FIRST_CHECK_MS 1
 #define LAST_CHECK_MS 16
-
-/* One aborted connection can leave NNG 1.5.2's listener deaf: dialers connect and are never read.
- * So whenever nobody has come in for a while, the bus dials itself. */
-#define SELF_DIAL_AFTER_US SECOND_US
-#define SELF_DIAL_PATIENCE_US (500 * MILLISECOND_US)
-#define SELF_DIAL_LINK 0
 
 enum link_state {
     LINK_PENDING,
@@ -44,18 +39,14 @@ struct bus {
     struct log *log;
     struct cluster *cluster; /* NULL unless started */
     struct bus_watcher watcher;
-    struct address address;
     nng_aio *aio;
-    struct bus_tls tls;
+    bool has_tls;
     uv_poll_t poller_poll;
 
     nng_socket inbox;
-    nng_listener listener;
-    bool is_listening;
     struct bus_reader reader;
     uv_poll_t reader_poll;
     struct ring closed_pipes;
-    uint64_t quiet_us; /* counted in ticks, so that our own stall adds nothing */
 
     nng_socket broadcast;
     struct list links;
@@ -84,8 +75,7 @@ static void dial(void *context, uint64_t id, enum link_kind kind, const struct a
     link->kind = kind;
     link->socket = kind == LINK_DIRECT ? bus_socket_open_sender(&bus->watcher) : bus->broadcast;
     list_append(&bus->links, &link->link);
-    int error =
-        bus_socket_dial(&bus->watcher, link->socket, address, bus->tls.dialing, &link->dialer);
+    int error = bus_socket_dial(&bus->watcher, link->socket, address, bus->has_tls, &link->dialer);
     if (error != 0)
         log_warning(bus->log, "cannot dial %s: %s", address_format(address).text,
                     nng_strerror(error));
@@ -130,16 +120,14 @@ struct cluster_network bus_network(struct bus *bus)
 static void report_link_up(struct bus *bus, struct link *link, const struct address *local)
 {
     link->state = LINK_UP;
-    if (link->id != SELF_DIAL_LINK)
-        cluster_on_link_up(bus->cluster, link->id, local, clock_now_us());
+    cluster_on_link_up(bus->cluster, link->id, local, clock_now_us());
 }
 
 /* Likewise. */
 static void report_link_down(struct bus *bus, struct link *link, enum link_failure failure)
 {
     link->state = LINK_DOWN;
-    if (link->id != SELF_DIAL_LINK)
-        cluster_on_link_down(bus->cluster, link->id, failure, clock_now_us());
+    cluster_on_link_down(bus->cluster, link->id, failure, clock_now_us());
 }
 
 static void on_check_timer(uv_timer_t *timer);
@@ -170,7 +158,6 @@ static void on_link_event(struct bus *bus, const struct bus_event *event)
 static void on_inbox_event(struct bus *bus, const struct bus_event *event)
 {
     if (event->is_open) {
-        bus->quiet_us = 0;
         cluster_on_pipe_open(bus->cluster, event->pipe.id, &event->address, clock_now_us());
     } else {
         /* Its last frames may still be in the inbox. */
@@ -240,46 +227,23 @@ struct bus *bus_new(uv_loop_t *loop, struct log *log)
     return bus;
 }
 
-static int listen_on_inbox(struct bus *bus)
+void bus_use_tls(struct bus *bus, SSL_CTX *context)
 {
-    int error = bus_socket_listen(bus->inbox, &bus->address, bus->tls.listening, &bus->listener);
-    bus->is_listening = error == 0;
-    bus->quiet_us = 0;
-    if (error == 0)
-        return 0;
-    log_error(bus->log, "cannot listen for peers on %s: %s", address_format(&bus->address).text,
-              nng_strerror(error));
-    return -EIO;
-}
-
-/* The next tick listens again. */
-static void close_listener(struct bus *bus)
-{
-    cluster_on_listener_closed(bus->cluster, clock_now_us());
-    nng_listener_close(bus->listener);
-    bus->is_listening = false;
-}
-
-int bus_use_tls(struct bus *bus, const struct bus_pem *pem, struct buffer *error)
-{
-    struct bus_tls tls;
-    if (bus_tls_init(&tls, pem, error) < 0)
-        return -EINVAL;
-    /* An accept is always under way, with the old certificate, and ends only with its listener. */
-    if (bus->is_listening)
-        close_listener(bus);
-    bus_tls_fini(&bus->tls);
-    bus->tls = tls;
-    return 0;
+    bus_tls_engine_use(context);
+    bus->has_tls = true;
 }
 
 int bus_start(struct bus *bus, struct cluster *cluster, const struct address *address)
 {
     bus->cluster = cluster;
-    bus->address = *address;
     uv_poll_start(&bus->reader_poll, UV_READABLE, on_bell);
     uv_poll_start(&bus->poller_poll, UV_READABLE, on_sockets_ready);
-    return listen_on_inbox(bus);
+    int error = bus_socket_listen(bus->inbox, address, bus->has_tls);
+    if (error == 0)
+        return 0;
+    log_error(bus->log, "cannot listen for peers on %s: %s", address_format(address).text,
+              nng_strerror(error));
+    return -EIO;
 }
 
 static struct link *find_failed_dial(const struct bus *bus, nng_stat **stats,
@@ -332,38 +296,15 @@ static void on_check_timer(uv_timer_t *timer)
     report_endings(bus);
 }
 
-static void watch_listener(struct bus *bus)
-{
-    struct link *self_dial = find_link(bus, SELF_DIAL_LINK);
-    bus->quiet_us += cluster_tick_us(bus->cluster);
-    if (bus->quiet_us < SELF_DIAL_AFTER_US) {
-        hang_up(bus, SELF_DIAL_LINK);
-    } else if (!self_dial) {
-        /* Linux takes a dial to the wildcard address as one to this machine. */
-        dial(bus, SELF_DIAL_LINK, LINK_DIRECT, &bus->address);
-    } else if (bus->quiet_us >= SELF_DIAL_AFTER_US + SELF_DIAL_PATIENCE_US) {
-        bus->quiet_us = 0;
-        if (self_dial->state != LINK_UP)
-            return;
-        log_warning(bus->log, "the bus listener has gone deaf; listening again");
-        close_listener(bus);
-    }
-}
-
 void bus_tick(struct bus *bus)
 {
     report_endings(bus);
     bus_greetings_tick(cluster_tick_us(bus->cluster));
-    if (bus->is_listening)
-        watch_listener(bus);
-    else
-        listen_on_inbox(bus);
 }
 
 void bus_close(struct bus *bus)
 {
     bus->cluster = NULL;
-    hang_up(bus, SELF_DIAL_LINK);
     CHECK(list_is_empty(&bus->links));
     uv_close((uv_handle_t *)&bus->reader_poll, NULL);
     uv_close((uv_handle_t *)&bus->poller_poll, NULL);
@@ -374,7 +315,6 @@ void bus_close(struct bus *bus)
     nng_close(bus->broadcast);
     bus_reader_fini(&bus->reader);
     nng_aio_free(bus->aio);
-    bus_tls_fini(&bus->tls);
     mailbox_close(&bus->watcher.mailbox);
 }
 

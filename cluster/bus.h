@@ -17,14 +17,14 @@ struct bus *bus_new(uv_loop_t *loop, struct log *log);
 struct cluster_network bus_network(struct bus *bus);
 
 /* Turns TLS on before bus_start(), or afterwards replaces the certificates of connections to come.
- * Fails like bus_tls_init(), and then changes nothing. */
-int bus_use_tls(struct bus *bus, const struct bus_pem *pem, struct buffer *error);
+ * It takes a reference to the context, which is one of bus_tls_prepare(). */
+void bus_use_tls(struct bus *bus, SSL_CTX *context);
 
 /* Listens, and reports all that happens to `cluster`. Logs the cause and returns -EIO if it can't.
  */
 int bus_start(struct bus *bus, struct cluster *cluster, const struct address *address);
 
-/* Notices failed dials and a deaf listener. Call it every cluster_tick_us(). */
+/* Notices failed dials, closed pipes and late greetings. Call it every cluster_tick_us(). */
 void bus_tick(struct bus *bus);
 
 /* Free the cluster first, and the bus after its loop has ended. */

@@ -126,26 +126,17 @@ nng_socket bus_socket_open_sender(struct bus_watcher *watcher)
     return socket;
 }
 
-int bus_socket_listen(nng_socket socket, const struct address *address, nng_tls_config *tls,
-                      nng_listener *listener)
+int bus_socket_listen(nng_socket socket, const struct address *address, bool has_tls)
 {
-    int error = nng_listener_create(listener, socket, url_of(address, tls).text);
-    if (error != 0)
-        return error;
-    CHECK(!tls || nng_listener_set_ptr(*listener, NNG_OPT_TLS_CONFIG, tls) == 0);
-    error = nng_listener_start(*listener, 0);
-    if (error != 0)
-        nng_listener_close(*listener);
-    return error;
+    return nng_listen(socket, url_of(address, has_tls).text, NULL, 0);
 }
 
 int bus_socket_dial(struct bus_watcher *watcher, nng_socket socket, const struct address *address,
-                    nng_tls_config *tls, nng_dialer *dialer)
+                    bool has_tls, nng_dialer *dialer)
 {
-    int error = nng_dialer_create(dialer, socket, url_of(address, tls).text);
+    int error = nng_dialer_create(dialer, socket, url_of(address, has_tls).text);
     if (error != 0)
         return error;
-    CHECK(!tls || nng_dialer_set_ptr(*dialer, NNG_OPT_TLS_CONFIG, tls) == 0);
     CHECK(nng_dialer_set_ms(*dialer, NNG_OPT_RECONNMINT, NEVER_MS) == 0);
     CHECK(nng_dialer_set_ms(*dialer, NNG_OPT_RECONNMAXT, NEVER_MS) == 0);
     pthread_mutex_lock(&watcher->lock);

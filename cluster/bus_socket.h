@@ -2,7 +2,6 @@
 #pragma once
 
 #include <nng/nng.h>
-#include <nng/supplemental/tls/tls.h>
 
 #include "cluster/cluster.h"
 #include "common/mailbox.h"
@@ -37,12 +36,10 @@ void bus_watcher_fini(struct bus_watcher *watcher);
 nng_socket bus_socket_open_inbox(struct bus_watcher *watcher);
 nng_socket bus_socket_open_sender(struct bus_watcher *watcher);
 
-/* Both return an NNG error. A dialer works in the background, and gets one pipe at most. `tls` is
- * NULL for plain TCP. */
-int bus_socket_listen(nng_socket socket, const struct address *address, nng_tls_config *tls,
-                      nng_listener *listener);
+/* Both return an NNG error. A dialer works in the background, and gets one pipe at most. */
+int bus_socket_listen(nng_socket socket, const struct address *address, bool has_tls);
 int bus_socket_dial(struct bus_watcher *watcher, nng_socket socket, const struct address *address,
-                    nng_tls_config *tls, nng_dialer *dialer);
+                    bool has_tls, nng_dialer *dialer);
 
 void bus_socket_hang_up(struct bus_watcher *watcher, nng_dialer dialer);
 

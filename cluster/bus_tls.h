@@ -1,24 +1,15 @@
-/* Mutual TLS for the bus, in the form that NNG's tls+tcp transport takes. */
+/* Mutual TLS for the bus: its rules, on top of a certificate, a key and authorities. */
 #pragma once
 
-#include "common/buffer.h"
+#include <openssl/types.h>
+#include <stdbool.h>
 
 /* Nodes are dialed at addresses that come and go, so every node's certificate has this name. */
 #define BUS_TLS_NAME "fanbus"
 
-/* Terminated texts. */
-struct bus_pem {
-    struct buffer certificate;
-    struct buffer key;
-    struct buffer authorities;
-};
+/* Sets the rules in a context that demands the other side's certificate, and tries a handshake with
+ * itself. Returns why that failed, or NULL. */
+const char *bus_tls_prepare(SSL_CTX *context);
 
-/* Zeroed for plain TCP. */
-struct bus_tls {
-    struct nng_tls_config *listening;
-    struct nng_tls_config *dialing;
-};
-
-/* Returns 0, or -EINVAL with the cause in `error` and `tls` zeroed. */
-int bus_tls_init(struct bus_tls *tls, const struct bus_pem *pem, struct buffer *error);
-void bus_tls_fini(struct bus_tls *tls);
+/* Of a prepared context. It has no BIO yet. */
+SSL *bus_tls_new_session(SSL_CTX *context, bool is_dialing);

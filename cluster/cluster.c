@@ -106,17 +106,6 @@ void cluster_on_pipe_open(struct cluster *cluster, uint64_t pipe, const struct a
     pipes_add(cluster, pipe, remote);
 }
 
-/* That a member's pipes have closed is half of the proof of its death, unless we closed them. The
- * member may well be replacing its own listener too, and refusing dials for that moment. */
-void cluster_on_listener_closed(struct cluster *cluster, uint64_t now_us)
-{
-    set_time(cluster, now_us);
-    cluster->refusals_count_at = cluster->awake_us + cluster->options.member_timeout_us;
-    LIST_FOR_EACH (link, &cluster->members)
-        if (!member_of(link)->is_dead)
-            member_of(link)->links.refused_us = 0;
-}
-
 void cluster_on_pipe_closed(struct cluster *cluster, uint64_t pipe)
 {
     struct pipe *known = pipes_find(cluster, pipe);

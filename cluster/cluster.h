@@ -203,8 +203,6 @@ void cluster_on_link_down(struct cluster *cluster, uint64_t link, enum link_fail
                           uint64_t now_us);
 void cluster_on_pipe_open(struct cluster *cluster, uint64_t pipe, const struct address *remote,
                           uint64_t now_us);
-/* We are closing our listener, and with it every pipe. */
-void cluster_on_listener_closed(struct cluster *cluster, uint64_t now_us);
 /* After the last of its frames. */
 void cluster_on_pipe_closed(struct cluster *cluster, uint64_t pipe);
 void cluster_on_frame(struct cluster *cluster, uint64_t pipe, struct slice frame, uint64_t now_us);

@@ -150,8 +150,7 @@ void handshake_on_link_down(struct cluster *cluster, uint64_t link, enum link_fa
     handshake_hang_up(cluster, member);
     if (cluster->phase >= PHASE_PARTING)
         return;
-    if (failure == LINK_REFUSED && cluster->awake_us >= cluster->refusals_count_at &&
-        links->refused_us <= member->alive_us) {
+    if (failure == LINK_REFUSED && links->refused_us <= member->alive_us) {
         links->refused_us = cluster->now_us;
         member->is_dead = false;
     }

@@ -12,6 +12,7 @@ void __wrap_nng_stream_send(nng_stream *stream, nng_aio *aio);
 void __real_nng_stream_dialer_dial(nng_stream_dialer *dialer, nng_aio *aio);
 void __wrap_nng_stream_dialer_dial(nng_stream_dialer *dialer, nng_aio *aio);
 void __wrap_nni_task_abort(void *task);
+size_t nni_aio_iov_count(nng_aio *aio);
 void __real_nni_aio_finish_error(nng_aio *aio, int error);
 void __wrap_nni_aio_finish_error(nng_aio *aio, int error);
 
@@ -60,13 +61,19 @@ void __wrap_nni_task_abort(void *task UNUSED)
 }
 
 /* A dialer's statistics have a counter for a reset, but put a peer that hangs up during the
- * greeting among the "other" failures, with a host that cannot be reached.
- *
- * The callback is left to NNG's threads. An operation can fail without having begun, and then only
+ * greeting among the "other" failures, with a host that cannot be reached. And a 1.5.2 listener
+ * whose greeting fails with NNG_ECLOSED takes itself for closed, and never accepts again. Only
+ * reads and writes have vectors. */
+static bool is_hang_up(nng_aio *aio, int error)
+{
+    return error == NNG_ECONNSHUT || (error == NNG_ECLOSED && nni_aio_iov_count(aio) > 0);
+}
+
+/* The callback is left to NNG's threads. An operation can fail without having begun, and then only
  * NNG's own queue keeps it from being freed before its callback. */
 void __wrap_nni_aio_finish_error(nng_aio *aio, int error)
 {
     struct bus_tasks *tasks = bus_tasks_swap(NULL);
-    __real_nni_aio_finish_error(aio, error == NNG_ECONNSHUT ? NNG_ECONNRESET : error);
+    __real_nni_aio_finish_error(aio, is_hang_up(aio, error) ? NNG_ECONNRESET : error);
     bus_tasks_swap(tasks);
 }

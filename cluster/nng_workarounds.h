@@ -1,4 +1,4 @@
-/* Works around four faults of NNG 1 that no option avoids; docs/nng.md describes them.
+/* Works around several faults of NNG 1 that no option avoids; docs/nng.md describes them.
  *
  * The linker sends NNG's own calls of five of its functions here; nng.cmake arranges that. A read
  * or a write that NNG has dropped then fails, every redial is refused, stopping an operation waits

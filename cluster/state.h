@@ -188,7 +188,6 @@ struct cluster {
     bool has_full_peer_list; /* a member that had itself joined has told us who there is */
     struct departures departures;
 
-    uint64_t refusals_count_at; /* until then, a refused dial proves nothing */
     struct list pipes;
     struct list seeds;
     bool seeds_are_complete;

@@ -194,10 +194,9 @@ static void on_tick(uv_timer_t *tick)
         membership->options.on_left(membership->options.context);
 }
 
-int membership_use_tls(struct membership *membership, const struct bus_pem *pem,
-                       struct buffer *error)
+void membership_use_tls(struct membership *membership, SSL_CTX *context)
 {
-    return bus_use_tls(membership->bus, pem, error);
+    bus_use_tls(membership->bus, context);
 }
 
 int membership_start(struct membership *membership)

@@ -33,8 +33,7 @@ struct membership_view {
 struct membership *membership_new(const struct membership_options *options);
 
 /* See bus_use_tls(). */
-int membership_use_tls(struct membership *membership, const struct bus_pem *pem,
-                       struct buffer *error);
+void membership_use_tls(struct membership *membership, SSL_CTX *context);
 
 /* Listens and looks for peers. Logs the cause of a failure. */
 int membership_start(struct membership *membership);

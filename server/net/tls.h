@@ -3,7 +3,7 @@
 #pragma once
 
 #include "server/net/outbox.h"
-#include "server/net/tls_server.h"
+#include "server/net/tls_context.h"
 
 #define TLS_RECORD_SIZE (16 * KIB)
 

@@ -53,12 +53,12 @@ static void on_connection(struct listener *listener, int fd)
 {
     struct node *node = listener->context;
     struct stats *stats = &node->stats.each[0];
-    SSL_CTX *tls_server =
+    SSL_CTX *tls_context =
         listener == &node->acceptor.tls_listener ? node->certificates.for_clients : NULL;
     const char *shortage = find_shortage(node);
     if (shortage) {
         struct slice refusal = SLICE("-ERR max number of clients reached\r\n");
-        if (!tls_server)
+        if (!tls_context)
             send(fd, refusal.data, refusal.size, 0);
         close(fd);
         stats_add(stats, STAT_REFUSED_CONNECTIONS, 1);
@@ -69,7 +69,7 @@ static void on_connection(struct listener *listener, int fd)
     size_t chosen = least_loaded_worker(node);
     node->acceptor.adopted[chosen]++;
     stats_add(stats, STAT_CONNECTIONS_ACCEPTED, 1);
-    worker_adopt(&node->workers[chosen], fd, tls_server, ++node->acceptor.last_client_id);
+    worker_adopt(&node->workers[chosen], fd, tls_context, ++node->acceptor.last_client_id);
 }
 
 static int open_port(struct node *node, struct listener *listener, uint16_t port)

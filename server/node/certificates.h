@@ -1,12 +1,11 @@
 /* What the TLS settings name, read and checked: at the start, and again on SIGHUP. */
 #pragma once
 
-#include "cluster/bus_tls.h"
 #include "server/settings/settings.h"
 
 struct certificates {
-    SSL_CTX *for_clients;   /* NULL without tls-port */
-    struct bus_pem for_bus; /* empty without cluster-tls-cert-file */
+    SSL_CTX *for_clients; /* NULL without tls-port */
+    SSL_CTX *for_bus;     /* NULL without cluster-tls-cert-file */
 };
 
 /* Returns 0, or -EINVAL with one line in `error`. Call certificates_fini() either way. */

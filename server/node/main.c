@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <openssl/crypto.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -54,6 +55,8 @@ int main(int argc UNUSED, char **argv)
     struct buffer text = {0};
 
     open_closed_streams();
+    /* NNG's threads may still be freeing TLS sessions while the process exits. */
+    CHECK(OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL) == 1);
     launch_init(&launch, argv, environ, resources_memory_share());
     int result = launch_load(&launch, &settings, &action, &text);
     if (result == 0 && action == SETTINGS_CHECK)

@@ -50,21 +50,6 @@ static int check_bus_has_secret(const struct node *node, const struct settings *
     return -EINVAL;
 }
 
-static bool is_same_text(const struct buffer *a, const struct buffer *b)
-{
-    return slice_equal(buffer_slice(a), buffer_slice(b));
-}
-
-/* New certificates make the members connect again, so the same ones are left alone. */
-static int update_bus(struct node *node, const struct bus_pem *fresh, struct buffer *error)
-{
-    const struct bus_pem *old = &node->certificates.for_bus;
-    if (!node->membership || (is_same_text(&old->certificate, &fresh->certificate) &&
-                              is_same_text(&old->authorities, &fresh->authorities)))
-        return 0;
-    return membership_use_tls(node->membership, fresh, error);
-}
-
 static int replace_certificates(struct node *node, const struct settings *settings,
                                 struct buffer *error)
 {
@@ -74,11 +59,12 @@ static int replace_certificates(struct node *node, const struct settings *settin
         buffer_append(error, SLICE("turning TLS on or off takes a restart"));
         return -EINVAL;
     }
-    if (certificates_load(&fresh, settings, error) < 0 ||
-        update_bus(node, &fresh.for_bus, error) < 0) {
+    if (certificates_load(&fresh, settings, error) < 0) {
         certificates_fini(&fresh);
         return -EINVAL;
     }
+    if (node->membership && fresh.for_bus)
+        membership_use_tls(node->membership, fresh.for_bus);
     certificates_fini(&node->certificates);
     node->certificates = fresh;
     return 0;

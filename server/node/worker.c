@@ -165,12 +165,12 @@ static void on_adoption(struct task *task)
     free(adoption);
 }
 
-void worker_adopt(struct worker *worker, int fd, SSL_CTX *tls_server, uint64_t client_id)
+void worker_adopt(struct worker *worker, int fd, SSL_CTX *tls_context, uint64_t client_id)
 {
     struct adoption *adoption = NEW(struct adoption);
     *adoption = (struct adoption){.worker = worker, .fd = fd, .client_id = client_id};
-    if (tls_server)
-        adoption->tls = tls_new(tls_server, worker->clients.net.stats);
+    if (tls_context)
+        adoption->tls = tls_new(tls_context, worker->clients.net.stats);
     worker_post(worker, &adoption->task, on_adoption);
 }
 

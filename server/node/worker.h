@@ -37,8 +37,8 @@ void worker_start_thread(struct worker *worker);
 
 void worker_post(struct worker *worker, struct task *task, void (*run)(struct task *task));
 
-/* Gives the worker a new client's socket. `tls_server` is NULL for plain TCP. */
-void worker_adopt(struct worker *worker, int fd, SSL_CTX *tls_server, uint64_t client_id);
+/* Gives the worker a new client's socket. `tls_context` is NULL for plain TCP. */
+void worker_adopt(struct worker *worker, int fd, SSL_CTX *tls_context, uint64_t client_id);
 
 /* Ends the loop of a worker that has no clients, and waits for its thread if it has its own. */
 void worker_stop(struct worker *worker);

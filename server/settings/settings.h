@@ -8,7 +8,7 @@
 #include "server/auth/users.h"
 #include "server/net/bind_list.h"
 #include "server/net/network_list.h"
-#include "server/net/tls_server.h"
+#include "server/net/tls_context.h"
 
 enum publish_ack {
     PUBLISH_ACK_CLUSTER,

@@ -1,21 +1,20 @@
 """Whatever connects to the bus port, the members carry on and a node can still join."""
 
 import random
-import re
 import socket
+import ssl
 import struct
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from harness.resp import Connection
+from harness.tls import Authority, tls_flags
 from harness.traffic import KIB, Traffic, assert_counted_everywhere
 from harness.waiting import wait_until
 
 # What one of NNG's bus sockets says first. Each frame then comes behind its size.
 GREETING = b"\0SP\0\0\x70\0\0"
-DEAFNESS = "the bus listener has gone deaf"
 
 
 def frame(body, size=None):
@@ -27,11 +26,6 @@ def abort(connection):
     connection.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     # Connection.close() would end with an orderly shutdown.
     socket.close(connection.socket.detach())
-
-
-def nng_version(node):
-    cache = Path(f"/proc/{node.pid}/exe").resolve().with_name("CMakeCache.txt").read_text()
-    return tuple(map(int, re.search(r"NNG_VERSION:INTERNAL=(\d+)\.(\d+)", cache).groups()))
 
 
 def assert_a_node_can_join(cluster, seed):
@@ -126,15 +120,22 @@ def test_a_node_stops_cleanly_while_connections_are_still_greeting(new_cluster, 
         cluster.wait_until_formed()
 
 
-def test_a_listener_that_nng_leaves_deaf_is_healed(new_cluster, visit):
-    a, b, c = cluster = new_cluster(3)
+def client_hello():
+    sent = ssl.MemoryBIO()
+    with suppress(ssl.SSLWantReadError):
+        ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), sent, False, "fanbus").do_handshake()
+    return sent.read()
+
+
+@pytest.mark.parametrize("has_tls", [False, True], ids=["plain", "TLS"])
+def test_a_reset_before_the_node_has_answered_keeps_nobody_out(
+        new_cluster, visit, tmp_path, has_tls):
+    ours = Authority(tmp_path)
+    a, b, c = cluster = new_cluster(3, **tls_flags(ours.first, ours) if has_tls else {})
 
     with Traffic(cluster):
-        # The reset must come before NNG's greeting, and a frozen node cannot win that race.
+        # A frozen node cannot win that race.
         a.freeze()
-        abort(visit(a))
+        abort(visit(a, client_hello() if has_tls else b""))
         a.thaw()
         assert_a_node_can_join(cluster, a)
-
-    assert a.log().count(DEAFNESS) == (1 if nng_version(a) < (1, 6) else 0)
-    assert DEAFNESS not in b.log() + c.log()

@@ -198,8 +198,10 @@ def test_with_tls_the_path_reads_nothing(new_cluster, ours):
 def test_with_tls_the_secret_alone_is_not_enough(new_cluster, ours, tmp_path, has_tls):
     cluster = new_cluster(0, cluster_secret=SECRET)
     member = cluster.add_node(**tls_flags(ours.first, ours))
+    theirs = Authority(tmp_path)
+    theirs.cert.write_text(theirs.cert.read_text() + ours.cert.read_text())
 
-    outsider = cluster.add_outsider(**tls_flags(Authority(tmp_path).first, ours) if has_tls else {})
+    outsider = cluster.add_outsider(**tls_flags(theirs.first, theirs) if has_tls else {})
 
     time.sleep(1)  # for several dials
     assert_apart(member, outsider)
@@ -216,7 +218,7 @@ def test_a_reload_changes_the_bus_certificates_and_loses_nothing(new_cluster, ou
     authorities.write_text(ours.cert.read_text() + theirs.cert.read_text())
     for node in cluster:
         reload(node)
-    cluster.add_node(**tls_flags(theirs.first, ours))
+    cluster.add_node(**tls_flags(theirs.first, ours) | {"cluster_tls_ca_file": authorities})
 
     cluster.wait_until_formed()
     publisher.stop()

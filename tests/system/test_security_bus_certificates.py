@@ -5,6 +5,7 @@ import ssl
 
 import pytest
 
+from harness.process import run
 from harness.tls import AUTHORITY, LEAF, Authority, make_certificate, tls_flags
 from harness.traffic import assert_counted_everywhere
 from harness.waiting import DEADLINE_S
@@ -34,6 +35,41 @@ def test_members_meet_through_an_intermediate_authority(new_cluster, ours, tmp_p
     flags = tls_flags(leaf, ours if trusted == "root" else intermediate)
 
     assert_counted_everywhere(new_cluster(2, **flags))
+
+
+def test_members_meet_while_two_authorities_have_one_name(new_cluster, tmp_path_factory):
+    issuers = [make_certificate(tmp_path_factory.mktemp("ca"), "ca", extensions=AUTHORITY)
+               for _ in range(2)]
+    leaves = [make_certificate(issuer.cert.parent, "fanbus", issuer,
+                               (*LEAF, "authorityKeyIdentifier=none")) for issuer in issuers]
+    issuers[0].cert.write_text("".join(issuer.cert.read_text() for issuer in issuers))
+    cluster = new_cluster(0)
+    for leaf in leaves:
+        cluster.new_node(**tls_flags(leaf, issuers[0]))
+
+    cluster.start()
+
+    assert_counted_everywhere(cluster)
+
+
+@pytest.mark.parametrize("mode", [[], ["--check-config"]], ids=["run", "check"])
+@pytest.mark.parametrize("shape, cause", [
+    ({"name": "other", "extensions": LEAF}, "hostname mismatch"),
+    ({"issuer": None}, "self-signed"),
+    ({"extensions": (*LEAF, "extendedKeyUsage=serverAuth")}, "purpose"),
+    ({"extensions": (*LEAF, "extendedKeyUsage=clientAuth")}, "purpose"),
+    ({"key": ("ec", "-pkeyopt", "ec_paramgen_curve:secp256k1")}, "kind of key"),
+])
+def test_a_certificate_that_its_own_node_would_refuse_is_an_error(
+        program, ours, tmp_path, mode, shape, cause):
+    certificate = make_certificate(tmp_path, **{"name": "fanbus", "issuer": ours.own} | shape)
+    flags = [f"--{name.replace('_', '-')}={path}"
+             for name, path in tls_flags(certificate, ours).items()]
+
+    result = run(program.path, *mode, *flags, cwd=tmp_path)
+
+    assert result.returncode > 0
+    assert "cluster-tls-cert-file" in result.stderr and cause in result.stderr
 
 
 @pytest.mark.parametrize("fault", ["name", "authority"])

@@ -202,7 +202,7 @@ static void assert_calls_back_once(void (*start)(nng_stream *, nng_aio *), nng_s
     nng_aio_wait(aio);
 
     assert_int_equal(atomic_load(&calls), 1);
-    assert_int_equal(nng_aio_result(aio), NNG_ECLOSED);
+    assert_int_equal(nng_aio_result(aio), NNG_ECONNRESET);
     nng_aio_free(aio);
 }
 

@@ -1,4 +1,4 @@
-/* A certificate, its key and the rules for TLS, ready for OpenSSL to serve clients with. */
+/* A certificate, its key and the rules for TLS, ready for OpenSSL to make sessions from. */
 #pragma once
 
 #include <openssl/types.h>
@@ -13,11 +13,11 @@ struct tls_files {
 };
 
 /* Returns NULL with the cause in `error`, which calls the settings `prefix` and "-cert-file" and so
- * on. Sessions keep what they need of a server that has been freed. */
-SSL_CTX *tls_server_new(const struct tls_files *files, const char *prefix, struct buffer *error);
+ * on. Sessions keep what they need of a context that has been freed. */
+SSL_CTX *tls_context_new(const struct tls_files *files, const char *prefix, struct buffer *error);
 
 /* Accepts NULL. */
-void tls_server_free(SSL_CTX *server);
+void tls_context_free(SSL_CTX *context);
 
 /* Why this thread's last call to OpenSSL failed. Clears that. */
 const char *tls_take_error(void);
